@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <kxx/utility.hpp>
+
+namespace kxx {
+
+template <typename T>
+inline T load_acquire(const T &variable)
+{
+    return __atomic_load_n(&variable, __ATOMIC_ACQUIRE);
+}
+
+template <typename T>
+inline void store_release(T &variable, T value)
+{
+    __atomic_store_n(&variable, value, __ATOMIC_RELEASE);
+}
+
+// Loads acquire, stores release, and what does both is a full barrier.
+template <typename T>
+class Atomic : Pinned {
+public:
+    constexpr Atomic(T value = {}) : value_(value) {}
+
+    T load() const { return load_acquire(value_); }
+    void store(T value) { store_release(value_, value); }
+    T exchange(T value) { return __atomic_exchange_n(&value_, value, __ATOMIC_SEQ_CST); }
+    T fetch_add(T value) { return __atomic_fetch_add(&value_, value, __ATOMIC_SEQ_CST); }
+    T fetch_sub(T value) { return __atomic_fetch_sub(&value_, value, __ATOMIC_SEQ_CST); }
+    T fetch_or(T value) { return __atomic_fetch_or(&value_, value, __ATOMIC_SEQ_CST); }
+    T fetch_and(T value) { return __atomic_fetch_and(&value_, value, __ATOMIC_SEQ_CST); }
+
+    // On failure, `expected` becomes what was found.
+    bool compare_exchange(T &expected, T desired)
+    {
+        return __atomic_compare_exchange_n(&value_, &expected, desired, false, __ATOMIC_SEQ_CST,
+                                           __ATOMIC_SEQ_CST);
+    }
+
+private:
+    T value_;
+};
+
+} // namespace kxx

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// Loads, stores and fields of a fixed byte order, at any alignment.
+#pragma once
+
+#include <kxx/types.h>
+
+namespace kxx {
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
+
+template <typename T>
+inline T load(const void *from)
+{
+    T value;
+    __builtin_memcpy(&value, from, sizeof(value));
+    return value;
+}
+
+template <typename T>
+inline void store(void *to, const T &value)
+{
+    __builtin_memcpy(to, &value, sizeof(value));
+}
+
+// A big-endian field of N bytes. It has no alignment, so a struct of them has no padding.
+template <typename T, size_t N = sizeof(T)>
+class BigEndian {
+public:
+    BigEndian() = default;
+
+    constexpr BigEndian(T value)
+    {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < N; i++)
+            bytes_[i] = static_cast<u8>(value >> (8 * (N - 1 - i)));
+    }
+
+    constexpr T get() const
+    {
+        T value = 0;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < N; i++)
+            value |= static_cast<T>(T{bytes_[i]} << (8 * (N - 1 - i)));
+        return value;
+    }
+
+private:
+    u8 bytes_[N];
+};
+
+using Be16 = BigEndian<u16>;
+using Be24 = BigEndian<u32, 3>;
+using Be32 = BigEndian<u32>;
+using Be64 = BigEndian<u64>;
+
+} // namespace kxx
