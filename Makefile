@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# The commands that a user types. Kbuild says what the modules are made of.
+
+# The running kernel's headers, or else the newest that are installed.
+KDIR ?= $(firstword $(wildcard /lib/modules/$(shell uname -r)/build) \
+	$(shell printf '%s\n' /lib/modules/*/build | sort -rV))
+release := $(shell cut -sd'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null)
+kernel := $(realpath $(KDIR)) $(release)
+kbuild := -C $(KDIR) M=$(CURDIR)
+
+# Left to itself, kbuild's clean would also sweep the guests' trees under build/.
+kbuild_clean := $(kbuild) clean RCS_FIND_IGNORE='\( -name .git -o -path $(CURDIR)/build \) -prune -o'
+
+MAKEFLAGS += --no-print-directory
+.PHONY: modules headers install clean demo test test-full lint bench help
+
+modules: headers ## build the modules for the kernel in KDIR (the default)
+	@if [ -e .kernel ] && [ "$$(cat .kernel)" != '$(kernel)' ]; then $(MAKE) $(kbuild_clean); fi
+	@echo '$(kernel)' >.kernel
+	@$(MAKE) $(kbuild) modules
+
+headers:
+	$(if $(release),,$(error No kernel headers in $(KDIR): install linux-headers-amd64, or set KDIR))
+
+install: modules ## install them ahead of that kernel's stock modules
+	install -D -m 644 -t $(DESTDIR)/lib/modules/$(release)/updates \
+		$$(ls *.ko | grep -v '_kunit\.ko$$')
+	$(if $(DESTDIR),,/sbin/depmod $(release))
+
+clean: ## remove all that was built, but for the cached debug kernel
+	@$(if $(release),$(MAKE) $(kbuild_clean))
+	rm -rf build .kernel
+
+demo: ## boot two guests and move traffic over rxe0 and ib0
+	@scripts/setup lab
+	@qemu-test/demo
+
+test: ## linters, host tests, KUnit and system tests
+	@scripts/setup test
+	@qemu-test/check
+
+test-full: ## the same, and the slow system tests
+	@scripts/setup test
+	@qemu-test/check --full
+
+lint: ## the linters alone
+	@scripts/setup lint
+	@qemu-test/check lint
+
+bench: ## compare with the stock driver; BENCH passes options, such as --help
+	@scripts/setup lab
+	@qemu-test/bench $(BENCH)
+
+help: ## show this list
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12

@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""Process 1 of a guest: runs the host's commands, many at a time, and streams their output.
+
+Messages are lines of JSON on a virtio serial port, and each names its job.
+
+    from the host   {"job", "script"}  or  {"job", "signal"}
+    to the host     {"job", "fd", "data"}  or  {"job", "status"}
+
+Data is bytes, spelled as Latin-1. Every import adds to each boot, so there are few.
+"""
+
+import json
+import os
+import select
+import signal
+
+ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root", "LANG": "C.UTF-8"}
+SHELL = ["/bin/bash", "-e", "-o", "pipefail", "-c"]
+CHUNK = 1 << 16  # a full pipe
+
+
+class Agent:
+    def __init__(self, port: int) -> None:
+        self.port = port
+        self.received = b""
+        self.jobs: dict[int, int] = {}  # by process ID
+        self.pipes: dict[int, tuple[int, int]] = {}  # the job, and its descriptor for the pipe
+
+    def serve(self) -> None:
+        child_ended, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(wake)
+        signal.signal(signal.SIGCHLD, lambda number, frame: None)
+        while True:
+            ready = select.select([self.port, child_ended, *self.pipes], [], [])[0]
+            self.forward_output()
+            if child_ended in ready:
+                os.read(child_ended, CHUNK)
+                self.reap()
+            if self.port in ready:
+                *lines, self.received = (self.received + os.read(self.port, CHUNK)).split(b"\n")
+                for line in lines:
+                    self.obey(line)
+
+    def send(self, **message: int | str) -> None:
+        data = json.dumps(message).encode() + b"\n"
+        while data:
+            data = data[os.write(self.port, data):]
+
+    def obey(self, line: bytes) -> None:
+        request = json.loads(line)
+        if "script" in request:
+            self.start(request["job"], request["script"])
+            return
+        for process, job in self.jobs.items():
+            if job == request["job"]:
+                os.killpg(process, request["signal"])
+
+    def start(self, job: int, script: str) -> None:
+        pipes = {fd: os.pipe() for fd in (1, 2)}
+        process = os.posix_spawn(
+            SHELL[0], [*SHELL, script], ENVIRONMENT, setsid=True, setsigdef=[signal.SIGPIPE],
+            file_actions=[(os.POSIX_SPAWN_DUP2, pipe[1], fd) for fd, pipe in pipes.items()])
+        self.jobs[process] = job
+        for fd, (read_end, write_end) in pipes.items():
+            os.close(write_end)
+            self.pipes[read_end] = job, fd
+
+    def forward_output(self) -> None:
+        for pipe in select.select(list(self.pipes), [], [], 0)[0]:
+            job, fd = self.pipes[pipe]
+            if data := os.read(pipe, CHUNK):
+                self.send(job=job, fd=fd, data=data.decode("latin-1"))
+            else:
+                del self.pipes[pipe]
+                os.close(pipe)
+
+    def reap(self) -> None:
+        """Report the jobs that have ended. Orphans end up here too."""
+        while True:
+            try:
+                process, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return
+            if not process:
+                return
+            if process in self.jobs:
+                self.forward_output()
+                code = os.waitstatus_to_exitcode(status)
+                self.send(job=self.jobs.pop(process), status=code if code >= 0 else 128 - code)
+
+
+def open_port() -> int:
+    """The port's node appears a moment after its driver has loaded."""
+    while not (ports := [name for name in os.listdir("/dev") if name.startswith("vport")]):
+        os.sched_yield()
+    return os.open(f"/dev/{ports[0]}", os.O_RDWR)
+
+
+if __name__ == "__main__":
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    Agent(open_port()).serve()

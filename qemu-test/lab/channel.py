@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""The host's end of the link to a guest's agent. Whoever waits on it also watches the kernel."""
+
+import json
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from .console import Console
+from .errors import GuestHung, KernelComplaint, LabError
+from .job import Job, Listener
+from .qemu import Qemu
+
+POLL_SECONDS = 0.5
+REPORT_SECONDS = 2  # for the kernel to finish a report that it has begun
+PANIC_SECONDS = 15
+
+
+class Channel:
+    def __init__(self, name: str, qemu: Qemu, console: Console) -> None:
+        self.name = name
+        self.jobs: list[Job] = []
+        self.failure: LabError | None = None  # once set, the guest is of no more use
+        self._qemu = qemu
+        self._console = console
+        self._changed = threading.Condition()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def start(self, script: str, timeout: float, listener: Listener | None) -> Job:
+        number = len(self.jobs)
+        self.jobs.append(Job(self, number, script, timeout, listener))
+        self.send(job=number, script=script)
+        return self.jobs[number]
+
+    def send(self, **message: int | str) -> None:
+        with suppress(ConnectionError):  # check() says why QEMU is gone
+            self._qemu.agent.sendall(json.dumps(message).encode() + b"\n")
+
+    def wait(self, condition: Callable[[], bool], deadline: float) -> bool:
+        """Whether the condition came true in time."""
+        while True:
+            with self._changed:
+                met = self._changed.wait_for(condition, POLL_SECONDS)
+            self.check()
+            if met or time.monotonic() > deadline:
+                return met
+
+    def check(self) -> None:
+        """Raise if the kernel has complained or the guest is gone."""
+        if self.failure:
+            raise self.failure
+        if self._console.complaint():
+            time.sleep(REPORT_SECONDS)
+            self.failure = KernelComplaint(f"{self.name}: the kernel complained "
+                                           f"({self._console.path}):\n{self._console.complaint()}")
+            raise self.failure
+        if not self._qemu.running:
+            self.failure = LabError(f"{self.name}: QEMU ended\n{self._qemu.log.read_text()}"
+                                    f"{self._console.tail()}")
+            raise self.failure
+
+    def hung(self, symptom: str) -> GuestHung:
+        """Make the kernel panic, so that the error can show where it was stuck."""
+        self._qemu.command("inject-nmi")
+        self._reader.join(PANIC_SECONDS)
+        self.failure = GuestHung(f"{symptom}\n{self.name}: the guest hung "
+                                 f"({self._console.path}):\n{self._console.tail()}")
+        return self.failure
+
+    def _read(self) -> None:
+        with self._qemu.agent, self._qemu.agent.makefile("rb") as lines, suppress(ConnectionError):
+            for line in lines:
+                if line.endswith(b"\n"):
+                    self._deliver(line)
+
+    def _deliver(self, line: bytes) -> None:
+        message = json.loads(line)
+        job = self.jobs[message["job"]]
+        with self._changed:
+            if "status" in message:
+                job.status = message["status"]
+            else:
+                job.received(message["fd"], message["data"].encode("latin-1"))
+            self._changed.notify_all()

@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""Boot one guest, or two on a wire."""
+
+import shlex
+import socket
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from . import host, initramfs, modules, qemu
+from .guest import KMEMLEAK, Guest
+from .kernel import find
+from .paths import BUILD
+
+BOOT_SECONDS = 180
+
+
+def _first_script(guest: Guest) -> str:
+    """Name the guest, address eth0, and give modprobe the kernel's modules."""
+    script = f"""
+        echo {guest.name} >/proc/sys/kernel/hostname
+        echo 7 >/proc/sys/kernel/printk
+        ip link set lo up
+        ip address add {guest.ipv4}/24 dev eth0
+        if [ -d /proc/sys/net/ipv6 ]; then
+            echo 0 | tee /proc/sys/net/ipv6/conf/{{default,eth0}}/accept_dad
+            ip address add {guest.ipv6}/64 dev eth0 nodad
+        fi
+        ip link set eth0 up
+        printf 'options %s\\n' 'dummy numdummies=0' 'bonding max_bonds=0' >/run/modprobe.d/lab.conf
+    """
+    if guest.kernel.debug:
+        script += f"""
+            ln -s {shlex.quote(str(guest.kernel.modules))} /lib/modules
+            echo scan=off >{KMEMLEAK}
+        """
+    return script
+
+
+@contextmanager
+def boot(kernel: str = "6.12", drivers: Sequence[str] = ("ours",), *, cpus: int = 2,
+         memory: int = 2048, append: str = "") -> Iterator[list[Guest]]:
+    """Boot a guest for each of one or two drivers, "ours" or "stock", with nothing loaded yet.
+
+    If the body ends well, each guest must then pass its verdict.
+    """
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rxepp-")))
+        machine = qemu.Machine(find(kernel), cpus, memory, append, scratch / "initramfs",
+                               scratch / "shared", BUILD / "logs" / kernel)
+        machine.shared.mkdir()
+        machine.logs.mkdir(parents=True, exist_ok=True)
+        if "ours" in drivers:
+            modules.build(machine.kernel, scratch)
+        rules = modules.modprobe_rules(scratch)
+        initramfs.write(machine.kernel, machine.initramfs)
+
+        # Runs that share the CPUs miss their time limits and spoil each other's figures.
+        # Every user and every checkout has the emulator's binary in common, so it is the lock.
+        stack.enter_context(host.locked(qemu.BINARY, "another guest run"))
+        started = time.monotonic()
+        host.say(f"booting {machine.kernel.release} ({', '.join(drivers)})")
+        wires = [None] if len(drivers) == 1 else list(map(stack.enter_context, socket.socketpair()))
+        guests = []
+        for node, wire in enumerate(wires, start=1):
+            guests.append(Guest(machine, node, wire, rules))
+            stack.callback(guests[-1].kill)
+        for job in [guest.start(_first_script(guest), BOOT_SECONDS) for guest in guests]:
+            job.wait()
+        for guest, driver in zip(guests, drivers, strict=True):
+            guest.use_driver(driver)
+        host.say(f"up in {time.monotonic() - started:.0f} s")
+
+        yield guests
+
+        for guest in guests:
+            guest.verdict()

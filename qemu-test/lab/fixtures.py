@@ -1,0 +1,145 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""The pytest plug-in: the tests of a kernel share one pair of guests, swept between them."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+import pytest
+
+from .cluster import boot
+from .guest import Guest
+from .kernel import KERNELS, STOCK_KERNELS
+
+# Undo what a test may have made. Interfaces go with their peers and lowers, hence `|| true`.
+SWEEP = """
+    shopt -s nullglob
+    for space in /run/netns/*; do
+        space=${space##*/}
+        for device in $(ip netns exec $space ls /sys/class/infiniband); do
+            ip netns exec $space rdma link del $device
+        done
+        ip netns del $space
+    done
+    for device in /sys/class/infiniband/*; do rdma link del ${device##*/}; done
+    for link in /sys/class/net/*/; do
+        link=${link%/}
+        case ${link##*/} in lo | eth0) continue ;; esac
+        ip link del ${link##*/} || true
+    done
+    ip link set eth0 mtu 1500 up
+"""
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--kernel", action="append", choices=KERNELS,
+                     help="run on this kernel alone; may be repeated")
+    parser.addoption("--driver", choices=("ours", "stock"), default="ours",
+                     help="the driver under test")
+    parser.addoption("--full", action="store_true", help="run the slow tests too")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "kernel" in metafunc.fixturenames:
+        metafunc.parametrize("kernel", metafunc.config.getoption("kernel") or KERNELS,
+                             scope="session", indirect=True)
+
+
+def _kernel_of(item: pytest.Item) -> str | None:
+    kernel: str | None = item.callspec.params.get("kernel") if hasattr(item, "callspec") else None
+    return kernel
+
+
+def _wanted(item: pytest.Item) -> bool:
+    kernel = _kernel_of(item)
+    if item.get_closest_marker("full") and not item.config.getoption("full"):
+        return False
+    if only := item.get_closest_marker("kernels"):
+        return kernel in only.args
+    if kernel == "debug" and "against_stock" in getattr(item, "fixturenames", ()):
+        return False
+    return (kernel != "debug" or bool(item.get_closest_marker("debug"))
+            or bool(item.config.getoption("kernel")))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Kernel by kernel, and in each the tests that want the same guests side by side."""
+    def position(item: pytest.Item) -> tuple[int, bool, bool, str, int]:
+        fixtures = getattr(item, "fixturenames", ())
+        return ((None, *STOCK_KERNELS, "debug").index(_kernel_of(item)), "own_boot" in fixtures,
+                "against_stock" in fixtures, item.location[0], item.location[1] or 0)
+
+    items[:] = sorted(filter(_wanted, items), key=position)
+
+
+class SharedPair:
+    """Two guests, booted on demand, and again after a test has wrecked them."""
+
+    def __init__(self, kernel: str, driver: str) -> None:
+        self.driver = driver
+        self._kernel = kernel
+        self._stack = ExitStack()
+        self._guests: list[Guest] = []
+
+    def lend(self, *drivers: str) -> Iterator[list[Guest]]:
+        """Lend the first guests, one for each driver, with rxe0 on eth0."""
+        if not self._guests:
+            self._guests = self._stack.enter_context(boot(self._kernel, [self.driver] * 2))
+        guests = self._guests[:len(drivers)]
+        try:
+            for guest, driver in zip(guests, drivers):
+                if guest.driver != driver:
+                    guest.use_driver(driver)
+                guest.add_rxe()
+            yield guests
+            for guest in guests:
+                guest.stop_jobs()
+            for job in [guest.start(SWEEP) for guest in guests]:
+                job.wait()
+        except Exception as error:
+            self._guests = []
+            self._stack.__exit__(type(error), error, error.__traceback__)
+            raise
+
+    def close(self) -> None:
+        """Pass the verdict on the guests and end them."""
+        self._guests = []
+        self._stack.close()
+
+
+@pytest.fixture(scope="session")
+def kernel(request: pytest.FixtureRequest) -> str:
+    return str(request.param)
+
+
+@pytest.fixture(scope="session")
+def shared_pair(kernel: str, pytestconfig: pytest.Config) -> Iterator[SharedPair]:
+    shared = SharedPair(kernel, pytestconfig.getoption("driver"))
+    yield shared
+    shared.close()
+
+
+@pytest.fixture
+def guest(shared_pair: SharedPair) -> Iterator[Guest]:
+    """One guest with rxe0 on eth0."""
+    for [first] in shared_pair.lend(shared_pair.driver):
+        yield first
+
+
+@pytest.fixture
+def pair(shared_pair: SharedPair) -> Iterator[list[Guest]]:
+    """Two guests on a wire, each with rxe0 on eth0."""
+    yield from shared_pair.lend(shared_pair.driver, shared_pair.driver)
+
+
+@pytest.fixture
+def against_stock(shared_pair: SharedPair) -> Iterator[list[Guest]]:
+    """The same, but the second guest runs the stock driver."""
+    yield from shared_pair.lend(shared_pair.driver, "stock")
+
+
+@pytest.fixture
+def own_boot(shared_pair: SharedPair) -> str:
+    """Make way for a test that calls lab.boot() itself, and name the driver under test."""
+    shared_pair.close()
+    return shared_pair.driver

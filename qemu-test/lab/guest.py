@@ -1,0 +1,141 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""A running guest: commands, drivers, captures and the final verdict."""
+
+import ipaddress
+import json
+import shlex
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .channel import Channel
+from .console import Console
+from .errors import KernelComplaint, LabError
+from .job import Job, Listener, Result
+from .qemu import Machine, Qemu
+
+DEFAULT_SECONDS = 60
+DEBUG_SLOWDOWN = 3  # time limits are this much longer on the debug kernel
+MODULES = ("eth_ipoib", "ib_ipoib", "rdma_rxe")  # upper layers first
+MODPROBE_RULES = "/run/modprobe.d/rxepp.conf"
+KMEMLEAK = "/sys/kernel/debug/kmemleak"
+
+
+class Guest:
+    def __init__(self, machine: Machine, node: int, wire: socket.socket | None,
+                 modprobe_rules: str) -> None:
+        self.node = node
+        self.name = f"node{node}"
+        self.kernel = machine.kernel
+        self.shared = machine.shared  # the host's path of the guests' /run/shared
+        self.ipv4 = f"10.0.0.{node}"
+        self.ipv6 = f"fd00::{node}"
+        self.driver = "stock"
+        self.console = Console(machine.logs / f"console{node}.log")
+        self._modprobe_rules = modprobe_rules
+        self._qemu = Qemu(machine, node, self.console.path, wire)
+        self._channel = Channel(self.name, self._qemu, self.console)
+
+    def start(self, script: str, timeout: float = DEFAULT_SECONDS,
+              listener: Listener | None = None) -> Job:
+        """Start a script under `bash -e -o pipefail`. Its time limit runs from now."""
+        return self._channel.start(script, timeout * (DEBUG_SLOWDOWN if self.kernel.debug else 1),
+                                   listener)
+
+    def run(self, script: str, timeout: float = DEFAULT_SECONDS, check: bool = True) -> Result:
+        return self.start(script, timeout).wait(check)
+
+    def json(self, script: str) -> Any:
+        return json.loads(self.run(script).stdout)
+
+    def wait_until(self, condition: str, timeout: float = 20) -> None:
+        """Repeat a shell condition until it holds."""
+        self.run(f"set +o pipefail; until {condition}; do sleep 0.1; done", timeout)
+
+    def wait_for_listener(self, port: int, prefix: str = "") -> None:
+        """Wait for a TCP server; `prefix` is, say, `ip netns exec NAME`."""
+        self.wait_until(f"{prefix} grep -qs ':{port:04X} 0*:0000 0A' /proc/net/tcp /proc/net/tcp6")
+
+    def stop_jobs(self) -> None:
+        for job in self._channel.jobs:
+            if job.status is None:
+                job.stop()
+
+    def use_driver(self, driver: str) -> None:
+        """Unload the modules, and make modprobe take "ours" or the "stock" ones from now on."""
+        if driver == "ours" and not self._modprobe_rules:
+            raise LabError("these guests were booted without our modules")
+        rules = self._modprobe_rules if driver == "ours" else ""
+        self.unload()
+        self.run(f"echo {shlex.quote(rules)} >{MODPROBE_RULES}")
+        self.driver = driver
+
+    def add_rxe(self, name: str = "rxe0", netdev: str = "eth0") -> None:
+        """Load the driver in use, if need be, and put a device on an interface."""
+        taint = self.run(f"""
+            [ -d /sys/module/rdma_rxe ] || modprobe -a rdma_rxe rdma_ucm
+            rdma link add {name} type rxe netdev {netdev}
+            cat /sys/module/rdma_rxe/taint""").stdout
+        if ("O" in taint) != (self.driver == "ours"):  # O: built out of tree
+            raise LabError(f"{self.name}: the loaded rdma_rxe is not {self.driver}")
+
+    def unload(self) -> None:
+        """Unload the modules that we replace, after whatever uses them."""
+        self.run(f"""
+            shopt -s nullglob
+            for path in /sys/module/*_kunit /sys/module/{{{",".join(MODULES)}}}; do
+                [ -d $path ] || continue
+                # The stock driver is pinned by its devices.
+                if [ $path = /sys/module/rdma_rxe ]; then
+                    for device in /sys/class/infiniband/*; do rdma link del ${{device##*/}}; done
+                fi
+                rmmod ${{path##*/}}
+            done""")
+
+    def gid_index(self, address: str, device: str = "rxe0", prefix: str = "") -> int:
+        """Wait until the device has a GID for an IP address, and return its index."""
+        parsed = ipaddress.ip_address(address)
+        gid = ipaddress.IPv6Address(f"::ffff:{parsed}" if parsed.version == 4 else parsed)
+        text = gid.packed.hex(":", 2)
+        search = f"grep -ls {text} /sys/class/infiniband/{device}/ports/1/gids/{{0..15}}"
+        found = self.run(f"set +o pipefail; until {prefix} {search} | grep -m1 .; "
+                         "do sleep 0.1; done", timeout=20)
+        return int(Path(found.stdout.strip()).name)
+
+    def counters(self, device: str = "rxe0") -> dict[str, int]:
+        [port] = self.json(f"rdma -j statistic show link {device}/1")
+        return {name: value for name, value in port.items() if name not in ("ifname", "port")}
+
+    @contextmanager
+    def capture(self, path: Path) -> Iterator[Path]:
+        """Write what crosses eth0, both ways and as it is on the wire, to a pcap file."""
+        self._qemu.command("object-add", {"qom-type": "filter-dump", "id": "capture",
+                                          "netdev": "wire", "file": str(path)})
+        try:
+            yield path
+        finally:
+            if self._qemu.running:
+                self._qemu.command("object-del", {"id": "capture"})
+
+    def check(self) -> None:
+        """Raise if the kernel has complained or the guest is gone."""
+        self._channel.check()
+
+    def check_leaks(self) -> None:
+        """On the debug kernel, raise if kmemleak finds memory that nothing points to."""
+        # kmemleak suspects only objects 5 s old that were the same in its previous scan.
+        report = self.run(f"sleep 5; echo scan >{KMEMLEAK}; echo scan >{KMEMLEAK}; cat {KMEMLEAK}")
+        if report.stdout:
+            raise KernelComplaint(f"{self.name}: kmemleak found leaks:\n{report.stdout[:10000]}")
+
+    def verdict(self) -> None:
+        """End all jobs and unload the modules: the kernel must stay silent and have no leak."""
+        self.stop_jobs()
+        self.unload()
+        if self.kernel.debug:
+            self.check_leaks()
+
+    def kill(self) -> None:
+        self._qemu.kill()

@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""The initramfs: busybox, init, the agent and the modules that reach the host's root."""
+
+import lzma
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from . import host
+from .kernel import Kernel
+from .paths import PACKAGE
+
+BOOT_MODULES = ("virtio_pci", "virtio_console", "virtio_net", "9pnet_virtio", "9p", "overlay")
+
+
+def _boot_modules(kernel: Kernel) -> list[Path]:
+    """Those that are not built in, each after what it depends on."""
+    plan = host.run("modprobe", "--dirname", kernel.modules.parents[2], "--config=/dev/null",
+                    "--set-version", kernel.release, "--show-depends", "--all", *BOOT_MODULES)
+    steps = (line.split() for line in plan.splitlines())
+    return list(dict.fromkeys(Path(step[1]) for step in steps if step[0] == "insmod"))
+
+
+def write(kernel: Kernel, archive: Path) -> None:
+    with tempfile.TemporaryDirectory() as name, archive.open("wb") as output:
+        root = Path(name)
+        for file in Path("/bin/busybox"), PACKAGE / "init", PACKAGE / "agent.py":
+            shutil.copy(file, root)
+        for position, module in enumerate(_boot_modules(kernel)):
+            data = module.read_bytes()
+            (root / f"{position:02}.ko").write_bytes(
+                lzma.decompress(data) if module.suffix == ".xz" else data)
+        subprocess.run(["cpio", "--create", "--format=newc", "--quiet"], cwd=root, check=True,
+                       input="\n".join(file.name for file in root.iterdir()).encode(),
+                       stdout=output)

@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""A command in a guest, seen from the host."""
+
+import re
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from .errors import CommandFailed, CommandTimedOut
+
+if TYPE_CHECKING:
+    from .channel import Channel
+
+Listener = Callable[[int, bytes], None]  # is given 1 or 2, and what the command wrote there
+
+SECONDS_TO_DIE = 20
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+    output: str  # both, in the order of arrival
+
+
+class Job:
+    def __init__(self, channel: "Channel", number: int, script: str, timeout: float,
+                 listener: Listener | None) -> None:
+        self.script = script
+        self.status: int | None = None
+        self._channel = channel
+        self._number = number
+        self._timeout = timeout
+        self._deadline = time.monotonic() + timeout
+        self._listener = listener
+        self._chunks: list[tuple[int, bytes]] = []
+
+    def received(self, fd: int, data: bytes) -> None:
+        self._chunks.append((fd, data))
+        if self._listener:
+            self._listener(fd, data)
+
+    @property
+    def output(self) -> str:
+        return self._text(1, 2)
+
+    def wait(self, check: bool = True) -> Result:
+        """Wait for the end, which with `check` must be a success."""
+        self._await(self._ended)
+        result = self._result()
+        if check and result.status:
+            raise CommandFailed(self._describe(f"ended with status {result.status}"))
+        return result
+
+    def expect(self, pattern: str) -> re.Match[str]:
+        """Wait until the output matches a regular expression."""
+        self._await(lambda: self._ended() or bool(re.search(pattern, self.output)))
+        if match := re.search(pattern, self.output):
+            return match
+        raise CommandFailed(self._describe(f"ended without printing {pattern!r}"))
+
+    def stop(self, how: signal.Signals = signal.SIGKILL) -> Result:
+        """Signal the command's process group and wait for the end, whatever its status."""
+        if not self._ended():
+            self._channel.send(job=self._number, signal=how)
+        if not self._channel.wait(self._ended, time.monotonic() + SECONDS_TO_DIE):
+            raise self._channel.hung(self._describe(f"outlived {how.name}"))
+        return self._result()
+
+    def _await(self, condition: Callable[[], bool]) -> None:
+        if not self._channel.wait(condition, self._deadline):
+            self.stop()
+            raise CommandTimedOut(self._describe(f"overran its {self._timeout:g} s"))
+
+    def _ended(self) -> bool:
+        return self.status is not None
+
+    def _text(self, *fds: int) -> str:
+        return b"".join(data for fd, data in self._chunks if fd in fds).decode(errors="replace")
+
+    def _result(self) -> Result:
+        assert self.status is not None
+        return Result(self.status, self._text(1), self._text(2), self.output)
+
+    def _describe(self, fate: str) -> str:
+        shown = "" if self._listener else self.output
+        return f"{self._channel.name}: `{self.script.strip()}` {fate}\n{shown}".rstrip()

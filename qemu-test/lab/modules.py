@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""Our modules, built for a guest's kernel in a copy of the sources under build/."""
+
+import os
+import shutil
+from pathlib import Path
+
+from . import host
+from .kernel import Kernel
+from .paths import BUILD, ROOT
+
+SOURCES = ("Makefile", "Kbuild", "drivers", "include", "kunit", "scripts")
+
+
+def tree(kernel: Kernel) -> Path:
+    return BUILD / kernel.name
+
+
+def make(kernel: Kernel, *arguments: str) -> str:
+    """Bring the kernel's copy of the sources up to date, run make there, return its output."""
+    directory = tree(kernel)
+    directory.mkdir(parents=True, exist_ok=True)
+    with host.locked(directory, f"another build for {kernel.name}"):
+        # What git ignores is a product of a build: rsync neither copies nor deletes it.
+        # A file is copied when its contents differ, and is then newer than its object.
+        host.run("rsync", "--recursive", "--links", "--perms", "--checksum", "--delete",
+                 f"--exclude-from={ROOT}/.gitignore", *(f"--include=/{name}" for name in SOURCES),
+                 "--exclude=/*", f"{ROOT}/", directory)
+        kunit = ["RXEPP_KUNIT=1"] if kernel.debug else []
+        return host.run("make", "-C", directory, f"-j{os.cpu_count()}", f"KDIR={kernel.headers}",
+                        *kunit, *arguments)
+
+
+def build(kernel: Kernel, destination: Path) -> None:
+    """Leave the modules in `destination`, where a later build cannot change them."""
+    host.say(f"building the modules for {kernel.release}")
+    for line in make(kernel).splitlines():
+        if "warning" in line.lower():
+            host.say(line)
+    for module in tree(kernel).glob("*.ko"):
+        shutil.copy(module, destination)
+
+
+def modprobe_rules(directory: Path) -> str:
+    """modprobe.d lines that put the directory's modules in the place of their namesakes.
+
+    Installing them would do the same, but depmod takes minutes under emulation.
+    """
+    rules = []
+    for module in sorted(directory.glob("*.ko")):
+        needs = host.run("modinfo", "--field=depends", module).strip().replace(",", " ")
+        prepare = f"modprobe -a {needs} && " if needs else ""
+        rules.append(f"install {module.stem} {prepare}insmod {module} $CMDLINE_OPTS")
+        for alias in host.run("modinfo", "--field=alias", module).split():
+            rules.append(f"alias {alias} {module.stem}")
+    return "\n".join(rules)

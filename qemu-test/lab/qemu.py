@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""One QEMU process. Its only links to the world are Unix sockets and two 9p exports."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import LabError
+from .kernel import Kernel
+
+BINARY = Path("/usr/bin/qemu-system-x86_64")
+
+KERNEL_ARGUMENTS = (
+    "console=ttyS0", "loglevel=5", "nokaslr", "no_timer_check", "tsc=reliable",
+    "panic=-1", "oops=panic", "sysctl.kernel.hung_task_timeout_secs=60",
+    # A hung guest is sent an NMI, and then shows its CPUs and its blocked tasks.
+    "unknown_nmi_panic", "panic_print=0xc0",
+)
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What the guests of one run have in common."""
+
+    kernel: Kernel
+    cpus: int
+    memory: int  # MiB
+    append: str  # to the kernel's command line
+    initramfs: Path
+    shared: Path
+    logs: Path
+
+
+def accelerator() -> list[str]:
+    # Inside some sandboxes /dev/kvm opens, and then hangs the guest.
+    if (re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())
+            and os.access("/dev/kvm", os.R_OK | os.W_OK)):
+        return ["-accel", "kvm", "-cpu", "host"]
+    # Emulated, these features are slower than the plain code that they replace.
+    return ["-accel", "tcg,thread=multi", "-cpu", "max,-pclmulqdq,-erms,-la57"]
+
+
+def _escaped(path: Path) -> str:
+    return str(path).replace(",", ",,")
+
+
+class Qemu:
+    def __init__(self, machine: Machine, node: int, console: Path,
+                 wire: socket.socket | None) -> None:
+        self.agent, agent = socket.socketpair()
+        self._monitor_socket, monitor = socket.socketpair()
+        self._monitor = self._monitor_socket.makefile("r")
+        self._greeted = False
+        nic = f"virtio-net-pci,mac=52:54:00:00:00:{node:02x},romfile=,rx_queue_size=1024"
+        argv = [
+            "setpriv", "--pdeathsig=KILL", str(BINARY), *accelerator(),
+            "-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",
+            "-smp", str(machine.cpus), "-m", str(machine.memory),
+            "-kernel", str(machine.kernel.image), "-initrd", str(machine.initramfs),
+            "-append", " ".join((*KERNEL_ARGUMENTS, machine.append)),
+            "-serial", f"file:{console}",
+            "-chardev", f"socket,id=monitor,fd={monitor.fileno()}", "-mon", "monitor,mode=control",
+            "-chardev", f"socket,id=agent,fd={agent.fileno()}",
+            "-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=agent",
+            "-virtfs", "local,path=/,mount_tag=root,security_model=none,readonly=on,"
+                       "multidevs=remap",
+            "-virtfs", f"local,path={_escaped(machine.shared)},mount_tag=shared,"
+                       "security_model=none",
+        ]
+        if wire:
+            argv += ["-netdev", f"socket,id=wire,fd={wire.fileno()}"]
+            nic += ",netdev=wire"
+        argv += ["-device", nic]
+        self.log = machine.logs / f"qemu{node}.log"
+        with agent, monitor, self.log.open("w") as log:
+            self._process = subprocess.Popen(
+                argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True,
+                pass_fds=[end.fileno() for end in (agent, monitor, wire) if end])
+
+    def command(self, name: str, arguments: dict[str, str] | None = None) -> None:
+        """Execute a QMP command."""
+        if not self._greeted:
+            self._greeted = True
+            self.command("qmp_capabilities")
+        request = {"execute": name, "arguments": arguments or {}}
+        self._monitor_socket.sendall(json.dumps(request).encode())
+        for line in self._monitor:
+            reply = json.loads(line)
+            if "error" in reply:
+                raise LabError(f"QEMU refused {name}: {reply['error']['desc']}")
+            if "return" in reply:
+                return
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._monitor.close()
+        self._monitor_socket.close()

@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""rdma-core's example programs and perftest between two guests."""
+
+import pytest
+from tools import End, ends, perftest, pingpong, rping
+
+PROGRAMS = {
+    "rc_pingpong": lambda *both: pingpong(*both, "rc"),
+    "ud_pingpong": lambda *both: pingpong(*both, "ud", size=1024),
+    "rping": rping,
+    "send_bw": lambda *both: perftest(*both, "ib_send_bw"),
+    "write_bw": lambda *both: perftest(*both, "ib_write_bw"),
+    "read_bw": lambda *both: perftest(*both, "ib_read_bw"),
+}
+QUICK = ["rc_pingpong", "ud_pingpong", "rping"]
+
+
+def vlan_ends(guests):
+    for guest in guests:
+        guest.run(f"""
+            ip link add link eth0 name eth0.7 type vlan id 7
+            ip address add 10.0.7.{guest.node}/24 dev eth0.7
+            ip link set eth0.7 up""")
+    return [End(guest, f"10.0.7.{guest.node}") for guest in guests]
+
+
+@pytest.mark.debug
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_ipv4(pair, program):
+    PROGRAMS[program](*ends(pair))
+
+
+@pytest.mark.debug
+def test_ipv6(pair):
+    for program in QUICK:
+        PROGRAMS[program](*ends(pair, "ipv6"))
+
+
+def test_vlan(pair):
+    both = vlan_ends(pair)
+    for program in QUICK:
+        PROGRAMS[program](*both)
+    assert pair[0].json("ip -j -s link show eth0.7")[0]["stats64"]["rx"]["bytes"] > 50 * 4096
+
+
+def test_completion_events_wake_a_sleeper(pair):
+    pingpong(*ends(pair), options="-e")
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_stock_peer_in_both_roles(against_stock, program):
+    ours, stock = ends(against_stock)
+    PROGRAMS[program](ours, stock)
+    PROGRAMS[program](stock, ours)
+
+
+@pytest.mark.parametrize("network", ["ipv6", "vlan"])
+def test_stock_peer_on(against_stock, network):
+    ours, stock = vlan_ends(against_stock) if network == "vlan" else ends(against_stock, network)
+    rping(ours, stock)
+    rping(stock, ours)
+    pingpong(ours, stock, "ud", size=1024)
