@@ -14,7 +14,7 @@ import os
 import select
 import signal
 
-ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root", "LANG": "C.UTF-8"}
+ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root"}
 SHELL = ["/bin/bash", "-e", "-o", "pipefail", "-c"]
 CHUNK = 1 << 16  # a full pipe
 

@@ -22,6 +22,8 @@ def _first_script(guest: Guest) -> str:
     script = f"""
         echo {guest.name} >/proc/sys/kernel/hostname
         echo 7 >/proc/sys/kernel/printk
+        # Every verbs program would load all of these providers.
+        find /etc/libibverbs.d -type f ! -name rxe.driver -delete
         ip link set lo up
         ip address add {guest.ipv4}/24 dev eth0
         if [ -d /proc/sys/net/ipv6 ]; then

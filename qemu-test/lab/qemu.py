@@ -15,7 +15,9 @@ from .kernel import Kernel
 BINARY = Path("/usr/bin/qemu-system-x86_64")
 
 KERNEL_ARGUMENTS = (
-    "console=ttyS0", "loglevel=5", "nokaslr", "no_timer_check", "tsc=reliable",
+    "console=ttyS0", "loglevel=5", "nokaslr", "no_timer_check", "tsc=reliable", "cryptomgr.notests",
+    # Code at a new address is translated anew, which would triple the cost of starting a program.
+    "norandmaps",
     "panic=-1", "oops=panic", "sysctl.kernel.hung_task_timeout_secs=60",
     # A hung guest is sent an NMI, and then shows its CPUs and its blocked tasks.
     "unknown_nmi_panic", "panic_print=0xc0",
