@@ -65,8 +65,9 @@ class Channel:
         """Make the kernel panic, so that the error can show where it was stuck."""
         self._qemu.command("inject-nmi")
         self._reader.join(PANIC_SECONDS)
+        report = self._console.complaint() or self._console.tail()
         self.failure = GuestHung(f"{symptom}\n{self.name}: the guest hung "
-                                 f"({self._console.path}):\n{self._console.tail()}")
+                                 f"({self._console.path}):\n{report}")
         return self.failure
 
     def _read(self) -> None:

@@ -61,6 +61,8 @@ class Qemu:
         argv = [
             "setpriv", "--pdeathsig=KILL", str(BINARY), *accelerator(),
             "-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",
+            # The default board computes its interrupt routes in AML: minutes on the debug kernel.
+            "-machine", "q35,sata=off,smbus=off,i8042=off",
             "-smp", str(machine.cpus), "-m", str(machine.memory),
             "-kernel", str(machine.kernel.image), "-initrd", str(machine.initramfs),
             "-append", " ".join((*KERNEL_ARGUMENTS, machine.append)),
