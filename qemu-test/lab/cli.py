@@ -27,7 +27,7 @@ def exit_with(main: Callable[[], int]) -> NoReturn:
     try:
         sys.exit(main())
     except LabError as error:
-        host.say(str(error))
+        host.say("\n".join([str(error), *getattr(error, "__notes__", ())]))
         sys.exit(LAB_FAILED)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
@@ -43,7 +43,7 @@ def _parse() -> argparse.Namespace:
     add("--peer-driver", choices=DRIVERS, help="the second node's, if it differs")
     add("--bare", action="store_true", help="load no module and add no device")
     add("--cpus", type=int, default=2)
-    add("--memory", type=int, default=2048, metavar="MIB")
+    add("--memory", type=int, default=1024, metavar="MIB")
     add("--append", default="", metavar="ARGUMENTS", help="to the kernel's command line")
     add("--pcap", type=Path, metavar="FILE", help="capture the wire between the nodes")
     add("--timeout", type=float, default=120, metavar="SECONDS")
@@ -91,8 +91,9 @@ def main() -> int:
                             _printer(f"{guest.name}: ".encode() if peer is not guest else b""))
                 for guest, peer in zip(guests, reversed(guests))]
         try:
-            return max(job.wait(check=False).status for job in jobs)
+            statuses = [job.wait(check=False).status for job in jobs]
         finally:
             # One node's crash is the likely reason that the other timed out.
             for guest in guests:
                 guest.check()
+    return max(statuses)

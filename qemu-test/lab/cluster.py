@@ -43,7 +43,7 @@ def _first_script(guest: Guest) -> str:
 
 @contextmanager
 def boot(kernel: str = "6.12", drivers: Sequence[str] = ("ours",), *, cpus: int = 2,
-         memory: int = 2048, append: str = "") -> Iterator[list[Guest]]:
+         memory: int = 1024, append: str = "") -> Iterator[list[Guest]]:
     """Boot a guest for each of one or two drivers, "ours" or "stock", with nothing loaded yet.
 
     If the body ends well, each guest must then pass its verdict.
@@ -64,7 +64,9 @@ def boot(kernel: str = "6.12", drivers: Sequence[str] = ("ours",), *, cpus: int 
         stack.enter_context(host.locked(qemu.BINARY, "another guest run"))
         started = time.monotonic()
         host.say(f"booting {machine.kernel.release} ({', '.join(drivers)})")
-        wires = [None] if len(drivers) == 1 else list(map(stack.enter_context, socket.socketpair()))
+        wires: Sequence[socket.socket | None] = [None]
+        if len(drivers) > 1:
+            wires = [stack.enter_context(end) for end in socket.socketpair()]
         guests = []
         for node, wire in enumerate(wires, start=1):
             guests.append(Guest(machine, node, wire, rules))

@@ -61,7 +61,7 @@ def _wanted(item: pytest.Item) -> bool:
             or bool(item.config.getoption("kernel")))
 
 
-@pytest.hookimpl(trylast=True)
+@pytest.hookimpl(trylast=True)  # type: ignore[misc]
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """Kernel by kernel, and in each the tests that want the same guests side by side."""
     def position(item: pytest.Item) -> tuple[int, bool, bool, str, int]:

@@ -25,7 +25,7 @@ KMEMLEAK = "/sys/kernel/debug/kmemleak"
 
 class Guest:
     def __init__(self, machine: Machine, node: int, wire: socket.socket | None,
-                 modprobe_rules: str) -> None:
+                 modprobe_rules: dict[str, str]) -> None:
         self.node = node
         self.name = f"node{node}"
         self.kernel = machine.kernel
@@ -34,7 +34,8 @@ class Guest:
         self.ipv6 = f"fd00::{node}"
         self.driver = "stock"
         self.console = Console(machine.logs / f"console{node}.log")
-        self._modprobe_rules = modprobe_rules
+        self.our_modules = list(modprobe_rules)
+        self._modprobe_rules = "\n".join(modprobe_rules.values())
         self._qemu = Qemu(machine, node, self.console.path, wire)
         self._channel = Channel(self.name, self._qemu, self.console)
 
@@ -72,14 +73,17 @@ class Guest:
         self.run(f"echo {shlex.quote(rules)} >{MODPROBE_RULES}")
         self.driver = driver
 
-    def add_rxe(self, name: str = "rxe0", netdev: str = "eth0") -> None:
-        """Load the driver in use, if need be, and put a device on an interface."""
-        taint = self.run(f"""
+    def load_rxe(self) -> None:
+        """Load the driver in use, unless it is loaded."""
+        taint = self.run("""
             [ -d /sys/module/rdma_rxe ] || modprobe -a rdma_rxe rdma_ucm
-            rdma link add {name} type rxe netdev {netdev}
-            cat /sys/module/rdma_rxe/taint""").stdout
+            echo $(</sys/module/rdma_rxe/taint)""").stdout
         if ("O" in taint) != (self.driver == "ours"):  # O: built out of tree
             raise LabError(f"{self.name}: the loaded rdma_rxe is not {self.driver}")
+
+    def add_rxe(self, name: str = "rxe0", netdev: str = "eth0") -> None:
+        self.load_rxe()
+        self.run(f"rdma link add {name} type rxe netdev {netdev}")
 
     def unload(self) -> None:
         """Unload the modules that we replace, after whatever uses them."""

@@ -41,16 +41,17 @@ def build(kernel: Kernel, destination: Path) -> None:
         shutil.copy(module, destination)
 
 
-def modprobe_rules(directory: Path) -> str:
-    """modprobe.d lines that put the directory's modules in the place of their namesakes.
+def modprobe_rules(directory: Path) -> dict[str, str]:
+    """For each module of the directory, modprobe.d lines that put it in its namesake's place.
 
     Installing them would do the same, but depmod takes minutes under emulation.
     """
-    rules = []
+    rules = {}
     for module in sorted(directory.glob("*.ko")):
         needs = host.run("modinfo", "--field=depends", module).strip().replace(",", " ")
         prepare = f"modprobe -a {needs} && " if needs else ""
-        rules.append(f"install {module.stem} {prepare}insmod {module} $CMDLINE_OPTS")
-        for alias in host.run("modinfo", "--field=alias", module).split():
-            rules.append(f"alias {alias} {module.stem}")
-    return "\n".join(rules)
+        aliases = host.run("modinfo", "--field=alias", module).split()
+        rules[module.stem] = "\n".join([
+            f"install {module.stem} {prepare}insmod {module} $CMDLINE_OPTS",
+            *(f"alias {alias} {module.stem}" for alias in aliases)])
+    return rules

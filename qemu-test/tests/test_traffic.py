@@ -2,7 +2,8 @@
 """rdma-core's example programs and perftest between two guests."""
 
 import pytest
-from tools import End, ends, perftest, pingpong, rping
+from lab.programs import perftest, pingpong, rping
+from lab.topology import End, ends
 
 PROGRAMS = {
     "rc_pingpong": lambda *both: pingpong(*both, "rc"),
@@ -21,7 +22,7 @@ def vlan_ends(guests):
             ip link add link eth0 name eth0.7 type vlan id 7
             ip address add 10.0.7.{guest.node}/24 dev eth0.7
             ip link set eth0.7 up""")
-    return [End(guest, f"10.0.7.{guest.node}") for guest in guests]
+    return [End(guest, f"10.0.7.{guest.node}", netdev="eth0.7") for guest in guests]
 
 
 @pytest.mark.debug
@@ -40,7 +41,7 @@ def test_vlan(pair):
     both = vlan_ends(pair)
     for program in QUICK:
         PROGRAMS[program](*both)
-    assert pair[0].json("ip -j -s link show eth0.7")[0]["stats64"]["rx"]["bytes"] > 50 * 4096
+    assert both[0].bytes_carried() > 2 * 50 * 4096
 
 
 def test_completion_events_wake_a_sleeper(pair):

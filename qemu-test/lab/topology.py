@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""Two RDMA devices in one guest, with a veth pair between them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from .guest import Guest
+from .job import Job, Result
+
+
+@dataclass(frozen=True)
+class End:
+    """Where one side of a conversation runs."""
+
+    guest: Guest
+    address: str
+    device: str = "rxe0"
+    netdev: str = "eth0"
+    namespace: str = ""
+
+    @property
+    def prefix(self) -> str:
+        return f"ip netns exec {self.namespace}" if self.namespace else ""
+
+    @property
+    def gid_index(self) -> int:
+        return self.guest.gid_index(self.address, self.device, self.prefix)
+
+    def start(self, command: str, timeout: float = 60) -> Job:
+        return self.guest.start(f"{self.prefix} {command}", timeout)
+
+    def run(self, command: str, timeout: float = 60) -> Result:
+        return self.start(command, timeout).wait()
+
+    def bytes_carried(self) -> int:
+        """By its interface, in both directions."""
+        counts = self.run(f"cat /sys/class/net/{self.netdev}/statistics/{{rx,tx}}_bytes")
+        return sum(map(int, counts.stdout.split()))
+
+
+def ends(guests: list[Guest], family: str = "ipv4") -> list[End]:
+    """Each guest's rxe0 on eth0."""
+    return [End(guest, getattr(guest, family)) for guest in guests]
+
+
+def _veth_ends(guest: Guest, namespaces: bool) -> list[End]:
+    both = [End(guest, f"10.1.0.{side}", f"rxe_veth{side}", f"veth{side}",
+                f"side{side}" if namespaces else "") for side in (1, 2)]
+    script = ["ip link add veth1 type veth peer name veth2"]
+    for side, end in enumerate(both, start=1):
+        if namespaces:
+            script += [f"ip netns add {end.namespace}",
+                       f"ip link set {end.netdev} netns {end.namespace}"]
+        script.append(f"""{end.prefix} ip -batch - <<<"
+            link set lo up
+            address add {end.address}/24 dev {end.netdev}
+            address add fd01::{side}/64 dev {end.netdev} nodad
+            link set {end.netdev} up" """)
+    script += [f"{end.prefix} rdma link add {end.device} type rxe netdev {end.netdev}"
+               for end in both]
+    guest.load_rxe()
+    guest.run("\n".join(script))
+    return both
+
+
+def namespaces(guest: Guest) -> list[End]:
+    """Each end in a network namespace of its own."""
+    return _veth_ends(guest, namespaces=True)
+
+
+@contextmanager
+def veth(guest: Guest) -> Iterator[list[End]]:
+    """Both ends in the first namespace, the only one in which the stock driver works.
+
+    The IPv4 addresses are both local, so rules ahead of the local table force them over the link.
+    """
+    both = _veth_ends(guest, namespaces=False)
+    rules = ["pref 100 lookup local"]
+    for table, (end, other) in enumerate((both, both[::-1]), start=101):
+        rules += [f"pref 10 iif {end.netdev} lookup local",
+                  f"pref 20 from {end.address} to {other.address} iif lo lookup {table}"]
+        guest.run(f"""
+            echo 1 >/proc/sys/net/ipv4/conf/{end.netdev}/accept_local
+            echo 0 >/proc/sys/net/ipv4/conf/{end.netdev}/rp_filter
+            ip route add {other.address} dev {end.netdev} table {table}""")
+    guest.run("; ".join([*(f"ip rule add {rule}" for rule in rules), "ip rule del pref 0"]))
+    try:
+        yield both
+    finally:
+        guest.stop_jobs()
+        guest.run("; ".join(["ip rule add pref 0 lookup local",
+                             *(f"ip rule del {rule}" for rule in rules),
+                             *(f"rdma link del {end.device}" for end in both),
+                             "ip link del veth1"]))

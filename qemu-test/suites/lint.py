@@ -1,0 +1,118 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""The linters. Each counts as one test, and fails if it has nothing to look at."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+
+from lab import BUILD, ROOT, STOCK_KERNELS, LabError, host, kernel, modules
+
+from . import unit
+from .outcome import Outcome
+
+LICENCE = "SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB"
+NOT_SOURCE = re.compile(r"\.(md|svg|json)$|^\.gitignore$|^LICENSES?\b|^COPYING")
+
+
+@cache
+def _heads() -> dict[str, str]:
+    """The first two lines of each file of the project."""
+    listed = host.run("git", "-C", ROOT, "ls-files", "--cached", "--others", "--exclude-standard")
+    return {name: "\n".join((ROOT / name).read_text(errors="replace").splitlines()[:2])
+            for name in listed.splitlines() if (ROOT / name).is_file()}
+
+
+def _files(name: str, head: str = "$^") -> list[Path]:
+    """The files whose name, or else whose first line, matches."""
+    found = [ROOT / file for file, text in _heads().items()
+             if re.search(name, file) or (text and re.match(head, text))]
+    if not found:
+        raise LabError("found no file to check")
+    return found
+
+
+def _python() -> list[Path]:
+    return _files(r"\.py$", r"#!.*python")
+
+
+def _reject(findings: list[str]) -> None:
+    if findings:
+        raise LabError("\n".join(findings))
+
+
+def spdx() -> None:
+    _reject([f"{file}: lacks {LICENCE}" for file, head in _heads().items()
+             if LICENCE not in head and not NOT_SOURCE.search(file)])
+
+
+def shellcheck() -> None:
+    host.run("shellcheck", *_files(r"\.sh$", r"#!.*\b(ba)?sh\b"))
+
+
+def flake8() -> None:
+    host.run("flake8", f"--config={ROOT}/.flake8", *_python())
+
+
+def mypy() -> None:
+    host.run("mypy", f"--config-file={ROOT}/qemu-test/mypy.ini", f"--cache-dir={BUILD}/mypy",
+             *(file for file in _python() if "tests" not in file.relative_to(ROOT).parts))
+
+
+def clang_format() -> None:
+    host.run("clang-format", "--dry-run", "--Werror", *_files(r"\.[ch]pp$"))
+
+
+def clang_tidy() -> None:
+    def findings(file: Path) -> str:
+        try:
+            host.run("clang-tidy", "--quiet", "-p", unit.TREE, file)
+        except LabError as error:
+            return str(error)
+        return ""
+
+    unit.configure()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        _reject(list(filter(None, pool.map(findings, _files(r"^drivers/.*\.cpp$")))))
+
+
+def warnings(name: str) -> None:
+    """A build from nothing, since a warning is printed only once."""
+    target = kernel.find(name)
+    shutil.rmtree(modules.tree(target), ignore_errors=True)
+    _reject([line for line in modules.make(target).splitlines() if "warning" in line.lower()])
+
+
+def sparse() -> None:
+    target = kernel.find(STOCK_KERNELS[0])
+    lines = modules.make(target, "C=2").splitlines()
+    if not any(line.lstrip().startswith("CHECK") for line in lines):
+        raise LabError("\n".join(("sparse checked no file", *lines)))
+    _reject([line for line in lines
+             if re.search(": (warning|error): ", line) and not line.startswith("/usr/src/")])
+
+
+LINTERS: dict[str, Callable[[], None]] = {
+    "SPDX lines": spdx,
+    "shellcheck": shellcheck,
+    "flake8": flake8,
+    "mypy": mypy,
+    "clang-format": clang_format,
+    "clang-tidy": clang_tidy,
+    **{f"no warning on {name}": partial(warnings, name) for name in STOCK_KERNELS},
+    "sparse": sparse,
+}
+
+
+def run() -> Iterator[Outcome]:
+    for name, linter in LINTERS.items():
+        print(name, flush=True)
+        try:
+            linter()
+        except LabError as error:
+            yield Outcome(name, False, str(error))
+        else:
+            yield Outcome(name, True)
