@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""The harness can fail: on a complaint, a crash, a hang, a leak, and a suite that ran nothing."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from lab import ROOT, CommandFailed, CommandTimedOut, GuestHung, KernelComplaint, boot, host, job
+from lab.console import Console
+from suites import kunit
+from suites.outcome import Outcome, junit, run_all
+
+KTAP = """\
+KTAP version 1
+1..1
+    KTAP version 1
+    # Subtest: ring
+    1..3
+    ok 1 wraps
+    # fills: EXPECTATION FAILED
+    not ok 2 fills
+    ok 3 huge # SKIP no memory
+not ok 1 ring
+"""
+
+
+def total(capsys, **suites):
+    return run_all(suites), capsys.readouterr().out.splitlines()[-1]
+
+
+def test_total_counts_every_suite(capsys):
+    good, bad = Outcome("good", True), Outcome("bad", False)
+    assert total(capsys, one=lambda: [good], two=lambda: [good]) == (0, "2 passed, 0 failed")
+    assert total(capsys, one=lambda: [good, bad], two=lambda: [good]) == (1, "2 passed, 1 failed")
+
+
+def test_suite_that_ran_nothing_fails(capsys, tmp_path):
+    assert total(capsys, empty=lambda: junit(tmp_path / "none", "true")) == (1, "0 passed, 1 failed")
+
+
+def test_error_in_a_teardown_fails(capsys, tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        "import pytest\n@pytest.fixture\ndef late():\n yield\n 1 / 0\ndef test(late): pass\n")
+    report = tmp_path / "report.xml"
+    suite = junit(report, sys.executable, "-m", "pytest", tmp_path, f"--junitxml={report}")
+    assert total(capsys, late=lambda: suite) == (1, "0 passed, 1 failed")
+
+
+def test_ktap_cases_are_counted_one_by_one():
+    wraps, fills = kunit.parse("ring", KTAP)
+    assert (wraps.name, wraps.passed, fills.passed) == ("ring.wraps", True, False)
+    assert "EXPECTATION FAILED" in fills.detail
+
+
+@pytest.mark.parametrize("ktap", ["", KTAP[:KTAP.index("    # fills")],
+                                  KTAP.replace("    not ok", "    ok")],
+                         ids=["empty", "cut short", "failed outside its cases"])
+def test_ktap_of_a_broken_suite_fails(ktap):
+    assert not all(outcome.passed for outcome in kunit.parse("ring", ktap))
+
+
+def test_complaint_is_seen_though_it_arrives_in_pieces(tmp_path):
+    console = Console(tmp_path / "console")
+    console.path.write_text("[ 1.0] DEBUG output\n[ 2.0] WARN")
+    assert console.complaint() is None
+    console.path.write_text("[ 1.0] DEBUG output\n[ 2.0] WARNING: CPU: 0\n")
+    assert console.complaint() == "[ 2.0] WARNING: CPU: 0\n"
+
+
+@pytest.mark.kernels("6.12")
+def test_failed_and_slow_commands_raise(guest):
+    with pytest.raises(CommandFailed, match="status 3\noops"):
+        guest.run("echo oops >&2; exit 3")
+    with pytest.raises(CommandTimedOut):
+        guest.run("sleep 100", timeout=0.5)
+    assert guest.run("pgrep sleep", check=False).status == 1
+
+
+@pytest.mark.kernels("6.12")
+def test_hang_is_reported_with_a_backtrace(kernel, own_boot, monkeypatch):
+    monkeypatch.setattr(job, "SECONDS_TO_DIE", 2)
+    with pytest.raises(GuestHung, match="Call Trace"), boot(kernel, ["stock"]) as [guest]:
+        guest.run("cd /sys/fs/cgroup; mkdir ice; echo 1 >ice/cgroup.procs; "
+                  "echo 1 >ice/cgroup.freeze", timeout=2)
+
+
+@pytest.mark.kernels("6.12")
+def test_complaint_fails_a_command_that_succeeded(kernel, own_boot):
+    ran = subprocess.run([ROOT / "qemu-test/run", "--kernel", kernel, "--driver=stock", "--bare",
+                          "--", "sh", "-c", 'echo "$0"; echo l >/proc/sysrq-trigger', "as 'typed'"],
+                         capture_output=True, text=True)
+    assert (ran.returncode, ran.stdout) == (125, "as 'typed'\n")
+    assert "the kernel complained" in ran.stderr and "Call Trace" in ran.stderr
+
+
+@pytest.mark.full
+@pytest.mark.kernels("debug")
+@pytest.mark.parametrize("overrun, report", [(0, "unreferenced object"), (1, "KASAN: slab-out")])
+def test_debug_kernel_catches_a_faulty_module(kernel, own_boot, overrun, report):
+    with pytest.raises(KernelComplaint, match=report), boot(kernel, ["stock"]) as [guest]:
+        source = shutil.copytree(Path(__file__).with_name("faulty"), guest.shared / "faulty")
+        host.run("make", "-C", guest.kernel.headers, f"M={source}", "modules")
+        guest.run(f"insmod /run/shared/faulty/faulty.ko overrun={overrun}; rmmod faulty")
