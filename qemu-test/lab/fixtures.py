@@ -10,23 +10,24 @@ from .cluster import boot
 from .guest import Guest
 from .kernel import KERNELS, STOCK_KERNELS
 
-# Undo what a test may have made. Interfaces go with their peers and lowers, hence `|| true`.
+# Undo what a test may have made. Some of it goes by itself with the rest, hence `|| true`.
 SWEEP = """
     shopt -s nullglob
     for space in /run/netns/*; do
         space=${space##*/}
         for device in $(ip netns exec $space ls /sys/class/infiniband); do
-            ip netns exec $space rdma link del $device
+            ip netns exec $space rdma link del $device || true
         done
         ip netns del $space
     done
-    for device in /sys/class/infiniband/*; do rdma link del ${device##*/}; done
+    for device in /sys/class/infiniband/*; do rdma link del ${device##*/} || true; done
     for link in /sys/class/net/*/; do
         link=${link%/}
         case ${link##*/} in lo | eth0) continue ;; esac
         ip link del ${link##*/} || true
     done
     ip link set eth0 mtu 1500 up
+    while compgen -G '/sys/class/infiniband/*'; do sleep 0.1; done
 """
 
 

@@ -14,7 +14,7 @@ from .channel import Channel
 from .console import Console
 from .errors import KernelComplaint, LabError
 from .job import Job, Listener, Result
-from .qemu import Machine, Qemu
+from .qemu import Machine, Qemu, mac_address
 
 DEFAULT_SECONDS = 60
 DEBUG_SLOWDOWN = 3  # time limits are this much longer on the debug kernel
@@ -30,6 +30,7 @@ class Guest:
         self.name = f"node{node}"
         self.kernel = machine.kernel
         self.shared = machine.shared  # the host's path of the guests' /run/shared
+        self.mac = mac_address(node)
         self.ipv4 = f"10.0.0.{node}"
         self.ipv6 = f"fd00::{node}"
         self.driver = "stock"

@@ -46,6 +46,10 @@ def accelerator() -> list[str]:
     return ["-accel", "tcg,thread=multi", "-cpu", "max,-pclmulqdq,-erms,-la57"]
 
 
+def mac_address(node: int) -> str:
+    return f"52:54:00:00:00:{node:02x}"
+
+
 def _escaped(path: Path) -> str:
     return str(path).replace(",", ",,")
 
@@ -57,7 +61,7 @@ class Qemu:
         self._monitor_socket, monitor = socket.socketpair()
         self._monitor = self._monitor_socket.makefile("r")
         self._greeted = False
-        nic = f"virtio-net-pci,mac=52:54:00:00:00:{node:02x},romfile=,rx_queue_size=1024"
+        nic = f"virtio-net-pci,mac={mac_address(node)},romfile=,rx_queue_size=1024"
         argv = [
             "setpriv", "--pdeathsig=KILL", str(BINARY), *accelerator(),
             "-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",

@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""Other people's programs, unmodified."""
+
+import gzip
+import re
+from pathlib import Path
+
+import pytest
+from lab.programs import perftest, pingpong, ports
+from lab.topology import ends
+
+PYVERBS_TESTS = Path("/usr/share/doc/rdma-core/tests")
+VENDORS = re.compile("mlx5|efa|cuda")
+
+# Each tool, with the connection types that have its operation.
+PERFTEST = [(f"ib_{verb}_{measure}", connection)
+            for verb, connections in {"send": "RC UC UD", "write": "RC UC", "read": "RC",
+                                      "atomic": "RC"}.items()
+            for connection in connections.split() for measure in ("bw", "lat")]
+
+
+def run_perftest(server, client, tool, connection):
+    size = 8 if "atomic" in tool else 1024 if connection == "UD" else 4096
+    assert perftest(server, client, tool, size, f"-c {connection} -n 50")[1] == 50
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("tool, connection", PERFTEST)
+def test_perftest(pair, tool, connection):
+    run_perftest(*ends(pair), tool, connection)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("tool, connection", PERFTEST)
+def test_perftest_with_stock(against_stock, tool, connection):
+    ours, stock = ends(against_stock)
+    run_perftest(ours, stock, tool, connection)
+    run_perftest(stock, ours, tool, connection)
+
+
+@pytest.mark.parametrize("kind", ["uc", "srq"])
+def test_pingpong_with_stock(against_stock, kind):
+    pingpong(*ends(against_stock), kind)
+
+
+@pytest.mark.debug
+def test_multicast_by_rdma_cm(pair):
+    """A member ends once it has its 20 datagrams."""
+    sender, receiver = pair
+    mckey = "stdbuf -oL mckey -m 239.1.2.4 -C 20 -S 100 -b"
+    members = [guest.start(f"{mckey} {guest.ipv4}") for guest in (receiver, receiver, sender)]
+    for member in members:
+        member.expect("receiving data transfers")
+    sender.run(f"{mckey} {sender.ipv4} -s")
+    for member in members:
+        assert "data transfers complete" in member.wait().stdout
+
+
+@pytest.mark.kernels("6.12")
+def test_ucx(pair):
+    server, client = pair
+    port = next(ports)
+    program = f"UCX_TLS=rc_verbs,ud_verbs ucx_perftest -p {port}"
+    served = server.start(program)
+    server.wait_for_listener(port)
+    assert re.search(r"Final: +10000 ",
+                     client.run(f"{program} {server.ipv4} -t tag_bw -n 10000").stdout)
+    served.wait()
+
+
+@pytest.mark.kernels("6.12")
+def test_libfabric(pair):
+    server, client = pair
+    port = next(ports)
+    program = "fi_pingpong -e rdm -p 'verbs;ofi_rxm' -c"
+    served = server.start(f"{program} -B {port}", timeout=120)
+    server.wait_for_listener(port)
+    assert re.search(r"^1m +10 +=10 ",
+                     client.run(f"{program} -P {port} {server.ipv4}", timeout=120).stdout, re.M)
+    served.wait()
+
+
+def unpack_pyverbs_tests(directory):
+    directory.mkdir(exist_ok=True)
+    for file in PYVERBS_TESTS.glob("*.py*"):
+        if not (file.name.startswith("test_") and VENDORS.search(file.name)):
+            data = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
+            # A software device has no parent in sysfs through which to find its interface.
+            (directory / file.name.removesuffix(".gz")).write_bytes(
+                data.replace(b"/sys/class/infiniband/{}/device/net/", b"/run/netdev/{}/"))
+
+
+@pytest.mark.full
+@pytest.mark.debug
+def test_rdma_core_suite(guest):
+    unpack_pyverbs_tests(guest.shared / "tests")
+    report = guest.run(f"""
+        mkdir -p /run/netdev/rxe0/eth0
+        echo 16 >/proc/sys/vm/nr_hugepages
+        cp -r /run/shared/tests /run
+        python3 /run/tests/run_tests.py -v --dev rxe0 --gid {guest.gid_index(guest.ipv4)}
+        """, timeout=400).output
+    print(report)
+    ran, skipped = re.search(r"Ran (\d+) tests.*OK \(skipped=(\d+)\)", report, re.S).groups()
+    assert int(ran) - int(skipped) >= 97

@@ -1,0 +1,174 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""Devices on every kind of interface and in namespaces, and ports that follow their interfaces."""
+
+import dataclasses
+import re
+
+import pytest
+from lab import boot, topology
+from lab.programs import pingpong, rping, start_rping
+from lab.topology import End
+
+UPPERS = {
+    "vlan": "link add upper link {lower} type vlan id 7",
+    "macvlan": "link add upper link {lower} type macvlan mode bridge",
+    "bridge": "link add upper type bridge \n link set {lower} master upper",
+    "bond": "link add upper type bond mode active-backup miimon 50 \n"
+            "link set {lower} down \n link set {lower} master upper",
+}
+
+
+def ip(end, commands):
+    end.run(f"ip -batch - <<<'{commands}'")
+
+
+def move_up(end, kind):
+    """Move the end's address and RDMA device to a new interface on top of its own."""
+    end.run(f"rdma link del {end.device}")
+    ip(end, f"""address flush dev {end.netdev}
+                {UPPERS[kind].format(lower=end.netdev)}
+                address add {end.address}/24 dev upper
+                link set upper up""")
+    end.run(f"rdma link add {end.device} type rxe netdev upper")
+    await_port(end, "ACTIVE")
+    return dataclasses.replace(end, netdev="upper")
+
+
+def await_port(end, state):
+    end.guest.wait_until(f"{end.prefix} rdma link show {end.device}/1 | grep -q 'state {state}'")
+
+
+def talk(server, client):
+    """Connected and datagram traffic, which must cross the interface."""
+    before = client.bytes_carried()
+    rping(server, client, count=5, size=10000)
+    pingpong(server, client, "ud", size=1024, iterations=10)
+    assert client.bytes_carried() - before > 2 * 5 * 10000
+
+
+def dummy(guest):
+    guest.run("ip link add dummy0 type dummy; ip address add 10.2.0.1/24 dev dummy0; "
+              "ip link set dummy0 up")
+    guest.add_rxe("rxe1", "dummy0")
+    return End(guest, "10.2.0.1", "rxe1", "dummy0")
+
+
+@pytest.mark.debug
+def test_namespaces_on_a_veth_pair(guest):
+    talk(*topology.namespaces(guest))
+
+
+def test_veth_pair_in_one_namespace(guest):
+    with topology.veth(guest) as (server, client):
+        pingpong(server, client)
+        assert client.bytes_carried() > 2 * 50 * 4096
+
+
+@pytest.mark.parametrize("kind", UPPERS)
+def test_device_on(guest, kind):
+    talk(*(move_up(end, kind) for end in topology.namespaces(guest)))
+
+
+def test_device_on_a_dummy_talks_to_itself(guest):
+    end = dummy(guest)
+    rping(end, end)
+    pingpong(end, end, "ud", size=1024)
+
+
+def test_connection_outlives_each_leg_of_a_bond(guest):
+    bridged, bonded = map(move_up, topology.namespaces(guest), ("bridge", "bond"))
+    ip(bridged, f"link add spare1 master upper up type veth peer spare2 netns {bonded.namespace}")
+    ip(bonded, "link set spare2 master upper")
+    _, client = start_rping(bridged, bonded, "-S 100")
+
+    def expect_progress_on(leg):
+        guest.wait_until(f"{bonded.prefix} grep -q {leg} /sys/class/net/upper/bonding/active_slave")
+        client.expect(f"rdma-ping-{client.output.count('rdma-ping-') + 200}:")
+
+    expect_progress_on("veth2")
+    ip(bridged, "link set veth1 down")
+    expect_progress_on("spare2")
+    ip(bridged, "link set veth1 up \n link set spare1 down")
+    expect_progress_on("veth2")
+
+
+@pytest.mark.debug
+def test_exclusive_namespaces(guest):
+    # The mode changes only once the kernel has finished with every other namespace.
+    guest.wait_until("rdma system set netns exclusive")
+    try:
+        ends = topology.namespaces(guest)
+        for end in ends:
+            guest.run(f"rdma dev set {end.device} netns {end.namespace}")
+        for end in ends:
+            assert end.run("ls /sys/class/infiniband").stdout.split() == [end.device]
+        talk(*ends)
+    finally:
+        guest.stop_jobs()
+        guest.run("ip -all netns del")
+        guest.wait_until("rdma system set netns shared")
+
+
+def test_without_ipv6(kernel, own_boot):
+    with boot(kernel, [own_boot] * 2, append="ipv6.disable=1") as guests:
+        for guest in guests:
+            guest.run("test ! -e /proc/net/if_inet6")
+            guest.add_rxe()
+        talk(*topology.ends(guests))
+
+
+@pytest.mark.debug
+@pytest.mark.parametrize("cause", ["interface", "carrier"])
+def test_port_state_follows_the(guest, cause):
+    end, peer = topology.namespaces(guest)
+    switched = end if cause == "interface" else peer
+    await_port(end, "ACTIVE")
+    events = end.start(f"stdbuf -oL ibv_asyncwatch -d {end.device}")
+    events.expect("async event FD")
+    ip(switched, f"link set {switched.netdev} down")
+    events.expect("IBV_EVENT_PORT_ERR")
+    await_port(end, "DOWN")
+    ip(switched, f"link set {switched.netdev} up")
+    events.expect("(?s)IBV_EVENT_PORT_ERR.*IBV_EVENT_PORT_ACTIVE")
+    await_port(end, "ACTIVE")
+    rping(end, peer)
+
+
+def test_mtu_follows_the_interface(guest):
+    dummy(guest)
+    for ethernet, infiniband in {9000: 4096, 4096: 2048, 4200: 4096, 1024: 512, 1500: 1024}.items():
+        report = guest.run(f"ip link set dummy0 mtu {ethernet}; ibv_devinfo -d rxe1").stdout
+        assert int(re.search(r"active_mtu:\s+(\d+)", report)[1]) == infiniband
+
+
+def test_jumbo_frames(pair):
+    for guest in pair:
+        guest.run("ip link set eth0 mtu 4200")
+    pingpong(*topology.ends(pair), "rc", size=65536, options="-m 4096")
+    pingpong(*topology.ends(pair), "ud", size=4096)
+
+
+@pytest.mark.debug
+def test_gids_follow_the_addresses(guest):
+    first = dummy(guest)
+    guest.run("ip address add 10.3.0.1/24 dev dummy0")
+    second = dataclasses.replace(first, address="10.3.0.1")
+    rping(first, second)
+    gid = f"/sys/class/infiniband/rxe1/ports/1/gids/{second.gid_index}"
+    guest.run("ip address del 10.3.0.1/24 dev dummy0")
+    guest.wait_until(f"grep -qx '[0:]*' {gid}")
+    rping(first, first)
+
+
+@pytest.mark.debug
+def test_device_goes_with_its_interface(guest):
+    dummy(guest)
+    guest.run("ip link del dummy0")
+    guest.wait_until("test ! -e /sys/class/infiniband/rxe1")
+    end = dummy(guest)
+    rping(end, end)
+
+
+def test_interface_takes_only_one_device(guest):
+    assert guest.run("rdma link add rxe1 type rxe netdev eth0", check=False).status
+    assert [link["ifname"] for link in guest.json("rdma -j link")] == ["rxe0"]
