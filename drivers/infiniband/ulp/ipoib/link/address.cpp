@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "address.hpp"
+
+namespace ipoib {
+
+Address make_address(u8 flags, u32 qpn, const Gid &gid)
+{
+    Address address{flags, {}, gid};
+    kxx::store(address.qpn, kxx::Be24(qpn));
+    return address;
+}
+
+Gid link_local_gid(const u8 (&mac)[6])
+{
+    const u8 first = mac[0] ^ 2; // modified EUI-64
+    return {
+        {0xfe, 0x80, 0, 0, 0, 0, 0, 0, first, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]}};
+}
+
+Gid broadcast_gid(u16 pkey)
+{
+    return in_partition({{0xff, 0x12, 0x40, 0x1b, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff}},
+                        pkey);
+}
+
+Gid in_partition(Gid mgid, u16 pkey)
+{
+    kxx::store(&mgid.raw[4], kxx::Be16(pkey));
+    return mgid;
+}
+
+bool is_carried(Protocol protocol)
+{
+    using enum Protocol;
+    return protocol == Ipv4 || protocol == Ipv6 || protocol == Arp || protocol == Rarp ||
+           protocol == Tipc;
+}
+
+Hello Hello::parse(const ipoib_hello &wire)
+{
+    return {kxx::load<kxx::Be24>(&wire.qpn[1]).get(),
+            kxx::load<kxx::Be32>(wire.receive_size).get()};
+}
+
+ipoib_hello Hello::serialize() const
+{
+    ipoib_hello wire{};
+    kxx::store(wire.qpn, kxx::Be32(qpn));
+    kxx::store(wire.receive_size, kxx::Be32(receive_size));
+    return wire;
+}
+
+} // namespace ipoib
+
+u16 ipoib_full_pkey(s64 value)
+{
+    constexpr u16 full_member = 0x8000;
+    if (value <= 0 || value > 0xffff || value == full_member)
+        return 0;
+    return static_cast<u16>(value | full_member);
+}
+
+void ipoib_broadcast_address(u16 pkey, ipoib_address *address)
+{
+    *address = ipoib::make_address(0, ipoib::multicast_qpn, ipoib::broadcast_gid(pkey));
+}
+
+bool ipoib_address_may_become(const ipoib_address *from, const ipoib_address *to)
+{
+    constexpr size_t fixed = sizeof(*from) - sizeof(u64);
+    return __builtin_memcmp(from, to, fixed) == 0 && kxx::load<u64>(&to->gid.raw[8]) != 0;
+}
+
+ipoib_arrival ipoib_classify(const ipoib_address *self, u16 protocol, const ipoib_gid *sgid,
+                             u32 sqpn, const ipoib_gid *dgid)
+{
+    using namespace ipoib;
+
+    if (!is_carried(Protocol{protocol}))
+        return IPOIB_BAD_PROTOCOL;
+    // The Q_Key is no secret, but no router forwards a link-local source.
+    if (!is_link_local(*sgid))
+        return IPOIB_OFF_LINK;
+    if (!is_multicast(*dgid))
+        return *dgid == self->gid ? IPOIB_FOR_HOST : IPOIB_OFF_LINK;
+    if (sqpn == qpn_of(*self) && *sgid == self->gid)
+        return IPOIB_OWN_ECHO;
+    return in_partition(*dgid, 0) == broadcast_gid(0) ? IPOIB_FOR_ALL : IPOIB_FOR_GROUP;
+}

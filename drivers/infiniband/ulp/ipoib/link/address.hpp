@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// GIDs, hardware addresses and the other small formats of RFC 4391 and RFC 4755.
+#pragma once
+
+#include "core.h"
+
+#include <kxx/endian.hpp>
+
+inline bool operator==(const ipoib_gid &a, const ipoib_gid &b)
+{
+    return __builtin_memcmp(a.raw, b.raw, sizeof(a.raw)) == 0;
+}
+
+namespace ipoib {
+
+using Gid = ipoib_gid;
+using Address = ipoib_address;
+
+constexpr u32 header_size = 4;
+constexpr u32 multicast_qpn = 0xffffff;
+constexpr u8 accepts_connections = 0x80; // in an address's flags
+
+constexpr bool is_multicast(const Gid &gid)
+{
+    return gid.raw[0] == 0xff;
+}
+
+constexpr bool is_link_local(const Gid &gid)
+{
+    return gid.raw[0] == 0xfe && (gid.raw[1] & 0xc0) == 0x80;
+}
+
+// QP0 and QP1 belong to management.
+constexpr bool is_unicast_qpn(u32 qpn)
+{
+    return qpn > 1 && qpn < multicast_qpn;
+}
+
+inline u32 qpn_of(const Address &address)
+{
+    return kxx::load<kxx::Be24>(address.qpn).get();
+}
+
+Address make_address(u8 flags, u32 qpn, const Gid &gid);
+Gid link_local_gid(const u8 (&mac)[6]);
+Gid broadcast_gid(u16 pkey);
+
+// The same group in another partition.
+Gid in_partition(Gid mgid, u16 pkey);
+
+enum class Protocol : u16 {
+    Ipv4 = 0x0800,
+    Arp = 0x0806,
+    Rarp = 0x8035,
+    Ipv6 = 0x86dd,
+    Tipc = 0x88ca,
+};
+
+bool is_carried(Protocol protocol);
+
+// What each end of a connection says of itself.
+struct Hello {
+    u32 qpn;          // of its UD QP
+    u32 receive_size; // with the header
+
+    static Hello parse(const ipoib_hello &wire);
+    ipoib_hello serialize() const;
+
+    bool valid() const
+    {
+        return is_unicast_qpn(qpn) && receive_size >= header_size + IPOIB_MIN_MTU;
+    }
+};
+
+// An interface on the link.
+struct Peer {
+    Gid gid;
+    u32 qpn;
+
+    bool operator==(const Peer &) const = default;
+};
+
+} // namespace ipoib

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* What the C side calls in the core. host.h is the other direction. */
+#ifndef IPOIB_LINK_CORE_H
+#define IPOIB_LINK_CORE_H
+
+#include <kxx/types.h>
+
+KXX_BEGIN_C
+
+/* The host's objects, which the core only hands back. */
+struct ib_gid_attr;
+struct ipoib_conn;
+struct ipoib_priv;
+struct sk_buff;
+
+/* The core's half of an interface. */
+struct ipoib_link;
+
+enum {
+	IPOIB_DEFAULT_PKEY = 0xffff,
+	IPOIB_MIN_MTU = 68,
+	IPOIB_CONNECTED_MTU = 65520,
+	IPOIB_MAX_GROUPS = 256,		/* the broadcast group included */
+};
+
+struct ipoib_gid {
+	u8 raw[16];
+};
+
+/* The hardware address of RFC 4391, section 9.1.1. */
+struct ipoib_address {
+	u8 flags;
+	u8 qpn[3];
+	struct ipoib_gid gid;
+};
+
+/* The link header as the stack sees it. The destination never goes on the wire. */
+struct ipoib_link_header {
+	struct ipoib_address destination;
+	u8 protocol[2];
+	u8 reserved[2];
+};
+
+/* The private data of a REQ or REP: RFC 4755, section 6. */
+struct ipoib_hello {
+	u8 qpn[4];
+	u8 receive_size[4];
+};
+
+static_assert(sizeof(struct ipoib_address) == 20);
+static_assert(sizeof(struct ipoib_link_header) == 24);
+static_assert(sizeof(struct ipoib_hello) == 8);
+
+/* Rules that need no link. */
+
+/* The P_Key that a user means by @value, or 0 if there is none. */
+u16 ipoib_full_pkey(s64 value);
+void ipoib_broadcast_address(u16 pkey, struct ipoib_address *address);
+/* Whether a user may ask for this change: only the GID's second half is free. */
+bool ipoib_address_may_become(const struct ipoib_address *from,
+			      const struct ipoib_address *to);
+
+enum ipoib_arrival {
+	IPOIB_FOR_HOST,
+	IPOIB_FOR_GROUP,
+	IPOIB_FOR_ALL,
+	IPOIB_OWN_ECHO,		/* our own multicast, looped back */
+	IPOIB_OFF_LINK,		/* sent from or to an address that is not of this link */
+	IPOIB_BAD_PROTOCOL,
+};
+
+enum ipoib_arrival ipoib_classify(const struct ipoib_address *self, u16 protocol,
+				  const struct ipoib_gid *sgid, u32 sqpn,
+				  const struct ipoib_gid *dgid);
+
+/* Control. These calls may sleep, and the host makes one at a time. */
+
+struct ipoib_config {
+	u32 qpn;
+	u32 provider_mtu;	/* rdma_netdev.mtu */
+	u32 receive_size;	/* of a connection; 0 if the port has no CM */
+	u32 max_inbound;	/* connections */
+	u32 seed;
+	u16 pkey;
+	u8 lower_mac[6];
+};
+
+/* Returns NULL without memory. @address is the interface's first. */
+struct ipoib_link *ipoib_link_create(struct ipoib_priv *priv,
+				     const struct ipoib_config *config,
+				     struct ipoib_address *address);
+void ipoib_link_destroy(struct ipoib_link *link);
+
+/* A link-local address of the lower device. */
+struct ipoib_source {
+	struct ipoib_gid gid;
+	/* NULL until it has passed DAD and is in the port's GID table */
+	const struct ib_gid_attr *entry;
+};
+
+struct ipoib_facts {
+	bool up;
+	bool lower_up;
+	s32 pkey_index;			/* negative if the port lacks the key */
+	u32 lower_mtu;
+	u32 port_mtu;			/* the IB MTU, in bytes */
+	struct ipoib_gid preferred;	/* the GID so far, or the parent's */
+	const struct ipoib_source *sources;
+	u32 source_count;
+	const struct ipoib_address *groups;
+	u32 group_count;
+};
+
+enum ipoib_state {
+	IPOIB_DOWN,
+	IPOIB_LOWER_DOWN,
+	IPOIB_NO_ADDRESS,
+	IPOIB_ADDRESS_PENDING,
+	IPOIB_NO_PKEY,
+	IPOIB_START_FAILED,
+	IPOIB_RUNNING,		/* the only state with a carrier */
+};
+
+struct ipoib_outcome {
+	enum ipoib_state state;
+	struct ipoib_address address;
+	u32 mtu;
+	u32 groups_missed;
+	u32 retry_ms;		/* when to update again unasked; 0 for never */
+};
+
+/* Brings the link in line with the facts. */
+void ipoib_link_update(struct ipoib_link *link, const struct ipoib_facts *facts,
+		       struct ipoib_outcome *outcome);
+
+/* Both return 0 or a negative errno. The next update gives the new MTU. */
+int ipoib_link_set_connected(struct ipoib_link *link, bool connected);
+int ipoib_link_set_mtu(struct ipoib_link *link, u32 mtu);
+
+/*
+ * Advances paths and connections, after ipoib_host_wake(). Returns in how many
+ * milliseconds to call again unasked, or 0.
+ */
+u32 ipoib_link_service(struct ipoib_link *link, u64 now_ms);
+
+/* Traffic. These calls do not sleep, and may run beside any but destroy. */
+
+bool ipoib_link_connected(const struct ipoib_link *link);
+u32 ipoib_link_max_mtu(const struct ipoib_link *link);
+
+/*
+ * Consumes @skb, as an RCU reader. @length is that of the network packet, or of
+ * its longest segment.
+ */
+void ipoib_link_transmit(struct ipoib_link *link, struct sk_buff *skb,
+			 const struct ipoib_link_header *header, u32 length);
+
+struct ipoib_request {
+	struct ipoib_gid local;
+	struct ipoib_gid remote;
+	struct ipoib_hello hello;
+	u32 path_mtu;		/* bytes; 0 if the REQ's code is no MTU */
+	u16 pkey;
+	bool reliable;
+};
+
+/*
+ * A REQ, between ipoib_host_start() and ipoib_host_stop(). On true the core owns
+ * @conn; on false the host rejects it.
+ */
+bool ipoib_link_request(struct ipoib_link *link, struct ipoib_conn *conn,
+			const struct ipoib_request *request);
+
+KXX_END_C
+
+#endif

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * What the core needs of its host: linux/ in the kernel, a simulator in tests.
+ *
+ * The host never calls back into a path or a connection. It records what
+ * happened and schedules ipoib_link_service(), which comes and asks.
+ */
+#ifndef IPOIB_LINK_HOST_H
+#define IPOIB_LINK_HOST_H
+
+#include "core.h"
+
+KXX_BEGIN_C
+
+struct ipoib_ah;
+struct ipoib_query;
+
+enum { IPOIB_MAX_SERVICES = 2 };
+
+/* From any call of the core. None sleeps. */
+
+enum ipoib_drop {
+	IPOIB_DROP_NO_CARRIER,
+	IPOIB_DROP_PROTOCOL,
+	IPOIB_DROP_ADDRESS,
+	IPOIB_DROP_TOO_LONG,
+	IPOIB_DROP_UNREACHABLE,
+	IPOIB_DROP_NO_ROOM,
+};
+
+void ipoib_host_wake(struct ipoib_priv *priv);
+/* Readies @skb to outlive its transmit call. The only one called under a lock. */
+void ipoib_host_keep(struct sk_buff *skb);
+
+/* Each of these consumes @skb. */
+void ipoib_host_send_datagram(struct ipoib_priv *priv, struct sk_buff *skb,
+			      struct ipoib_ah *ah, u32 qpn);
+void ipoib_host_send_connected(struct ipoib_conn *conn, struct sk_buff *skb);
+void ipoib_host_too_big(struct ipoib_priv *priv, struct sk_buff *skb, u32 mtu);
+void ipoib_host_drop(struct ipoib_priv *priv, struct sk_buff *skb,
+		     enum ipoib_drop reason);
+
+/* From control calls only. All may sleep. */
+
+/* Passes a kept packet to ipoib_link_transmit() again. */
+void ipoib_host_resend(struct ipoib_priv *priv, struct sk_buff *skb);
+/* Waits for the transmit calls that have begun. */
+void ipoib_host_quiesce(void);
+
+/* Starts the data path and listens on the given services. */
+bool ipoib_host_start(struct ipoib_priv *priv, const struct ib_gid_attr *source,
+		      u16 pkey_index, const u64 *services, u32 service_count);
+/* On return no packet or request is being delivered. */
+void ipoib_host_stop(struct ipoib_priv *priv);
+
+bool ipoib_host_join(struct ipoib_priv *priv, const struct ipoib_gid *mgid,
+		     bool broadcast);
+void ipoib_host_leave(struct ipoib_priv *priv, const struct ipoib_gid *mgid);
+
+/* Finding the way to a GID. A query ends by itself, in success or failure. */
+struct ipoib_query *ipoib_host_query(struct ipoib_priv *priv,
+				     const struct ipoib_gid *gid);
+bool ipoib_host_query_ended(struct ipoib_query *query);
+/* NULL if the query failed. */
+struct ipoib_ah *ipoib_host_create_ah(struct ipoib_query *query);
+void ipoib_host_free_query(struct ipoib_query *query);
+/* A transmit call that has begun may go on using @ah. */
+void ipoib_host_free_ah(struct ipoib_ah *ah);
+
+/* What has happened to a connection so far. */
+struct ipoib_conn_status {
+	bool replied;
+	bool refused;		/* by the peer's IPoIB, which would do so again */
+	bool broken;		/* in any other way */
+	struct ipoib_hello hello;	/* of the reply */
+	u32 received;		/* packets */
+};
+
+/* Sends a REQ. It ends by itself: replied, refused or broken. */
+struct ipoib_conn *ipoib_host_connect(struct ipoib_priv *priv, struct ipoib_ah *ah,
+				      u64 service, u32 path_mtu,
+				      const struct ipoib_hello *hello);
+/* Answers a REQ with a REP. */
+bool ipoib_host_accept(struct ipoib_conn *conn, const struct ipoib_hello *hello);
+/* Answers a REP with an RTU. */
+bool ipoib_host_confirm(struct ipoib_conn *conn);
+void ipoib_host_conn_status(struct ipoib_conn *conn, struct ipoib_conn_status *status);
+/* Rejects or disconnects. A transmit call that has begun may go on using @conn. */
+void ipoib_host_close(struct ipoib_conn *conn);
+
+KXX_END_C
+
+#endif

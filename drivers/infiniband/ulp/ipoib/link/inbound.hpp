@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// The connections that an interface receives on. It accepts them in either mode.
+//
+// A peer that restarts says no goodbye. Its old connection goes when it calls again, or when it
+// has been silent for much longer than a living peer leaves a connection idle.
+#pragma once
+
+#include "address.hpp"
+#include "handle.hpp"
+
+#include <kxx/list.hpp>
+#include <kxx/lock.hpp>
+
+namespace ipoib {
+
+class Inbound {
+public:
+    static constexpr u32 max_unanswered = 128;
+    static constexpr u32 silence_ms = 600'000;
+
+    // What a request must match.
+    struct Terms {
+        Gid gid;
+        u16 pkey;
+        u32 path_mtu;
+    };
+
+    Inbound(ipoib_priv *priv, Hello self, u32 capacity)
+        : priv_(priv), self_(self), capacity_(capacity), door_("ipoib_inbound")
+    {
+    }
+
+    void open(const Terms &terms);
+
+    // Ends every connection, and turns requests away until the next open().
+    void close();
+
+    // In atomic context. On true the connection is ours.
+    bool request(ipoib_conn *connection, const ipoib_request &request);
+
+    void service(u64 now);
+    bool empty() const { return accepted_.empty(); }
+
+private:
+    struct Caller : kxx::ListNode<Caller> {
+        explicit Caller(const Peer &peer) : peer(peer) {}
+
+        const Peer peer;
+        Connection connection;
+        u32 received = 0;
+        u64 due = 0;
+    };
+
+    struct Door {
+        bool open = false;
+        Terms terms{};
+        kxx::List<Caller> unanswered{};
+        u32 count = 0;
+    };
+
+    static bool alive(Caller &caller, u64 now);
+    void take_unanswered(kxx::List<Caller> &callers);
+    void answer(kxx::Box<Caller> caller, u64 now);
+
+    template <typename Predicate>
+    void hang_up_if(Predicate predicate);
+
+    ipoib_priv *const priv_;
+    const Hello self_;
+    const u32 capacity_;
+    kxx::Guarded<Door> door_;
+    kxx::List<Caller> accepted_;
+    u32 count_ = 0;
+};
+
+} // namespace ipoib

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "mtu.hpp"
+
+namespace ipoib {
+
+namespace {
+
+constexpr u32 roce_overhead = 40 + 8 + 12 + 8 + 4; // IPv6, UDP, BTH, DETH, ICRC
+constexpr u32 largest_datagram = 4096;
+constexpr u32 customary_mtu = 2044; // RFC 4391, section 7
+
+} // namespace
+
+void Mtu::follow(u32 lower_mtu, u32 port_mtu)
+{
+    // A payload is padded to a multiple of four.
+    const u32 carried = (kxx::max(lower_mtu, roce_overhead) - roce_overhead) & ~3U;
+    const u32 size = kxx::min(provider_mtu_ ? provider_mtu_ : port_mtu, carried);
+    datagram_.store(kxx::clamp(size, IPOIB_MIN_MTU + header_size, largest_datagram) - header_size);
+}
+
+kxx::Result<> Mtu::set_connected(bool connected)
+{
+    if (connected && receive_size_ == 0)
+        return kxx::Errno::NotSupported;
+    if (connected_.exchange(connected) != connected && (connected || requested_ > limit()))
+        requested_ = 0;
+    return {};
+}
+
+kxx::Result<> Mtu::request(u32 mtu)
+{
+    if (mtu < IPOIB_MIN_MTU || mtu > limit())
+        return kxx::Errno::Invalid;
+    requested_ = mtu;
+    return {};
+}
+
+u32 Mtu::current() const
+{
+    if (requested_)
+        return kxx::min(requested_, limit());
+    return provider_mtu_ && !connected() ? kxx::min(customary_mtu, limit()) : limit();
+}
+
+} // namespace ipoib

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// The MTU of an interface, from its mode, the lower device and the user's wish.
+#pragma once
+
+#include "address.hpp"
+
+#include <kxx/atomic.hpp>
+#include <kxx/result.hpp>
+
+namespace ipoib {
+
+// Changed by control calls; what is atomic is also read by the transmit side.
+class Mtu {
+public:
+    explicit Mtu(const ipoib_config &config)
+        : provider_mtu_(config.provider_mtu), receive_size_(config.receive_size)
+    {
+    }
+
+    void follow(u32 lower_mtu, u32 port_mtu);
+    kxx::Result<> set_connected(bool connected);
+    kxx::Result<> request(u32 mtu);
+
+    bool connected() const { return connected_.load(); }
+    u32 datagram() const { return datagram_.load(); }
+    u32 limit() const { return connected() ? receive_size_ - header_size : datagram(); }
+    u32 current() const;
+
+private:
+    const u32 provider_mtu_;
+    const u32 receive_size_;
+    kxx::Atomic<bool> connected_;
+    kxx::Atomic<u32> datagram_;
+    u32 requested_ = 0; // outlasts a time in which the lower device is too small for it
+};
+
+} // namespace ipoib

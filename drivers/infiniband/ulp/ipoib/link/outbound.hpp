@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// The connections that an interface sends on (RFC 4755). As in Linux, a connection carries
+// packets one way, so two peers that call each other at once have nothing to settle.
+//
+//   first packet -> Calling --REP--> Open --idle--> forgotten
+//                     |  |            |
+//                     |  +--timeout---+--broken--> Unreachable --a second--> forgotten
+//                     +--REJ--> Refused --ten seconds--> forgotten
+//
+// In every phase but Open, what fits in a datagram goes as one. A longer packet waits while
+// Calling, is lost while Unreachable, and teaches its sender the datagram MTU when Refused.
+#pragma once
+
+#include "paths.hpp"
+
+namespace ipoib {
+
+// RFC 4755 has the first prefix. Linux has always used the second.
+constexpr u64 rfc_service(u32 qpn)
+{
+    return 0x0100'0000'0000'0000 | qpn;
+}
+
+constexpr u64 linux_service(u32 qpn)
+{
+    return 0x1000'0000'0000'0000 | qpn;
+}
+
+class Outbound {
+public:
+    static constexpr u32 capacity = 256;
+    static constexpr u32 idle_ms = 120'000;
+    static constexpr u32 unreachable_ms = 1000;
+    static constexpr u32 refused_ms = 10'000;
+
+    Outbound(ipoib_priv *priv, Hello self, u32 seed)
+        : priv_(priv), self_(self), table_(priv, "ipoib_outbound", capacity, seed)
+    {
+    }
+
+    // Consumes the packet, or returns false to leave it to the datagram path.
+    bool transmit(const Peer &peer, sk_buff *packet, u32 length, bool fits_datagram);
+
+    void service(Paths &paths, u32 path_mtu, u64 now);
+    bool empty() const { return table_.empty(); }
+    void clear() { table_.clear(); }
+
+private:
+    enum class Phase : u8 { Calling, Open, Unreachable, Refused };
+
+    struct View {
+        Phase phase;
+        u32 mtu;
+        ipoib_conn *connection;
+
+        bool pending() const { return phase == Phase::Calling; }
+    };
+
+    struct State {
+        Phase phase;
+        Connection connection;
+        u64 opened;
+        u64 due;
+    };
+
+    using Call = Table<Peer, View, State>::Entry;
+
+    void dial(Call &call, ipoib_ah *ah, u32 path_mtu, u64 now);
+    void await_reply(Call &call, u64 now);
+    bool watch(Call &call, u64 now);
+    void fail(Call &call, Phase phase, u64 until);
+
+    ipoib_priv *const priv_;
+    const Hello self_;
+    Table<Peer, View, State> table_;
+};
+
+} // namespace ipoib

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "paths.hpp"
+
+namespace ipoib {
+
+ipoib_ah *Paths::route(const Gid &gid, sk_buff *packet)
+{
+    const auto found = table_.use(gid, packet);
+    if (!found.view.ah && !found.kept)
+        ipoib_host_drop(priv_, packet,
+                        found.view.failed ? IPOIB_DROP_UNREACHABLE : IPOIB_DROP_NO_ROOM);
+    return found.view.ah;
+}
+
+void Paths::service(u64 now)
+{
+    table_.sweep([&](Path &path) { return step(path, now); });
+}
+
+ipoib_ah *Paths::find(const Gid &gid)
+{
+    Path *path = table_.find(gid);
+    return path ? path->state.ah.get() : nullptr;
+}
+
+bool Paths::step(Path &path, u64 now)
+{
+    State &state = path.state;
+
+    if (!state.query) {
+        if (now < state.due)
+            return true;
+        if (state.failed || !table_.take_used(path))
+            return false;
+        state.query.reset(ipoib_host_query(priv_, &path.key));
+    }
+
+    if (!state.query)
+        settle(path, Ah(), now);
+    else if (ipoib_host_query_ended(state.query.get()))
+        settle(path, Ah(ipoib_host_create_ah(state.query.get())), now);
+    return true;
+}
+
+void Paths::settle(Path &path, Ah ah, u64 now)
+{
+    State &state = path.state;
+
+    state.query.reset();
+    state.failed = !ah;
+    state.due = now + (ah ? refresh_ms : failure_ms);
+    // The old handle goes only once no new packet can find it.
+    table_.publish(path, {ah.get(), state.failed});
+    state.ah = kxx::move(ah);
+}
+
+} // namespace ipoib
