@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+add_core(ipoib_core drivers/infiniband/ulp/ipoib)
+
+add_library(ipoib_simulator OBJECT simulator.cpp)
+target_link_libraries(ipoib_simulator ipoib_core)
+
+add_suite(ipoib_test ipoib_simulator ipoib_core)

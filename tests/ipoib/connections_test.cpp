@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "simulator.hpp"
+
+#include <gtest/gtest.h>
+
+using namespace ipoib;
+using sim::Network;
+using sim::Node;
+
+namespace {
+
+constexpr u32 large = 60000;
+
+struct Connections : testing::Test {
+    Connections() { node.set_connected(true); }
+
+    // Whether a packet arrives, given time to connect.
+    bool carries(Node &from, Node &to, u32 length = large)
+    {
+        const u32 id = from.send(to.address(), length);
+        network.run(100);
+        return !to.received.empty() && to.received.back().id == id;
+    }
+
+    Node &add_peer(u32 ipoib_config::*field, u32 value)
+    {
+        ipoib_config config = Network::defaults();
+        config.*field = value;
+        return network.add(config);
+    }
+
+    Network network;
+    Node &node = network.add();
+    Node &peer = network.add();
+};
+
+TEST_F(Connections, ListenOnLinuxsServiceAndTheRfcs)
+{
+    EXPECT_EQ(peer.services, (std::vector<u64>{0x1000000000000011, 0x0100000000000011}));
+}
+
+TEST_F(Connections, SmallPacketsDoNotWaitForOne)
+{
+    node.send(peer.address(), large);
+    node.send(peer.address(), 100);
+    network.run(100);
+    node.send(peer.address(), 100);
+    network.run(10);
+    node.send(peer.address(), 56, Protocol::Arp);
+
+    ASSERT_EQ(peer.received.size(), 4U);
+    EXPECT_EQ(peer.received[0].length, 100U);
+    EXPECT_FALSE(peer.received[0].connected);
+    EXPECT_TRUE(peer.received[1].connected && peer.received[2].connected);
+    EXPECT_FALSE(peer.received[3].connected) << "ARP stays on the UD QP";
+    EXPECT_EQ(node.calls, 1U);
+}
+
+TEST_F(Connections, CrossingCallsMakeOneEachWay)
+{
+    peer.set_connected(true);
+    node.send(peer.address(), large);
+    EXPECT_TRUE(carries(peer, node));
+    EXPECT_EQ(peer.received.size(), 1U);
+    EXPECT_EQ(node.live_connections, 2U);
+}
+
+TEST_F(Connections, TheSmallerReceiveSizeHolds)
+{
+    Node &small = add_peer(&ipoib_config::receive_size, 8196);
+    EXPECT_TRUE(carries(node, small, 8192));
+    EXPECT_FALSE(carries(node, small, 8193));
+    EXPECT_EQ(node.too_big, std::vector<u32>{8192});
+}
+
+TEST_F(Connections, AReplyWithNoUsableSizeIsARefusal)
+{
+    Node &odd = add_peer(&ipoib_config::receive_size, 4);
+    EXPECT_FALSE(carries(node, odd));
+    EXPECT_EQ(node.too_big, std::vector<u32>{1020});
+    EXPECT_EQ(node.live_connections, 0U);
+}
+
+TEST_F(Connections, ADatagramOnlyPeerIsNeverCalled)
+{
+    Node &plain = add_peer(&ipoib_config::max_inbound, 0);
+    EXPECT_TRUE(carries(node, plain, 1020));
+    EXPECT_FALSE(carries(node, plain, 1021));
+    EXPECT_EQ(node.too_big, std::vector<u32>{1020});
+    EXPECT_EQ(node.calls, 0U);
+}
+
+TEST_F(Connections, AFullPeerRefusesAndIsLeftAloneForAWhile)
+{
+    Node &full = add_peer(&ipoib_config::max_inbound, 1);
+    peer.set_connected(true);
+    EXPECT_TRUE(carries(peer, full));
+
+    EXPECT_FALSE(carries(node, full));
+    EXPECT_TRUE(carries(node, full, 1020));
+    EXPECT_EQ(node.too_big, std::vector<u32>{1020});
+    EXPECT_EQ(node.calls, 1U);
+
+    peer.set_connected(false);
+    network.run(Outbound::refused_ms + Link::tick_ms);
+    EXPECT_TRUE(carries(node, full));
+}
+
+TEST_F(Connections, ARebootedPeerIsCalledAgain)
+{
+    for (u32 qpn : {0x11, 0x12}) {
+        EXPECT_TRUE(carries(node, peer));
+        peer.reboot(qpn);
+        node.send(peer.address(), large);
+        network.run(Network::tries * Network::retry_ms + Outbound::unreachable_ms);
+        EXPECT_TRUE(carries(node, peer));
+    }
+    EXPECT_TRUE(node.too_big.empty()) << "an outage must not lower the path MTU";
+}
+
+TEST_F(Connections, ARebootedCallerReplacesItsOldConnection)
+{
+    Node &full = add_peer(&ipoib_config::max_inbound, 1);
+    EXPECT_TRUE(carries(node, full));
+    node.reboot(node.config.qpn);
+    node.set_connected(true);
+    EXPECT_TRUE(carries(node, full));
+    EXPECT_EQ(full.live_connections, 1U);
+}
+
+TEST_F(Connections, IdleOnesEndAndBusyOnesStay)
+{
+    for (u32 ms = 0; ms < 2 * Inbound::silence_ms; ms += Outbound::idle_ms / 2) {
+        EXPECT_TRUE(carries(node, peer));
+        network.run(Outbound::idle_ms / 2);
+    }
+    EXPECT_EQ(node.calls, 1U);
+
+    node.silent = true;
+    network.run(Outbound::idle_ms);
+    EXPECT_EQ(node.live_connections, 0U);
+    EXPECT_EQ(peer.live_connections, 1U) << "it never heard the DREQ";
+    network.run(Inbound::silence_ms);
+    EXPECT_EQ(peer.live_connections, 0U);
+}
+
+TEST_F(Connections, BadRequestsAreRejected)
+{
+    const ipoib_request good{peer.entry.gid, node.entry.gid, Hello{5, 2048}.serialize(),
+                             1024,           0xffff,         true};
+    const std::function<void(ipoib_request &)> faults[] = {
+        [](auto &request) { request.local.raw[15] ^= 1; },
+        [](auto &request) {
+            request.remote = {{0x20, 0x01}};
+        },
+        [](auto &request) {
+            request.hello = Hello{1, 2048}.serialize();
+        },
+        [](auto &request) {
+            request.hello = Hello{5, 4}.serialize();
+        },
+        [](auto &request) { request.path_mtu = 2048; },
+        [](auto &request) { request.path_mtu = 0; },
+        [](auto &request) { request.pkey = 0x8001; },
+        [](auto &request) { request.reliable = false; },
+    };
+    for (const auto &fault : faults) {
+        ipoib_request request = good;
+        fault(request);
+        EXPECT_FALSE(ipoib_link_request(peer.link, nullptr, &request)) << &fault - faults;
+    }
+
+    // Good ones are bounded too, while nothing answers them.
+    for (u32 i = 0; i < Inbound::max_unanswered; i++)
+        EXPECT_TRUE(ipoib_link_request(peer.link, nullptr, &good));
+    EXPECT_FALSE(ipoib_link_request(peer.link, nullptr, &good));
+}
+
+} // namespace

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "simulator.hpp"
+
+#include <gtest/gtest.h>
+
+using namespace ipoib;
+using sim::Network;
+using sim::Node;
+
+namespace {
+
+Address nobody(u32 number)
+{
+    Gid gid{{0xfe, 0x80}};
+    kxx::store(&gid.raw[12], kxx::Be32(number));
+    return make_address(0, 5, gid);
+}
+
+struct PathsTest : testing::Test {
+    Network network;
+    Node &node = network.add();
+    Node &peer = network.add();
+};
+
+TEST_F(PathsTest, FirstPacketsWaitInOrderUpToABound)
+{
+    for (u32 i = 0; i < max_waiting_per_entry + 2; i++)
+        node.send(peer.address(), 100);
+    network.run(10);
+
+    EXPECT_EQ(node.queries, 1U);
+    EXPECT_EQ(node.drops[IPOIB_DROP_NO_ROOM], 2U);
+    ASSERT_EQ(peer.received.size(), max_waiting_per_entry);
+    for (u32 i = 0; i < max_waiting_per_entry; i++)
+        EXPECT_EQ(peer.received[i].id, i + 1);
+}
+
+TEST_F(PathsTest, AnAbsentPeerCostsOneQueryAtATime)
+{
+    peer.silent = true;
+    for (u32 ms = 0; ms < Network::query_timeout_ms + Paths::failure_ms / 2; ms += 10) {
+        node.send(peer.address(), 100);
+        network.run(10);
+    }
+    EXPECT_EQ(node.queries, 1U);
+    EXPECT_EQ(node.held_packets, 0U);
+
+    peer.silent = false;
+    network.run(Paths::failure_ms + Link::tick_ms);
+    node.send(peer.address(), 100);
+    network.run(10);
+    EXPECT_EQ(peer.received.size(), 1U);
+}
+
+TEST_F(PathsTest, ABusyPathIsRefreshedWithoutLossAndAnIdleOneGoes)
+{
+    const u32 seconds = 100;
+    for (u32 i = 0; i < seconds; i++) {
+        node.send(peer.address(), 100);
+        network.run(1000);
+    }
+    EXPECT_EQ(peer.received.size(), seconds);
+    EXPECT_EQ(node.queries, 1 + seconds * 1000 / Paths::refresh_ms);
+
+    network.run(2 * (Paths::refresh_ms + Link::tick_ms));
+    EXPECT_EQ(node.live_ahs, 0U);
+    EXPECT_EQ(node.service_due, ~0ULL) << "an idle link needs no timer";
+}
+
+TEST_F(PathsTest, AFloodOfDestinationsIsBoundedAndDisplacesNobody)
+{
+    node.send(peer.address(), 100);
+    network.run(10);
+    for (u32 i = 0; i < 3 * Paths::capacity; i++)
+        node.send(nobody(i), 100);
+    network.run(10);
+    EXPECT_EQ(node.queries, Paths::capacity);
+    EXPECT_EQ(node.held_packets, max_waiting_per_table);
+
+    node.send(peer.address(), 100);
+    EXPECT_EQ(peer.received.size(), 2U);
+}
+
+TEST_F(PathsTest, GoingDownDropsWhatWaits)
+{
+    node.send(nobody(1), 100);
+    network.run(10);
+    node.send(nobody(2), 100); // which the service has not seen
+    node.up = false;
+    node.update();
+    EXPECT_EQ(node.drops[IPOIB_DROP_UNREACHABLE], 2U);
+    network.run(Network::query_timeout_ms);
+}
+
+} // namespace

@@ -1,0 +1,494 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "simulator.hpp"
+
+#include <support/kxx_host.hpp>
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+using ipoib::Gid;
+using sim::Network;
+using sim::Node;
+
+struct ipoib_ah {
+    Node &node;
+    Gid gid;
+};
+
+// Events outlive queries and connections, so what they touch is shared.
+struct ipoib_query {
+    struct State {
+        bool ended = false;
+        bool found = false;
+        bool freed = false;
+    };
+
+    Node &node;
+    Gid gid;
+    std::shared_ptr<State> state = std::make_shared<State>();
+};
+
+namespace {
+
+struct End {
+    explicit End(Node &node) : node(node) {}
+
+    Node &node;
+    std::shared_ptr<End> peer; // until either end is closed
+    ipoib_conn_status status{};
+    bool ready = false;
+    bool closed = false;
+    u32 receive_size = 0;
+    std::deque<sk_buff> unacknowledged;
+};
+
+using EndPointer = std::shared_ptr<End>;
+
+} // namespace
+
+struct ipoib_conn {
+    EndPointer end;
+};
+
+namespace {
+
+void may_sleep()
+{
+    EXPECT_EQ(support::locks_held(), 0);
+}
+
+bool fails(Node &node)
+{
+    may_sleep();
+    return node.network.chance(node.network.failure);
+}
+
+bool crosses(Node &from, Node &to)
+{
+    return !from.silent && !to.silent && !from.network.chance(from.network.loss);
+}
+
+sk_buff consume(Node &node, sk_buff *skb)
+{
+    may_sleep(); // not quite, but no lock of the core may be held either
+    node.held_packets--;
+    return *std::unique_ptr<sk_buff>(skb);
+}
+
+Node *owner_of(Network &network, const Gid &gid)
+{
+    for (Node &node : network.nodes)
+        if (node.source && node.source->gid == gid)
+            return &node;
+    return nullptr;
+}
+
+void note(const EndPointer &end, bool ipoib_conn_status::*what)
+{
+    if (end->closed)
+        return;
+    end->status.*what = true;
+    ipoib_host_wake(&end->node);
+}
+
+// Tries `attempt` until it returns true; the end breaks if it never does.
+void retry(const EndPointer &end, const std::function<bool()> &attempt, u32 left = Network::tries)
+{
+    end->node.network.after(left == Network::tries ? 1 : Network::retry_ms, [=] {
+        if (end->closed || end->status.broken || attempt())
+            return;
+        if (left > 1)
+            retry(end, attempt, left - 1);
+        else
+            note(end, &ipoib_conn_status::broken);
+    });
+}
+
+bool deliver_request(const EndPointer &caller, u64 service, const ipoib_request &request)
+{
+    Node *callee = owner_of(caller->node.network, request.local);
+    if (!callee || !crosses(caller->node, *callee))
+        return false;
+    if (std::ranges::count(callee->services, service) == 0) {
+        note(caller, &ipoib_conn_status::broken);
+        return true;
+    }
+
+    auto end = std::make_shared<End>(*callee);
+    auto conn = std::make_unique<ipoib_conn>(end);
+    if (!ipoib_link_request(callee->link, conn.get(), &request)) {
+        note(caller, &ipoib_conn_status::refused);
+        return true;
+    }
+    callee->live_connections++;
+    std::ignore = conn.release();
+    end->peer = caller;
+    caller->peer = end;
+
+    // The REQ's own timeout, should no answer come.
+    caller->node.network.after(u64{Network::tries} * Network::retry_ms, [caller] {
+        if (!caller->status.replied)
+            note(caller, &ipoib_conn_status::broken);
+    });
+    return true;
+}
+
+void send_oldest(const EndPointer &end)
+{
+    retry(end, [end] {
+        const EndPointer peer = end->peer;
+        if (!peer || !peer->ready || !crosses(end->node, peer->node))
+            return false;
+
+        const sk_buff packet = end->unacknowledged.front();
+        EXPECT_LE(packet.length + ipoib::header_size, peer->receive_size);
+        peer->status.received++;
+        peer->node.received.push_back({packet.id, packet.length, true});
+        end->unacknowledged.pop_front();
+        if (!end->unacknowledged.empty())
+            send_oldest(end);
+        return true;
+    });
+}
+
+} // namespace
+
+void ipoib_host_wake(Node *node)
+{
+    node->service_due = node->network.now;
+}
+
+void ipoib_host_keep(sk_buff *skb)
+{
+    skb->kept = true;
+}
+
+void ipoib_host_send_datagram(Node *node, sk_buff *skb, ipoib_ah *ah, u32 qpn)
+{
+    const sk_buff packet = consume(*node, skb);
+    ASSERT_TRUE(node->source);
+    EXPECT_EQ(&ah->node, node);
+    EXPECT_LE(packet.length + ipoib::header_size + 72, node->lower_mtu);
+
+    for (Node &to : node->network.nodes) {
+        const bool addressed = qpn == ipoib::multicast_qpn
+                                   ? std::ranges::count(to.joined, ah->gid)
+                                   : to.source && to.source->gid == ah->gid && to.config.qpn == qpn;
+        if (!addressed || to.config.pkey != node->config.pkey || !crosses(*node, to))
+            continue;
+        const u16 protocol = kxx::load<kxx::Be16>(packet.header.protocol).get();
+        if (ipoib_classify(&to.address(), protocol, &node->source->gid, node->config.qpn,
+                           &ah->gid) != IPOIB_OWN_ECHO)
+            to.received.push_back({packet.id, packet.length, false});
+    }
+}
+
+void ipoib_host_send_connected(ipoib_conn *conn, sk_buff *skb)
+{
+    const EndPointer &end = conn->end;
+    EXPECT_TRUE(end->ready);
+    end->unacknowledged.push_back(consume(end->node, skb));
+    if (end->unacknowledged.size() == 1)
+        send_oldest(end);
+}
+
+void ipoib_host_too_big(Node *node, sk_buff *skb, u32 mtu)
+{
+    EXPECT_GT(consume(*node, skb).length, mtu);
+    node->too_big.push_back(mtu);
+}
+
+void ipoib_host_drop(Node *node, sk_buff *skb, ipoib_drop reason)
+{
+    consume(*node, skb);
+    node->drops[reason]++;
+}
+
+void ipoib_host_resend(Node *node, sk_buff *skb)
+{
+    may_sleep();
+    EXPECT_TRUE(std::exchange(skb->kept, false));
+    const ipoib_link_header header = skb->header;
+    ipoib_link_transmit(node->link, skb, &header, skb->length);
+}
+
+void ipoib_host_quiesce()
+{
+    may_sleep();
+}
+
+bool ipoib_host_start(Node *node, const ib_gid_attr *source, u16, const u64 *services, u32 count)
+{
+    EXPECT_FALSE(node->source);
+    if (fails(*node))
+        return false;
+    node->source = source;
+    node->services.assign(services, services + count);
+    node->starts++;
+    return true;
+}
+
+void ipoib_host_stop(Node *node)
+{
+    may_sleep();
+    EXPECT_TRUE(node->source);
+    EXPECT_TRUE(node->joined.empty());
+    EXPECT_EQ(node->live_ahs + node->live_queries + node->live_connections, 0U);
+    EXPECT_EQ(node->held_packets, 0U);
+    node->source = nullptr;
+    node->services.clear();
+}
+
+bool ipoib_host_join(Node *node, const Gid *mgid, bool broadcast)
+{
+    EXPECT_TRUE(node->source);
+    EXPECT_EQ(broadcast, *mgid == ipoib::broadcast_gid(node->config.pkey));
+    EXPECT_EQ(std::ranges::count(node->joined, *mgid), 0);
+    if (fails(*node))
+        return false;
+    node->joined.push_back(*mgid);
+    return true;
+}
+
+void ipoib_host_leave(Node *node, const Gid *mgid)
+{
+    may_sleep();
+    EXPECT_EQ(std::erase(node->joined, *mgid), 1U);
+}
+
+ipoib_query *ipoib_host_query(Node *node, const Gid *gid)
+{
+    EXPECT_TRUE(node->source);
+    if (fails(*node))
+        return nullptr;
+    node->queries++;
+    node->live_queries++;
+
+    auto *query = new ipoib_query{*node, *gid};
+    if (ipoib::is_multicast(*gid)) {
+        *query->state = {true, true, false};
+        return query;
+    }
+
+    Node *owner = owner_of(node->network, *gid);
+    const bool found = owner && (crosses(*node, *owner) || crosses(*node, *owner));
+    node->network.after(found ? 1 : Network::query_timeout_ms, [node, found, state = query->state] {
+        if (state->freed)
+            return;
+        *state = {true, found, false};
+        ipoib_host_wake(node);
+    });
+    return query;
+}
+
+bool ipoib_host_query_ended(ipoib_query *query)
+{
+    return query->state->ended;
+}
+
+ipoib_ah *ipoib_host_create_ah(ipoib_query *query)
+{
+    EXPECT_TRUE(query->state->ended);
+    if (!query->state->found || fails(query->node))
+        return nullptr;
+    query->node.live_ahs++;
+    return new ipoib_ah{query->node, query->gid};
+}
+
+void ipoib_host_free_query(ipoib_query *query)
+{
+    may_sleep();
+    query->state->freed = true;
+    query->node.live_queries--;
+    delete query;
+}
+
+void ipoib_host_free_ah(ipoib_ah *ah)
+{
+    may_sleep();
+    ah->node.live_ahs--;
+    delete ah;
+}
+
+ipoib_conn *ipoib_host_connect(Node *node, ipoib_ah *ah, u64 service, u32 path_mtu,
+                               const ipoib_hello *hello)
+{
+    if (fails(*node))
+        return nullptr;
+    node->calls++;
+    node->live_connections++;
+
+    auto end = std::make_shared<End>(*node);
+    const ipoib_request request{ah->gid,  node->source->gid, *hello,
+                                path_mtu, node->config.pkey, true};
+    retry(end, [=] { return deliver_request(end, service, request); });
+    return new ipoib_conn{end};
+}
+
+bool ipoib_host_accept(ipoib_conn *conn, const ipoib_hello *hello)
+{
+    const EndPointer &end = conn->end;
+    if (fails(end->node))
+        return false;
+    end->ready = true;
+    end->receive_size = end->node.config.receive_size;
+    retry(end, [end, hello = *hello] {
+        if (!end->peer || !crosses(end->node, end->peer->node))
+            return false;
+        end->peer->status.hello = hello;
+        note(end->peer, &ipoib_conn_status::replied);
+        return true;
+    });
+    return true;
+}
+
+bool ipoib_host_confirm(ipoib_conn *conn)
+{
+    EXPECT_TRUE(conn->end->status.replied);
+    conn->end->ready = !fails(conn->end->node);
+    return conn->end->ready;
+}
+
+void ipoib_host_conn_status(ipoib_conn *conn, ipoib_conn_status *status)
+{
+    *status = conn->end->status;
+}
+
+void ipoib_host_close(ipoib_conn *conn)
+{
+    may_sleep();
+    End &end = *conn->end;
+    end.closed = true;
+    end.node.live_connections--;
+
+    // The REJ or DREQ is sent once.
+    if (const EndPointer peer = std::exchange(end.peer, nullptr)) {
+        peer->peer = nullptr;
+        if (crosses(end.node, peer->node))
+            note(peer, end.ready ? &ipoib_conn_status::broken : &ipoib_conn_status::refused);
+    }
+    delete conn;
+}
+
+ipoib_priv::ipoib_priv(Network &network, u8 number, const ipoib_config &initial)
+    : network(network), config(initial)
+{
+    config.lower_mac[5] = number;
+    config.seed = network.pick(~0U);
+    entry.gid = ipoib::link_local_gid(config.lower_mac);
+    sources = {{entry.gid, &entry}};
+    reboot(config.qpn);
+}
+
+ipoib_priv::~ipoib_priv()
+{
+    EXPECT_FALSE(link);
+    EXPECT_FALSE(source);
+    EXPECT_EQ(held_packets, 0U);
+}
+
+const ipoib_outcome &ipoib_priv::update()
+{
+    const ipoib_facts facts{up,
+                            lower_up,
+                            pkey_index,
+                            lower_mtu,
+                            port_mtu,
+                            address().gid,
+                            sources.data(),
+                            static_cast<u32>(sources.size()),
+                            groups.data(),
+                            static_cast<u32>(groups.size())};
+    ipoib_link_update(link, &facts, &outcome);
+    EXPECT_EQ(outcome.state == IPOIB_RUNNING, source != nullptr);
+    return outcome;
+}
+
+void ipoib_priv::set_connected(bool connected)
+{
+    EXPECT_EQ(ipoib_link_set_connected(link, connected), 0);
+    update();
+}
+
+u32 ipoib_priv::send(const ipoib_address &to, u32 length, ipoib::Protocol protocol)
+{
+    ipoib_link_header header{to, {}, {}};
+    kxx::store(header.protocol, kxx::Be16(static_cast<u16>(protocol)));
+    const u32 id = network.next_id++;
+    held_packets++;
+    ipoib_link_transmit(link, new sk_buff{header, length, id, false}, &header, length);
+    return id;
+}
+
+void ipoib_priv::reboot(u32 qpn)
+{
+    const bool was_silent = std::exchange(silent, true);
+    if (link)
+        ipoib_link_destroy(link);
+    silent = was_silent;
+
+    config.qpn = qpn;
+    do
+        link = ipoib_link_create(this, &config, &outcome.address);
+    while (!link);
+    update();
+}
+
+namespace sim {
+
+Network::Network(u32 seed) : random_(seed) {}
+
+Network::~Network()
+{
+    for (Node &node : nodes)
+        ipoib_link_destroy(std::exchange(node.link, nullptr));
+}
+
+ipoib_config Network::defaults()
+{
+    return {.qpn = 0x11,
+            .receive_size = IPOIB_CONNECTED_MTU + ipoib::header_size,
+            .max_inbound = 128,
+            .pkey = IPOIB_DEFAULT_PKEY,
+            .lower_mac = {0x52, 0x54}};
+}
+
+Node &Network::add(ipoib_config config)
+{
+    return nodes.emplace_back(*this, static_cast<u8>(nodes.size() + 1), config);
+}
+
+void Network::run(u64 milliseconds)
+{
+    const u64 end = now + milliseconds;
+    for (;;) {
+        Node &node = *std::ranges::min_element(nodes, {}, &Node::service_due);
+        const u64 next =
+            std::min(node.service_due, events_.empty() ? ~0ULL : events_.begin()->first);
+        if (next > end)
+            break;
+        now = next;
+
+        if (next != node.service_due) {
+            events_.extract(events_.begin()).mapped()();
+            continue;
+        }
+        node.service_due = ~0ULL;
+        if (const u32 again = ipoib_link_service(node.link, now))
+            node.service_due = std::min(node.service_due, now + again);
+    }
+    now = end;
+}
+
+bool Network::chance(double probability)
+{
+    return probability > 0 && std::bernoulli_distribution(probability)(random_);
+}
+
+void Network::after(u64 milliseconds, std::function<void()> event)
+{
+    events_.emplace(now + milliseconds, std::move(event));
+}
+
+} // namespace sim

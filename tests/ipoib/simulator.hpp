@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// link/host.h for several interfaces on a simulated link, in virtual time.
+//
+// It stands for the kernel, the provider and ib_cm: datagrams can be lost, CM messages and
+// packets on a connection are retried as the real ones are, and a node can vanish unheard.
+// It fails the test when the core breaks a rule of host.h, or leaves anything behind.
+#pragma once
+
+#include <link/link.hpp>
+
+#include <deque>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <random>
+#include <vector>
+
+namespace sim {
+class Network;
+}
+
+struct ib_gid_attr {
+    ipoib_gid gid;
+};
+
+struct sk_buff {
+    ipoib_link_header header;
+    u32 length;
+    u32 id;
+    bool kept;
+};
+
+// A node with one interface.
+struct ipoib_priv {
+    struct Delivery {
+        u32 id;
+        u32 length;
+        bool connected;
+    };
+
+    ipoib_priv(sim::Network &network, u8 number, const ipoib_config &config);
+    ~ipoib_priv();
+
+    // Puts the facts below to the core.
+    const ipoib_outcome &update();
+    void set_connected(bool connected);
+
+    // Returns the packet's id.
+    u32 send(const ipoib_address &to, u32 length, ipoib::Protocol protocol = ipoib::Protocol::Ipv4);
+
+    // Loses all state without a word to its peers, and comes up again.
+    void reboot(u32 qpn);
+
+    const ipoib_address &address() const { return outcome.address; }
+
+    sim::Network &network;
+    ipoib_config config;
+    ipoib_link *link = nullptr;
+    ipoib_outcome outcome{};
+
+    // The facts.
+    bool up = true;
+    bool lower_up = true;
+    s32 pkey_index = 0;
+    u32 lower_mtu = 1500;
+    u32 port_mtu = 1024;
+    ib_gid_attr entry;
+    std::vector<ipoib_source> sources;
+    std::vector<ipoib_address> groups;
+
+    // What the core has done.
+    const ib_gid_attr *source = nullptr; // while started
+    std::vector<u64> services;
+    std::vector<ipoib_gid> joined;
+    std::vector<Delivery> received;
+    std::map<ipoib_drop, u32> drops;
+    std::vector<u32> too_big;
+    u32 starts = 0;
+    u32 queries = 0;
+    u32 calls = 0;
+    u32 live_ahs = 0;
+    u32 live_queries = 0;
+    u32 live_connections = 0;
+    u32 held_packets = 0;
+
+    bool silent = false; // nothing leaves or arrives
+    u64 service_due = ~0ULL;
+};
+
+namespace sim {
+
+using Node = ipoib_priv;
+
+class Network {
+public:
+    static constexpr u32 query_timeout_ms = 3000;
+    static constexpr u32 retry_ms = 300;
+    static constexpr u32 tries = 8;
+
+    explicit Network(u32 seed = 1);
+    ~Network();
+
+    static ipoib_config defaults();
+
+    // A node that is up.
+    Node &add(ipoib_config config = defaults());
+    void run(u64 milliseconds);
+
+    bool chance(double probability);
+    u32 pick(u32 bound) { return random_() % bound; }
+    void after(u64 milliseconds, std::function<void()> event);
+
+    std::list<Node> nodes;
+    u64 now = 1;
+    u32 next_id = 1;
+    double loss = 0;    // of each message
+    double failure = 0; // of each host call that can fail
+
+private:
+    std::mt19937 random_;
+    std::multimap<u64, std::function<void()>> events_;
+};
+
+} // namespace sim
