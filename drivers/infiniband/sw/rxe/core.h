@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * What a host calls in the core. An int is zero or a negative errno. Functions
+ * that create, change or destroy may sleep, unless they say otherwise; the
+ * others work in any context.
+ */
+#ifndef RXE_CORE_H
+#define RXE_CORE_H
+
+#include "host.h"
+
+KXX_BEGIN_C
+
+enum rxe_limits {
+	RXE_MAX_PD = 1 << 20,
+	RXE_MAX_QP = 1 << 20,
+	RXE_MAX_CQ = 1 << 20,
+	RXE_MAX_SRQ = 1 << 20,
+	RXE_MAX_AH = 1 << 20,
+	RXE_MAX_MR = 1 << 19,
+	RXE_MAX_MW = 1 << 19,
+	RXE_MAX_WR = 1 << 20,
+	RXE_MAX_CQE = (1 << 22) - 1,
+	RXE_MAX_SGE = 32,
+	RXE_MAX_INLINE = 512,
+	RXE_MAX_RD_ATOMIC = 128,
+	RXE_MAX_FAST_REG_PAGES = 512,
+	RXE_MAX_GROUPS = 8192,
+	RXE_MAX_GROUP_MEMBERS = 56,
+	RXE_MAX_PKEYS = 64,
+	RXE_MAX_MTU = 4096,
+};
+
+#define RXE_MAX_MESSAGE 0x80000000U
+#define RXE_NO_VLAN 0xffff
+
+struct rxe_core_device;
+struct rxe_core_pd;
+struct rxe_core_ah;
+struct rxe_core_mr;
+struct rxe_core_mw;
+struct rxe_core_cq;
+struct rxe_core_srq;
+struct rxe_core_qp;
+
+/* Devices */
+
+int rxe_core_device_create(struct rxe_host_device *host,
+			   struct rxe_core_device **device);
+void rxe_core_device_destroy(struct rxe_core_device *device);
+void rxe_core_set_mtu(struct rxe_core_device *device, u32 bytes);
+
+u16 rxe_core_pkey(struct rxe_core_device *device, u32 index);
+/* Counted. Both tell whether the table changed. */
+int rxe_core_pkey_get(struct rxe_core_device *device, u16 pkey, bool *changed);
+bool rxe_core_pkey_put(struct rxe_core_device *device, u16 pkey);
+
+/*
+ * Call as an RCU reader with bottom halves off. The caller keeps its hold on
+ * the buffer, which costs @footprint bytes for as long as the core has one too.
+ */
+void rxe_core_receive(struct rxe_core_device *device,
+		      const struct rxe_batch *batch, u32 footprint, u16 vlan);
+/* To choose among devices that share an address. Call in the same way. */
+bool rxe_core_has_qp_for(struct rxe_core_device *device,
+			 const struct rxe_batch *batch);
+
+/* Protection domains and address handles */
+
+int rxe_core_pd_create(struct rxe_core_device *device, struct rxe_core_pd **pd);
+void rxe_core_pd_destroy(struct rxe_core_pd *pd);
+
+struct rxe_address {
+	u8 source[16];
+	u8 destination[16];
+	u64 link;		/* the interface that has @source */
+	u32 flow_label;
+	u16 vlan;
+	u8 hop_limit;
+	u8 traffic_class;
+	bool link_has_destination;
+};
+
+/* Neither of these sleeps. */
+int rxe_core_ah_create(struct rxe_core_pd *pd, const struct rxe_address *address,
+		       bool may_sleep, struct rxe_core_ah **ah, u32 *number);
+void rxe_core_ah_destroy(struct rxe_core_ah *ah);
+
+/* Memory regions and windows */
+
+enum rxe_mr_kind {
+	RXE_MR_USER,
+	RXE_MR_FAST,	/* made valid by REG_MR, and open to invalidation */
+	RXE_MR_DMA,	/* every address stands for itself */
+};
+
+/* The host keeps the array and its pages until it replaces or unmaps them. */
+struct rxe_pages {
+	u8 *const *pages;
+	u64 count;
+	u64 offset;	/* of the region's first byte in its first page */
+	u32 shift;
+};
+
+struct rxe_registration {
+	struct rxe_core_pd *pd;
+	u64 iova;
+	u64 length;
+	u32 access;
+};
+
+/* Whether a region can have these rights. */
+int rxe_core_mr_check_access(u32 access);
+/* The region starts out invalid. */
+int rxe_core_mr_create(struct rxe_core_pd *pd, enum rxe_mr_kind kind,
+		       struct rxe_core_mr **mr, u32 *key);
+/* Makes it valid, or changes it. On failure it is as it was. */
+int rxe_core_mr_register(struct rxe_core_mr *mr,
+			 const struct rxe_registration *registration,
+			 const struct rxe_pages *pages);
+/* A fast region's pages are filled in between these two, which do not sleep. */
+void rxe_core_mr_unmap(struct rxe_core_mr *mr);
+void rxe_core_mr_map(struct rxe_core_mr *mr, const struct rxe_pages *pages);
+/* Fails while a window is bound to it. */
+int rxe_core_mr_destroy(struct rxe_core_mr *mr);
+
+int rxe_core_mw_create(struct rxe_core_pd *pd, u32 type, struct rxe_core_mw **mw,
+		       u32 *key);
+void rxe_core_mw_destroy(struct rxe_core_mw *mw);
+
+/*
+ * Rings. A *_plan() function checks the size asked for and fills in the shape;
+ * the host adds zeroed memory, and keeps it while the core has the ring.
+ */
+struct rxe_ring {
+	void *memory;
+	u64 bytes;
+	u32 capacity;	/* to report: at least what was asked for */
+	u8 slots_log2;
+	u8 slot_log2;
+};
+
+/* Completion queues */
+
+/* What a kernel consumer's ring holds. A user's has only @entry. */
+struct rxe_completion {
+	struct rxe_abi_completion entry;
+	struct rxe_host_qp *qp;
+	u16 vlan;
+};
+
+int rxe_core_cq_plan(u32 entries, struct rxe_ring *ring);
+int rxe_core_cq_create(struct rxe_core_device *device, struct rxe_host_cq *host,
+		       bool user, const struct rxe_ring *ring,
+		       struct rxe_core_cq **cq);
+int rxe_core_cq_resize(struct rxe_core_cq *cq, const struct rxe_ring *ring);
+void rxe_core_cq_destroy(struct rxe_core_cq *cq);
+/* Returns whether completions are waiting. */
+bool rxe_core_cq_arm(struct rxe_core_cq *cq, bool solicited_only);
+bool rxe_core_cq_poll(struct rxe_core_cq *cq, struct rxe_completion *completion);
+
+/* Shared receive queues */
+
+int rxe_core_receives_plan(u32 requests, u32 sges, struct rxe_ring *ring);
+int rxe_core_srq_create(struct rxe_core_pd *pd, struct rxe_host_srq *host,
+			u32 sges, const struct rxe_ring *ring,
+			struct rxe_core_srq **srq);
+/* Either of @ring and @limit may be NULL. On failure neither has changed. */
+int rxe_core_srq_modify(struct rxe_core_srq *srq, const struct rxe_ring *ring,
+			const u32 *limit);
+u32 rxe_core_srq_limit(struct rxe_core_srq *srq);
+void rxe_core_srq_destroy(struct rxe_core_srq *srq);
+int rxe_core_srq_post(struct rxe_core_srq *srq, u64 wr_id,
+		      const struct rxe_abi_sge *sges, u32 count);
+
+/* Queue pairs */
+
+struct rxe_qp_init {
+	struct rxe_host_qp *host;
+	struct rxe_core_pd *pd;
+	struct rxe_core_cq *send_cq;
+	struct rxe_core_cq *receive_cq;
+	struct rxe_core_srq *srq;	/* or NULL */
+	struct rxe_ring sends;
+	struct rxe_ring receives;	/* unused with an SRQ */
+	u32 type;
+	u32 send_requests;
+	u32 send_sges;
+	u32 inline_bytes;
+	u32 receive_requests;
+	u32 receive_sges;
+	bool signal_all;
+	bool user;
+};
+
+struct rxe_qp_attr {
+	struct rxe_address address;
+	u32 state;
+	u32 mtu;		/* in bytes */
+	u32 qkey;
+	u32 rq_psn;
+	u32 sq_psn;
+	u32 dest_qpn;
+	u32 access;
+	u16 pkey_index;
+	u8 notify_drained;
+	u8 draining;
+	u8 max_rd_atomic;
+	u8 max_dest_rd_atomic;
+	u8 min_rnr_timer;
+	u8 timeout;
+	u8 retry_count;
+	u8 rnr_retry;
+};
+
+/* Shapes both rings, and raises the sizes in @init to what they will be. */
+int rxe_core_qp_plan(struct rxe_qp_init *init);
+int rxe_core_qp_create(const struct rxe_qp_init *init, struct rxe_core_qp **qp,
+		       u32 *qpn);
+/* The host has checked that @mask suits a transition out of state @from. */
+int rxe_core_qp_modify(struct rxe_core_qp *qp, u32 from,
+		       const struct rxe_qp_attr *attr, u32 mask);
+u32 rxe_core_qp_state(struct rxe_core_qp *qp);
+/* May sleep. */
+void rxe_core_qp_query(struct rxe_core_qp *qp, struct rxe_qp_attr *attr);
+/* After this the QP asks nothing of its host, which cancels what it owes... */
+void rxe_core_qp_stop(struct rxe_core_qp *qp);
+/* ...and then calls this. */
+void rxe_core_qp_destroy(struct rxe_core_qp *qp);
+
+/* Counted. */
+int rxe_core_qp_attach(struct rxe_core_qp *qp, const u8 gid[16]);
+int rxe_core_qp_detach(struct rxe_core_qp *qp, const u8 gid[16]);
+
+/* For kernel consumers. Sends wait for the doorbell. */
+int rxe_core_qp_post_send(struct rxe_core_qp *qp,
+			  const struct rxe_abi_request *request,
+			  const struct rxe_abi_sge *sges, u32 count);
+int rxe_core_qp_post_receive(struct rxe_core_qp *qp, u64 wr_id,
+			     const struct rxe_abi_sge *sges, u32 count);
+
+/* May sleep on a user's QP. */
+int rxe_core_qp_doorbell(struct rxe_core_qp *qp);
+void rxe_core_qp_work(struct rxe_core_qp *qp);
+void rxe_core_qp_timer(struct rxe_core_qp *qp);
+/* Call as an RCU reader; the QP may have been destroyed meanwhile. */
+void rxe_core_qp_drained(struct rxe_core_qp *qp);
+
+KXX_END_C
+
+#endif

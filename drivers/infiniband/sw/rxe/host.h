@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * What the core needs of its host, besides kxx/host.h. linux/ implements it
+ * for the kernel, and tests/rxe/ for a simulated network. Nothing here sleeps.
+ */
+#ifndef RXE_HOST_H
+#define RXE_HOST_H
+
+#include "abi.h"
+#include "counters.h"
+
+KXX_BEGIN_C
+
+struct rxe_host_device;
+struct rxe_host_qp;
+struct rxe_host_cq;
+struct rxe_host_srq;
+struct rxe_host_buffer;
+
+/* Monotonic nanoseconds, never zero. */
+u64 rxe_host_now(void);
+u32 rxe_host_random(void);
+
+/*
+ * Begins a section in which a QP may run: bottom halves are off, which makes
+ * it an RCU reader too. Fails where packets may not be sent, and inside
+ * another such section; never in a context that may sleep.
+ */
+bool rxe_host_enter(void);
+void rxe_host_leave(void);
+
+/* The CPU's carry-less multiplication, if the vector unit may be used now. */
+enum rxe_simd {
+	RXE_SIMD_NONE,		/* rxe_host_simd_end() must not follow */
+	RXE_SIMD_PCLMULQDQ,
+	RXE_SIMD_VPCLMULQDQ,	/* with AVX-512 */
+};
+
+enum rxe_simd rxe_host_simd_begin(void);
+void rxe_host_simd_end(void);
+
+/* Asks for one call of rxe_core_qp_work(), from a thread. */
+void rxe_host_qp_schedule(struct rxe_host_qp *qp);
+/* Asks for one call of rxe_core_qp_timer(), in place of any asked for before. */
+void rxe_host_qp_set_timer(struct rxe_host_qp *qp, u64 deadline);
+
+/* These are called with locks held, and must not call a consumer in turn. */
+void rxe_host_qp_event(struct rxe_host_qp *qp, enum rxe_event event);
+void rxe_host_cq_event(struct rxe_host_cq *cq, enum rxe_event event);
+void rxe_host_srq_event(struct rxe_host_srq *srq, enum rxe_event event);
+void rxe_host_cq_notify(struct rxe_host_cq *cq);
+
+/* A buffer holds the payload of a UDP datagram, or of a batch of them. */
+struct rxe_host_buffer *rxe_host_buffer_alloc(u32 bytes);
+void rxe_host_buffer_hold(struct rxe_host_buffer *buffer);
+void rxe_host_buffer_put(struct rxe_host_buffer *buffer);
+/* Returns the byte at @offset, and in @bytes how many lie side by side from it. */
+u8 *rxe_host_buffer_run(struct rxe_host_buffer *buffer, u32 offset, u32 *bytes);
+
+struct rxe_batch {
+	struct rxe_host_buffer *buffer;
+	const u8 *envelope;	/* the IP and UDP headers */
+	u32 envelope_bytes;
+	u32 bytes;		/* of the buffer, from its start */
+	u32 stride;		/* of each packet; the last may be shorter */
+	u64 link;		/* names a network interface; never zero */
+};
+
+enum rxe_sent {
+	RXE_SENT,
+	RXE_SENT_CONGESTED,	/* lost: a queue on this host was full */
+	RXE_SENT_NOWHERE,	/* lost: no interface, no route, a firewall */
+};
+
+/* Consumes the buffer. Packet i leaves with the envelope's IP ID plus i. */
+enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp,
+				const struct rxe_batch *batch);
+/* The most packets that a batch may hold. */
+u32 rxe_host_batch_limit(void);
+/* Bytes sent that have not left the host. rxe_core_qp_drained() tells of less. */
+u32 rxe_host_qp_queued(struct rxe_host_qp *qp);
+
+void rxe_host_count(struct rxe_host_device *device, enum rxe_counter counter,
+		    u32 amount);
+
+/* Whether anyone listens to rxe_host_trace_packet(). */
+bool rxe_host_tracing_packets(void);
+void rxe_host_trace_packet(struct rxe_host_device *device, bool sent, u8 opcode,
+			   u32 dest_qpn, u32 psn, u32 payload_bytes);
+void rxe_host_trace_completion(struct rxe_host_device *device,
+			       const struct rxe_abi_completion *completion);
+void rxe_host_trace_state(struct rxe_host_device *device, u32 qpn,
+			  enum rxe_qp_state from, enum rxe_qp_state to);
+
+KXX_END_C
+
+#endif

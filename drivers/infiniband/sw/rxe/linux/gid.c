@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * GIDs tie devices to interfaces, and so to network namespaces. A VLAN or a
+ * macvlan on a device's interface gives it GIDs too, wherever it is moved, so a
+ * namespace listens from its first GID on, and finds devices by their GIDs.
+ */
+#include <net/netns/generic.h>
+#include <rdma/ib_addr.h>
+
+#include "rxe.h"
+
+struct rxe_net {
+	struct rxe_listener listener;
+	struct list_head gids;	/* RCU; each device's together, the oldest device first */
+};
+
+struct rxe_gid_entry {
+	struct list_head in_net;
+	struct list_head in_device;
+	struct rxe_host_device *rxe;
+	struct net_device *netdev;	/* ib_core holds it for a grace period more */
+	union ib_gid gid;
+	bool in_a_net;
+	struct rcu_head rcu;
+};
+
+static unsigned int rxe_net_id;
+static DEFINE_MUTEX(rxe_gid_lock);
+
+/* Returns the interface's namespace, listening, with a reference. */
+static struct net *rxe_get_net(struct net_device *netdev)
+{
+	struct rxe_net *rxe_net;
+	struct net *net;
+	int err = 0;
+
+	rcu_read_lock();
+	net = maybe_get_net(dev_net(netdev));
+	rcu_read_unlock();
+	if (!net)
+		return ERR_PTR(-ENODEV);
+
+	rxe_net = net_generic(net, rxe_net_id);
+	mutex_lock(&rxe_gid_lock);
+	if (!rxe_net->listener.ipv4)
+		err = rxe_listener_open(&rxe_net->listener, net);
+	mutex_unlock(&rxe_gid_lock);
+	if (!err)
+		return net;
+	put_net(net);
+	return ERR_PTR(err);
+}
+
+/* Lets `rdma link add` report that the UDP port is taken. */
+int rxe_gid_listen(struct net_device *netdev)
+{
+	struct net *net = rxe_get_net(netdev);
+
+	if (IS_ERR(net))
+		return PTR_ERR(net);
+	put_net(net);
+	return 0;
+}
+
+static int rxe_add_gid(const struct ib_gid_attr *attr, void **context)
+{
+	struct net_device *netdev = rcu_dereference_protected(attr->ndev, true);
+	struct rxe_gid_entry *entry, *younger;
+	struct rxe_net *rxe_net;
+	struct net *net;
+
+	net = rxe_get_net(netdev);
+	if (IS_ERR(net))
+		return PTR_ERR(net);
+	entry = kzalloc(sizeof(*entry), GFP_KERNEL);
+	if (!entry) {
+		put_net(net);
+		return -ENOMEM;
+	}
+	entry->rxe = to_rxe(attr->device);
+	entry->netdev = netdev;
+	entry->gid = attr->gid;
+	entry->in_a_net = true;
+	*context = entry;
+
+	rxe_net = net_generic(net, rxe_net_id);
+	mutex_lock(&rxe_gid_lock);
+	list_for_each_entry(younger, &rxe_net->gids, in_net)
+		if (younger->rxe->ib.index > attr->device->index)
+			break;
+	list_add_tail_rcu(&entry->in_net, &younger->in_net);
+	list_add_tail_rcu(&entry->in_device, &entry->rxe->gids);
+	mutex_unlock(&rxe_gid_lock);
+	put_net(net);
+	return 0;
+}
+
+static void rxe_gid_leave_net(struct rxe_gid_entry *entry)
+{
+	if (entry->in_a_net)
+		list_del_rcu(&entry->in_net);
+	entry->in_a_net = false;
+}
+
+static int rxe_del_gid(const struct ib_gid_attr *attr, void **context)
+{
+	struct rxe_gid_entry *entry = *context;
+
+	mutex_lock(&rxe_gid_lock);
+	rxe_gid_leave_net(entry);
+	list_del_rcu(&entry->in_device);
+	mutex_unlock(&rxe_gid_lock);
+	kfree_rcu(entry, rcu);
+	return 0;
+}
+
+const struct ib_device_ops rxe_gid_ops = {
+	.add_gid = rxe_add_gid,
+	.del_gid = rxe_del_gid,
+};
+
+/* The inverse of rxe_link(), among the interfaces that give the device a GID. */
+struct net_device *rxe_gid_netdev(struct rxe_host_device *rxe, u64 link)
+{
+	struct rxe_gid_entry *entry;
+
+	list_for_each_entry_rcu(entry, &rxe->gids, in_device)
+		if (rxe_link(entry->netdev) == link)
+			return entry->netdev;
+	return NULL;
+}
+
+static void rxe_gid_receive(const struct rxe_gid_entry *entry, struct sk_buff *skb,
+			    struct rxe_batch *batch)
+{
+	batch->link = rxe_link(entry->netdev);
+	rxe_core_receive(entry->rxe->core, batch, skb->truesize,
+			 rdma_vlan_dev_vlan_id(entry->netdev));
+}
+
+/*
+ * An interface and the one beneath it may each have a device, and then both
+ * have its GIDs. Where both have the QP, as they do QP1, the packet goes to the
+ * one that rdma_cm binds to: the oldest that the namespace can see.
+ */
+static int rxe_gid_merit(const struct rxe_gid_entry *entry, const struct sk_buff *skb,
+			 const struct rxe_batch *batch)
+{
+	return (entry->netdev == skb->dev) << 2 |
+	       rxe_core_has_qp_for(entry->rxe->core, batch) << 1 |
+	       rdma_dev_access_netns(&entry->rxe->ib, dev_net(skb->dev));
+}
+
+/* Like IP, this takes a packet for an address on any interface of the namespace. */
+void rxe_gid_deliver(struct sk_buff *skb, const union ib_gid *destination,
+		     struct rxe_batch *batch)
+{
+	const struct in6_addr *address = (const struct in6_addr *)destination;
+	struct rxe_net *rxe_net = net_generic(dev_net(skb->dev), rxe_net_id);
+	bool multicast = rdma_is_multicast_addr((struct in6_addr *)address);
+	const struct rxe_gid_entry *entry, *chosen = NULL;
+
+	list_for_each_entry_rcu(entry, &rxe_net->gids, in_net) {
+		if (multicast) {
+			if (entry->netdev != skb->dev || (chosen && chosen->rxe == entry->rxe))
+				continue;
+			chosen = entry;
+			rxe_gid_receive(entry, skb, batch);
+		} else if (ipv6_addr_equal(address, (const struct in6_addr *)&entry->gid)) {
+			if (!chosen ||
+			    rxe_gid_merit(entry, skb, batch) > rxe_gid_merit(chosen, skb, batch))
+				chosen = entry;
+		}
+	}
+
+	if (!chosen)
+		dev_core_stats_rx_dropped_inc(skb->dev);
+	else if (!multicast)
+		rxe_gid_receive(chosen, skb, batch);
+}
+
+static int __net_init rxe_net_init(struct net *net)
+{
+	struct rxe_net *rxe_net = net_generic(net, rxe_net_id);
+
+	INIT_LIST_HEAD(&rxe_net->gids);
+	return 0;
+}
+
+/* ib_core may not yet have dropped the GIDs of an interface that has moved out. */
+static void __net_exit rxe_net_exit(struct net *net)
+{
+	struct rxe_net *rxe_net = net_generic(net, rxe_net_id);
+	struct rxe_gid_entry *entry, *next;
+
+	mutex_lock(&rxe_gid_lock);
+	list_for_each_entry_safe(entry, next, &rxe_net->gids, in_net)
+		rxe_gid_leave_net(entry);
+	mutex_unlock(&rxe_gid_lock);
+	if (rxe_net->listener.ipv4)
+		rxe_listener_close(&rxe_net->listener, net);
+}
+
+static struct pernet_operations rxe_net_ops = {
+	.init = rxe_net_init,
+	.exit = rxe_net_exit,
+	.id = &rxe_net_id,
+	.size = sizeof(struct rxe_net),
+};
+
+int rxe_gid_init(void)
+{
+	return register_pernet_subsys(&rxe_net_ops);
+}
+
+void rxe_gid_exit(void)
+{
+	unregister_pernet_subsys(&rxe_net_ops);
+}

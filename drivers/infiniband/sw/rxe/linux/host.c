@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Time, contexts, the vector unit and tracepoints, for the core. */
+#include <linux/random.h>
+#ifdef CONFIG_X86_64
+#include <asm/cpufeature.h>
+#include <asm/fpu/api.h>
+#endif
+
+#include <kxx/host_linux.h>
+
+#include "rxe.h"
+
+#define CREATE_TRACE_POINTS
+#include "rxe_trace.h"
+
+static_assert(!IS_ENABLED(CONFIG_PREEMPT_RT), "the core spins for users that cannot be preempted");
+
+static DEFINE_PER_CPU(bool, rxe_running);
+
+u64 rxe_host_now(void)
+{
+	return ktime_get_ns();
+}
+
+u32 rxe_host_random(void)
+{
+	return get_random_u32();
+}
+
+bool rxe_host_enter(void) __cond_acquires(RCU)
+{
+	if (in_hardirq() || irqs_disabled())
+		return false;
+
+	local_bh_disable();
+	if (__this_cpu_read(rxe_running)) {
+		local_bh_enable();
+		return false;
+	}
+	__this_cpu_write(rxe_running, true);
+	rcu_read_lock();
+	return true;
+}
+
+void rxe_host_leave(void) __releases(RCU)
+{
+	rcu_read_unlock();
+	__this_cpu_write(rxe_running, false);
+	local_bh_enable();
+}
+
+#ifdef CONFIG_X86_64
+enum rxe_simd rxe_host_simd_begin(void)
+{
+	/* A softirq may have interrupted someone else's use of it. */
+	if (!cpu_feature_enabled(X86_FEATURE_PCLMULQDQ) || !irq_fpu_usable())
+		return RXE_SIMD_NONE;
+
+	kernel_fpu_begin();
+	if (cpu_feature_enabled(X86_FEATURE_VPCLMULQDQ) && cpu_feature_enabled(X86_FEATURE_AVX512VL))
+		return RXE_SIMD_VPCLMULQDQ;
+	return RXE_SIMD_PCLMULQDQ;
+}
+
+void rxe_host_simd_end(void)
+{
+	kernel_fpu_end();
+}
+#else
+enum rxe_simd rxe_host_simd_begin(void)
+{
+	return RXE_SIMD_NONE;
+}
+
+void rxe_host_simd_end(void)
+{
+}
+#endif
+
+bool rxe_host_tracing_packets(void)
+{
+	return trace_rxe_packet_enabled();
+}
+
+void rxe_host_trace_packet(struct rxe_host_device *rxe, bool sent, u8 opcode, u32 dest_qpn,
+			   u32 psn, u32 payload_bytes)
+{
+	trace_rxe_packet(&rxe->ib, sent, opcode, dest_qpn, psn, payload_bytes);
+}
+
+void rxe_host_trace_completion(struct rxe_host_device *rxe,
+			       const struct rxe_abi_completion *completion)
+{
+	trace_rxe_completion(&rxe->ib, completion);
+}
+
+void rxe_host_trace_state(struct rxe_host_device *rxe, u32 qpn, enum rxe_qp_state from,
+			  enum rxe_qp_state to)
+{
+	trace_rxe_qp_state(&rxe->ib, qpn, from, to);
+}

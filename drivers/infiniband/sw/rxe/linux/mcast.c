@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * While a group has a QP, the device's interface is in the IP group of the same
+ * address. Joining needs RTNL, which the caller may or may not hold: it is done
+ * at once if the lock is free, and otherwise by a work item.
+ */
+#include <linux/igmp.h>
+#include <linux/inetdevice.h>
+#include <net/addrconf.h>
+
+#include "rxe.h"
+
+struct rxe_group {
+	struct list_head list;
+	struct in6_addr address;
+	unsigned int users;
+	bool joined;
+};
+
+static bool rxe_join(struct net_device *netdev, const struct in6_addr *address)
+{
+	struct in_device *ipv4 = __in_dev_get_rtnl(netdev);
+
+	if (ipv6_addr_v4mapped(address)) {
+		if (ipv4)
+			ip_mc_inc_group(ipv4, address->s6_addr32[3]);
+		return ipv4;
+	}
+	return !ipv6_dev_mc_inc(netdev, address);
+}
+
+static void rxe_leave(struct net_device *netdev, const struct in6_addr *address)
+{
+	struct in_device *ipv4 = __in_dev_get_rtnl(netdev);
+
+	if (!ipv6_addr_v4mapped(address))
+		ipv6_dev_mc_dec(netdev, address);
+	else if (ipv4)
+		ip_mc_dec_group(ipv4, address->s6_addr32[3]);
+}
+
+/* An interface without IPv6 cannot join; members still hear the device's own senders. */
+static void rxe_mcast_sync(struct rxe_host_device *rxe)
+{
+	struct rxe_group *group, *next;
+
+	ASSERT_RTNL();
+	mutex_lock(&rxe->groups_lock);
+	list_for_each_entry_safe(group, next, &rxe->groups, list) {
+		if (group->users) {
+			group->joined = group->joined || rxe_join(rxe->netdev, &group->address);
+			continue;
+		}
+		if (group->joined)
+			rxe_leave(rxe->netdev, &group->address);
+		list_del(&group->list);
+		kfree(group);
+	}
+	mutex_unlock(&rxe->groups_lock);
+}
+
+static void rxe_mcast_work(struct work_struct *work)
+{
+	rtnl_lock();
+	rxe_mcast_sync(container_of(work, struct rxe_host_device, groups_work));
+	rtnl_unlock();
+}
+
+static void rxe_mcast_changed(struct rxe_host_device *rxe)
+{
+	if (rtnl_trylock()) {
+		rxe_mcast_sync(rxe);
+		rtnl_unlock();
+	} else {
+		schedule_work(&rxe->groups_work);
+	}
+}
+
+/* Adds @change to the users of a group, whose entry is made if there is none. */
+static int rxe_count_user(struct rxe_host_device *rxe, const union ib_gid *gid, int change)
+{
+	struct rxe_group *group;
+
+	mutex_lock(&rxe->groups_lock);
+	list_for_each_entry(group, &rxe->groups, list)
+		if (!memcmp(&group->address, gid, sizeof(*gid)))
+			goto found;
+
+	group = kzalloc(sizeof(*group), GFP_KERNEL_ACCOUNT);
+	if (!group) {
+		mutex_unlock(&rxe->groups_lock);
+		return -ENOMEM;
+	}
+	memcpy(&group->address, gid, sizeof(*gid));
+	list_add(&group->list, &rxe->groups);
+found:
+	group->users += change;
+	mutex_unlock(&rxe->groups_lock);
+	rxe_mcast_changed(rxe);
+	return 0;
+}
+
+static int rxe_attach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
+{
+	struct rxe_host_qp *qp = to_qp(ib);
+	int err;
+
+	mutex_lock(&qp->lock);
+	err = rxe_core_qp_attach(qp->core, gid->raw);
+	if (!err) {
+		err = rxe_count_user(to_rxe(ib->device), gid, 1);
+		if (err)
+			rxe_core_qp_detach(qp->core, gid->raw);
+	}
+	mutex_unlock(&qp->lock);
+	return err;
+}
+
+static int rxe_detach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
+{
+	struct rxe_host_qp *qp = to_qp(ib);
+	int err;
+
+	mutex_lock(&qp->lock);
+	err = rxe_core_qp_detach(qp->core, gid->raw) ?: rxe_count_user(to_rxe(ib->device), gid, -1);
+	mutex_unlock(&qp->lock);
+	return err;
+}
+
+const struct ib_device_ops rxe_mcast_ops = {
+	.attach_mcast = rxe_attach_mcast,
+	.detach_mcast = rxe_detach_mcast,
+};
+
+void rxe_mcast_init(struct rxe_host_device *rxe)
+{
+	mutex_init(&rxe->groups_lock);
+	INIT_LIST_HEAD(&rxe->groups);
+	INIT_WORK(&rxe->groups_work, rxe_mcast_work);
+}
+
+/* Every QP has detached by now, so this ends the last memberships. */
+void rxe_mcast_cleanup(struct rxe_host_device *rxe)
+{
+	flush_work(&rxe->groups_work);
+}

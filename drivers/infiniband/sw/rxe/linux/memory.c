@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Memory regions and windows. The device has no DMA, so ib_core's "DMA
+ * addresses" are the kernel's virtual ones, and the core copies through them.
+ */
+#include "rxe.h"
+
+struct rxe_mr {
+	struct ib_mr ib;
+	struct rxe_core_mr *core;
+	struct ib_umem *umem;
+	u8 **table;		/* what @pages points to */
+	struct rxe_pages pages;
+	u32 capacity;		/* of a fast region's table */
+	u32 access;
+};
+
+#define to_mr(ptr) container_of(ptr, struct rxe_mr, ib)
+
+static void rxe_release_pages(struct rxe_mr *mr)
+{
+	kvfree(mr->table);
+	ib_umem_release(mr->umem);
+}
+
+static int rxe_dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
+{
+	struct rxe_mr *mr = to_mr(ib);
+	int err = rxe_core_mr_destroy(mr->core);
+
+	if (err)
+		return err;
+	rxe_release_pages(mr);
+	kfree(mr);
+	return 0;
+}
+
+static struct rxe_mr *rxe_new_mr(struct ib_pd *pd, enum rxe_mr_kind kind)
+{
+	struct rxe_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+	err = rxe_core_mr_create(to_pd(pd)->core, kind, &mr->core, &mr->ib.lkey);
+	if (err) {
+		kfree(mr);
+		return ERR_PTR(err);
+	}
+	mr->ib.rkey = mr->ib.lkey;
+	return mr;
+}
+
+static struct ib_mr *rxe_finish_mr(struct rxe_mr *mr, int err)
+{
+	if (!err)
+		return &mr->ib;
+	rxe_dereg_mr(&mr->ib, NULL);
+	return ERR_PTR(err);
+}
+
+static int rxe_register(struct rxe_mr *mr, struct ib_pd *pd, u64 iova, u64 length, u32 access,
+			const struct rxe_pages *pages)
+{
+	struct rxe_registration registration = {
+		.pd = to_pd(pd)->core,
+		.iova = iova,
+		.length = length,
+		.access = access,
+	};
+	int err = rxe_core_mr_register(mr->core, &registration, pages);
+
+	if (!err)
+		mr->access = access;
+	return err;
+}
+
+/* Fills in the umem, table and pages of @mr, with pages as large as the memory allows. */
+static int rxe_pin(struct rxe_mr *mr, struct ib_device *device, u64 start, u64 length, u64 iova,
+		   u32 access)
+{
+	struct ib_block_iter block;
+	unsigned long page_size;
+	struct ib_umem *umem;
+	int err;
+
+	err = rxe_core_mr_check_access(access);
+	if (err)
+		return err;
+	umem = ib_umem_get(device, start, length, access);
+	if (IS_ERR(umem))
+		return PTR_ERR(umem);
+	mr->umem = umem;
+
+	page_size = ib_umem_find_best_pgsz(umem, device->attrs.page_size_cap, iova);
+	if (!page_size)
+		return -EINVAL;
+	mr->table = kvmalloc_array(ib_umem_num_dma_blocks(umem, page_size), sizeof(*mr->table),
+				   GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!mr->table)
+		return -ENOMEM;
+
+	mr->pages.pages = mr->table;
+	mr->pages.shift = ilog2(page_size);
+	mr->pages.offset = iova & (page_size - 1);
+	rdma_umem_for_each_dma_block(umem, &block, page_size)
+		mr->table[mr->pages.count++] = (u8 *)(uintptr_t)rdma_block_iter_dma_address(&block);
+	return 0;
+}
+
+/* Pins the memory anew and registers it. On failure @mr is as it was. */
+static int rxe_pin_and_register(struct rxe_mr *mr, struct ib_pd *pd, u64 start, u64 length,
+				u64 iova, u32 access)
+{
+	struct rxe_mr *spare = kzalloc(sizeof(*spare), GFP_KERNEL);
+	int err;
+
+	if (!spare)
+		return -ENOMEM;
+	err = rxe_pin(spare, pd->device, start, length, iova, access) ?:
+	      rxe_register(mr, pd, iova, length, access, &spare->pages);
+	if (!err) {
+		swap(mr->umem, spare->umem);
+		swap(mr->table, spare->table);
+		mr->pages = spare->pages;
+	}
+	rxe_release_pages(spare);
+	kfree(spare);
+	return err;
+}
+
+static struct ib_mr *rxe_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+				     int access, struct ib_udata *udata)
+{
+	struct rxe_mr *mr = rxe_new_mr(pd, RXE_MR_USER);
+
+	if (IS_ERR(mr))
+		return ERR_CAST(mr);
+	return rxe_finish_mr(mr, rxe_pin_and_register(mr, pd, start, length, iova, access));
+}
+
+/* The region changes in place, and keeps its keys. */
+static struct ib_mr *rxe_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, u64 length,
+				       u64 iova, int access, struct ib_pd *pd,
+				       struct ib_udata *udata)
+{
+	struct rxe_mr *mr = to_mr(ib);
+
+	if (flags & ~(IB_MR_REREG_TRANS | IB_MR_REREG_PD | IB_MR_REREG_ACCESS))
+		return ERR_PTR(-EOPNOTSUPP);
+	if (!(flags & IB_MR_REREG_ACCESS))
+		access = mr->access;
+	if (!(flags & IB_MR_REREG_TRANS)) {
+		start = mr->umem->address;
+		length = mr->umem->length;
+		iova = mr->umem->iova;
+	}
+
+	/* Pages that were pinned for reading may be shared with others. */
+	if ((flags & IB_MR_REREG_TRANS) || (ib_access_writable(access) && !mr->umem->writable))
+		return ERR_PTR(rxe_pin_and_register(mr, pd, start, length, iova, access));
+	return ERR_PTR(rxe_register(mr, pd, iova, length, access, &mr->pages));
+}
+
+static struct ib_mr *rxe_get_dma_mr(struct ib_pd *pd, int access)
+{
+	struct rxe_mr *mr = rxe_new_mr(pd, RXE_MR_DMA);
+
+	if (IS_ERR(mr))
+		return ERR_CAST(mr);
+	return rxe_finish_mr(mr, rxe_register(mr, pd, 0, U64_MAX, access, &mr->pages));
+}
+
+static struct ib_mr *rxe_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
+{
+	struct rxe_mr *mr;
+
+	if (type != IB_MR_TYPE_MEM_REG)
+		return ERR_PTR(-EOPNOTSUPP);
+	if (max_pages > RXE_MAX_FAST_REG_PAGES)
+		return ERR_PTR(-EINVAL);
+
+	mr = rxe_new_mr(pd, RXE_MR_FAST);
+	if (IS_ERR(mr))
+		return ERR_CAST(mr);
+	mr->capacity = max_pages;
+	mr->table = kcalloc(max_pages, sizeof(*mr->table), GFP_KERNEL);
+	mr->pages.pages = mr->table;
+	return rxe_finish_mr(mr, mr->table ? 0 : -ENOMEM);
+}
+
+static int rxe_add_page(struct ib_mr *ib, u64 address)
+{
+	struct rxe_mr *mr = to_mr(ib);
+
+	if (mr->pages.count == mr->capacity)
+		return -ENOMEM;
+	mr->table[mr->pages.count++] = (u8 *)(uintptr_t)address;
+	return 0;
+}
+
+/* Consumers may map before they invalidate, so the old key stops working here. */
+static int rxe_map_mr_sg(struct ib_mr *ib, struct scatterlist *sg, int entries,
+			 unsigned int *sg_offset)
+{
+	struct rxe_mr *mr = to_mr(ib);
+	int mapped;
+
+	if (ib->type != IB_MR_TYPE_MEM_REG || !is_power_of_2(ib->page_size))
+		return -EINVAL;
+
+	rxe_core_mr_unmap(mr->core);
+	mr->pages.count = 0;
+	mapped = ib_sg_to_pages(ib, sg, entries, sg_offset, rxe_add_page);
+	mr->pages.shift = ilog2(ib->page_size);
+	mr->pages.offset = ib->iova & (ib->page_size - 1);
+	rxe_core_mr_map(mr->core, &mr->pages);
+	return mapped;
+}
+
+static int rxe_alloc_mw(struct ib_mw *ib, struct ib_udata *udata)
+{
+	return rxe_core_mw_create(to_pd(ib->pd)->core, ib->type, &to_mw(ib)->core, &ib->rkey);
+}
+
+static int rxe_dealloc_mw(struct ib_mw *ib)
+{
+	rxe_core_mw_destroy(to_mw(ib)->core);
+	return 0;
+}
+
+const struct ib_device_ops rxe_memory_ops = {
+	.reg_user_mr = rxe_reg_user_mr,
+	.rereg_user_mr = rxe_rereg_user_mr,
+	.get_dma_mr = rxe_get_dma_mr,
+	.alloc_mr = rxe_alloc_mr,
+	.map_mr_sg = rxe_map_mr_sg,
+	.dereg_mr = rxe_dereg_mr,
+	.alloc_mw = rxe_alloc_mw,
+	.dealloc_mw = rxe_dealloc_mw,
+
+	INIT_RDMA_OBJ_SIZE(ib_mw, rxe_mw, ib),
+};

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The module, `rdma link add`, and what happens to a device's interface. */
+#include <linux/module.h>
+#include <rdma/rdma_netlink.h>
+
+#include "rxe.h"
+
+MODULE_DESCRIPTION("Software RoCE v2");
+MODULE_LICENSE("Dual BSD/GPL");
+MODULE_ALIAS_RDMA_LINK("rxe");
+
+struct workqueue_struct *rxe_workqueue;
+
+static void rxe_follow(struct net_device *netdev, bool gone)
+{
+	struct ib_device *ib = ib_device_get_by_netdev(netdev, RDMA_DRIVER_RXE);
+
+	if (!ib)
+		return;
+	if (gone)
+		ib_unregister_device_queued(ib);
+	else
+		rxe_port_refresh(to_rxe(ib));
+	ib_device_put(ib);
+}
+
+static int rxe_netdev_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	switch (event) {
+	case NETDEV_UNREGISTER:	/* also when it moves to another namespace */
+	case NETDEV_UP:
+	case NETDEV_DOWN:
+	case NETDEV_CHANGE:
+	case NETDEV_CHANGEMTU:
+		rxe_follow(netdev_notifier_info_to_dev(info), event == NETDEV_UNREGISTER);
+	}
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block rxe_netdev_notifier = {
+	.notifier_call = rxe_netdev_event,
+};
+
+static int rxe_newlink(const char *name, struct net_device *netdev)
+{
+	static DEFINE_MUTEX(one_at_a_time);
+	struct ib_device *existing;
+	int err;
+
+	/* It would carry its own packets. */
+	if (netdev->type == ARPHRD_INFINIBAND)
+		return -EOPNOTSUPP;
+
+	mutex_lock(&one_at_a_time);
+	existing = ib_device_get_by_netdev(netdev, RDMA_DRIVER_RXE);
+	if (existing) {
+		ib_device_put(existing);
+		err = -EEXIST;
+	} else {
+		err = rxe_gid_listen(netdev) ?: rxe_device_add(name, netdev);
+	}
+	mutex_unlock(&one_at_a_time);
+	if (err)
+		return err;
+
+	/* The notifier could not find the device until now. */
+	rtnl_lock();
+	rxe_follow(netdev, netdev->reg_state != NETREG_REGISTERED);
+	rtnl_unlock();
+	return 0;
+}
+
+static struct rdma_link_ops rxe_link_ops = {
+	.type = "rxe",
+	.newlink = rxe_newlink,
+};
+
+static int __init rxe_init(void)
+{
+	int err;
+
+	/*
+	 * Storage consumers need it to make progress under memory pressure.
+	 * It stands in for a NIC, so it goes ahead of the processes that poll.
+	 */
+	rxe_workqueue = alloc_workqueue("rxe", WQ_UNBOUND | WQ_MEM_RECLAIM | WQ_HIGHPRI,
+					min_t(int, num_online_cpus(), WQ_MAX_ACTIVE));
+	if (!rxe_workqueue)
+		return -ENOMEM;
+
+	err = rxe_gid_init();
+	if (err)
+		goto destroy_workqueue;
+	err = register_netdevice_notifier(&rxe_netdev_notifier);
+	if (err)
+		goto exit_gid;
+	rdma_link_register(&rxe_link_ops);
+	return 0;
+
+exit_gid:
+	rxe_gid_exit();
+destroy_workqueue:
+	destroy_workqueue(rxe_workqueue);
+	return err;
+}
+
+static void __exit rxe_exit(void)
+{
+	rdma_link_unregister(&rxe_link_ops);
+	ib_unregister_driver(RDMA_DRIVER_RXE);
+	unregister_netdevice_notifier(&rxe_netdev_notifier);
+	rxe_gid_exit();
+	/* A socket's callback may have been entered just before it was unhooked. */
+	synchronize_rcu();
+	destroy_workqueue(rxe_workqueue);
+}
+
+module_init(rxe_init);
+module_exit(rxe_exit);

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The one port: its state, which follows the interface, its P_Keys and its counters. */
+#include <linux/ethtool.h>
+#include <rdma/ib_addr.h>
+#include <rdma/ib_ipoib_accel_ops.h>
+#include <rdma/ib_mad.h>
+
+#include "rxe.h"
+
+#define RXE_GID_TABLE_LENGTH 1024
+
+static void rxe_port_event(struct ib_device *ib, enum ib_event_type type)
+{
+	struct ib_event event = {
+		.device = ib,
+		.element.port_num = RXE_PORT,
+		.event = type,
+	};
+
+	if (!ib_device_try_get(ib))
+		return;
+	ib_dispatch_event(&event);
+	ib_device_put(ib);
+}
+
+static enum ib_mtu rxe_active_mtu(const struct rxe_host_device *rxe)
+{
+	return iboe_get_mtu(READ_ONCE(rxe->netdev->mtu)) ?: IB_MTU_256;
+}
+
+/* The speed is kept, so that query_port() can do without RTNL. */
+void rxe_port_refresh(struct rxe_host_device *rxe)
+{
+	bool active = netif_running(rxe->netdev) && netif_carrier_ok(rxe->netdev);
+	struct ethtool_link_ksettings link;
+
+	ASSERT_RTNL();
+	rxe_core_set_mtu(rxe->core, ib_mtu_enum_to_int(rxe_active_mtu(rxe)));
+	if (active && !__ethtool_get_link_ksettings(rxe->netdev, &link) &&
+	    link.base.speed != (u32)SPEED_UNKNOWN)
+		WRITE_ONCE(rxe->megabits, link.base.speed);
+
+	if (active == rxe->active)
+		return;
+	WRITE_ONCE(rxe->active, active);
+	if (!active)
+		rxe_host_count(rxe, RXE_LINK_DOWNED, 1);
+	rxe_port_event(&rxe->ib, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
+}
+
+static void rxe_describe_speed(u32 megabits, struct ib_port_attr *attr)
+{
+	static const struct {
+		u32 megabits;
+		u16 speed;
+		u8 width;
+	} rates[] = {
+		{ 2500, IB_SPEED_SDR, IB_WIDTH_1X },
+		{ 5000, IB_SPEED_DDR, IB_WIDTH_1X },
+		{ 10000, IB_SPEED_FDR10, IB_WIDTH_1X },
+		{ 25000, IB_SPEED_EDR, IB_WIDTH_1X },
+		{ 40000, IB_SPEED_FDR10, IB_WIDTH_4X },
+		{ 50000, IB_SPEED_HDR, IB_WIDTH_1X },
+		{ 100000, IB_SPEED_EDR, IB_WIDTH_4X },
+		{ 200000, IB_SPEED_HDR, IB_WIDTH_4X },
+		{ U32_MAX, IB_SPEED_NDR, IB_WIDTH_4X },
+	};
+	int i = 0;
+
+	while (rates[i].megabits < megabits)
+		i++;
+	attr->active_speed = rates[i].speed;
+	attr->active_width = rates[i].width;
+}
+
+static u64 rxe_counter_total(const struct rxe_host_device *rxe, enum rxe_counter counter)
+{
+	u64 total = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		total += READ_ONCE(per_cpu_ptr(rxe->counts, cpu)->of[counter]);
+	return total;
+}
+
+static int rxe_query_port(struct ib_device *ib, u32 port, struct ib_port_attr *attr)
+{
+	struct rxe_host_device *rxe = to_rxe(ib);
+	bool active = READ_ONCE(rxe->active);
+
+	attr->state = active ? IB_PORT_ACTIVE : IB_PORT_DOWN;
+	if (active)
+		attr->phys_state = IB_PORT_PHYS_STATE_LINK_UP;
+	else if (netif_running(rxe->netdev))
+		attr->phys_state = IB_PORT_PHYS_STATE_POLLING;
+	else
+		attr->phys_state = IB_PORT_PHYS_STATE_DISABLED;
+	attr->max_mtu = ib_mtu_int_to_enum(RXE_MAX_MTU);
+	attr->active_mtu = rxe_active_mtu(rxe);
+	attr->phys_mtu = READ_ONCE(rxe->netdev->mtu);
+	attr->gid_tbl_len = RXE_GID_TABLE_LENGTH;
+	attr->pkey_tbl_len = RXE_MAX_PKEYS;
+	attr->ip_gids = true;
+	attr->port_cap_flags = IB_PORT_CM_SUP;
+	attr->max_msg_sz = RXE_MAX_MESSAGE;
+	attr->max_vl_num = 1;
+	attr->bad_pkey_cntr = rxe_counter_total(rxe, RXE_DROP_BAD_PKEY);
+	attr->qkey_viol_cntr = rxe_counter_total(rxe, RXE_DROP_BAD_QKEY);
+	rxe_describe_speed(READ_ONCE(rxe->megabits), attr);
+	return 0;
+}
+
+static int rxe_get_port_immutable(struct ib_device *ib, u32 port,
+				  struct ib_port_immutable *immutable)
+{
+	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
+	immutable->gid_tbl_len = RXE_GID_TABLE_LENGTH;
+	immutable->pkey_tbl_len = RXE_MAX_PKEYS;
+	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
+	return 0;
+}
+
+static enum rdma_link_layer rxe_get_link_layer(struct ib_device *ib, u32 port)
+{
+	return IB_LINK_LAYER_ETHERNET;
+}
+
+/* ib_core collects the GIDs of a VLAN only for the device beneath it. */
+static struct net_device *rxe_get_netdev(struct ib_device *ib, u32 port)
+{
+	struct net_device *netdev = to_rxe(ib)->netdev;
+
+	netdev = rdma_vlan_dev_real_dev(netdev) ?: netdev;
+	dev_hold(netdev);
+	return netdev;
+}
+
+static int rxe_query_pkey(struct ib_device *ib, u32 port, u16 index, u16 *pkey)
+{
+	if (index >= RXE_MAX_PKEYS)
+		return -EINVAL;
+	*pkey = rxe_core_pkey(to_rxe(ib)->core, index);
+	return 0;
+}
+
+static int rxe_get_pkey(struct ib_device *ib, u32 port, u16 pkey)
+{
+	bool changed = false;
+	int err = rxe_core_pkey_get(to_rxe(ib)->core, pkey, &changed);
+
+	if (changed)
+		rxe_port_event(ib, IB_EVENT_PKEY_CHANGE);
+	return err;
+}
+
+static void rxe_put_pkey(struct ib_device *ib, u32 port, u16 pkey)
+{
+	if (rxe_core_pkey_put(to_rxe(ib)->core, pkey))
+		rxe_port_event(ib, IB_EVENT_PKEY_CHANGE);
+}
+
+static const struct ib_pkey_table_ops rxe_pkey_table = {
+	.tag = IB_PKEY_TABLE_TAG,
+	.get = rxe_get_pkey,
+	.put = rxe_put_pkey,
+};
+
+static int rxe_get_netdev_params(struct ib_device *ib, u32 port, enum rdma_netdev_t type,
+				 struct rdma_netdev_alloc_params *params)
+{
+	if (type != RDMA_NETDEV_PKEY_TABLE)
+		return -EOPNOTSUPP;
+	params->param = (void *)&rxe_pkey_table;
+	return 0;
+}
+
+static struct rdma_hw_stats *rxe_alloc_port_stats(struct ib_device *ib, u32 port)
+{
+	static const struct rdma_stat_desc descriptions[] = {
+#define RXE_DESCRIBE(constant, text) [RXE_##constant].name = #text,
+		RXE_COUNTERS(RXE_DESCRIBE)
+#undef RXE_DESCRIBE
+	};
+
+	return rdma_alloc_hw_stats_struct(descriptions, RXE_COUNTER_COUNT,
+					  RDMA_HW_STATS_DEFAULT_LIFESPAN);
+}
+
+static int rxe_get_stats(struct ib_device *ib, struct rdma_hw_stats *stats, u32 port, int index)
+{
+	int counter;
+
+	for (counter = 0; counter < RXE_COUNTER_COUNT; counter++)
+		stats->value[counter] = rxe_counter_total(to_rxe(ib), counter);
+	return RXE_COUNTER_COUNT;
+}
+
+void rxe_host_count(struct rxe_host_device *rxe, enum rxe_counter counter, u32 amount)
+{
+	this_cpu_add(rxe->counts->of[counter], amount);
+}
+
+const struct ib_device_ops rxe_port_ops = {
+	.query_port = rxe_query_port,
+	.get_port_immutable = rxe_get_port_immutable,
+	.get_link_layer = rxe_get_link_layer,
+	.get_netdev = rxe_get_netdev,
+	.query_pkey = rxe_query_pkey,
+	.rdma_netdev_get_params = rxe_get_netdev_params,
+	.alloc_hw_port_stats = rxe_alloc_port_stats,
+	.get_hw_stats = rxe_get_stats,
+};

@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* The kernel's side of each object, and what the C files call in one another. */
+#ifndef RXE_LINUX_H
+#define RXE_LINUX_H
+
+#include <linux/hrtimer.h>
+#include <linux/interrupt.h>
+#include <linux/netdevice.h>
+#include <rdma/rdma_user_rxe.h>
+
+#include <compat/verbs.h>
+#include <core.h>
+
+#define RXE_PORT 1
+
+extern struct workqueue_struct *rxe_workqueue;
+
+struct rxe_counts {
+	u64 of[RXE_COUNTER_COUNT];
+};
+
+struct rxe_host_device {
+	struct ib_device ib;
+	struct rxe_core_device *core;
+	struct net_device *netdev;
+	struct rxe_counts __percpu *counts;
+	struct list_head gids;		/* RCU; see gid.c */
+	struct mutex resize_lock;	/* the rings of CQs and SRQs */
+
+	/* Written under RTNL. */
+	bool active;
+	u32 megabits;
+
+	struct mutex groups_lock;
+	struct list_head groups;
+	struct work_struct groups_work;
+};
+
+/* Asynchronous events on their way to one object's handler. */
+struct rxe_events {
+	struct work_struct work;
+	unsigned long pending;
+	void (*deliver)(struct rxe_events *events, struct ib_event *event);
+};
+
+/* The memory of a ring, and a process's way to map it. */
+struct rxe_ring_memory {
+	struct rdma_user_mmap_entry entry;
+	void *address;
+};
+
+struct rxe_pd {
+	struct ib_pd ib;
+	struct rxe_core_pd *core;
+};
+
+struct rxe_ah {
+	struct ib_ah ib;
+	struct rxe_core_ah *core;
+	u32 number;
+	struct rdma_ah_attr attr;
+};
+
+struct rxe_mw {
+	struct ib_mw ib;
+	struct rxe_core_mw *core;
+};
+
+struct rxe_host_cq {
+	struct ib_cq ib;
+	struct rxe_core_cq *core;
+	struct rxe_ring_memory *ring;
+	struct tasklet_struct tasklet;
+	struct rxe_events events;
+	bool user;
+};
+
+struct rxe_host_srq {
+	struct ib_srq ib;
+	struct rxe_core_srq *core;
+	struct rxe_ring_memory *ring;
+	struct rxe_events events;
+	u32 requests;
+	u32 sges;
+};
+
+struct rxe_host_qp {
+	struct ib_qp ib;
+	struct rxe_core_qp *core;
+	struct rxe_ring_memory *sends;
+	struct rxe_ring_memory *receives;
+	struct socket *socket;		/* only counts the bytes in flight */
+	void (*default_write_space)(struct sock *sk);
+	struct work_struct work;
+	struct hrtimer timer;
+	struct rxe_events events;
+
+	struct ib_qp_cap cap;
+	enum ib_sig_type sig_type;
+	struct mutex lock;		/* modify and query */
+	struct rdma_ah_attr ah_attr;
+};
+
+#define to_rxe(ptr)	container_of(ptr, struct rxe_host_device, ib)
+#define to_pd(ptr)	container_of(ptr, struct rxe_pd, ib)
+#define to_ah(ptr)	container_of(ptr, struct rxe_ah, ib)
+#define to_mw(ptr)	container_of(ptr, struct rxe_mw, ib)
+#define to_cq(ptr)	container_of(ptr, struct rxe_host_cq, ib)
+#define to_srq(ptr)	container_of(ptr, struct rxe_host_srq, ib)
+#define to_qp(ptr)	container_of(ptr, struct rxe_host_qp, ib)
+
+/* The core's buffers are skbs whose data starts at the first BTH. */
+static inline struct sk_buff *rxe_skb(struct rxe_host_buffer *buffer)
+{
+	return (struct sk_buff *)buffer;
+}
+
+static inline struct rxe_host_buffer *rxe_buffer(struct sk_buff *skb)
+{
+	return (struct rxe_host_buffer *)skb;
+}
+
+/* The core's name for an interface. Call under RCU. */
+static inline u64 rxe_link(const struct net_device *netdev)
+{
+	return dev_net(netdev)->net_cookie << 32 | (u32)netdev->ifindex;
+}
+
+/* A kernel consumer has no @udata, and gets no response. */
+static inline int rxe_respond(struct ib_udata *udata, void *response, size_t bytes)
+{
+	if (!udata)
+		return 0;
+	return udata->outlen < bytes ? -EINVAL : ib_copy_to_udata(udata, response, bytes);
+}
+
+/* Each of these files supplies its own part of the device's operations. */
+extern const struct ib_device_ops rxe_address_ops, rxe_cq_ops, rxe_gid_ops,
+	rxe_mcast_ops, rxe_memory_ops, rxe_port_ops, rxe_post_ops, rxe_qp_ops,
+	rxe_ring_ops, rxe_srq_ops;
+
+/* address.c */
+int rxe_translate_address(struct ib_device *ib, const struct rdma_ah_attr *attr,
+			  struct rxe_address *address);
+void rxe_remember_address(struct rdma_ah_attr *copy, const struct rdma_ah_attr *attr);
+
+/* device.c */
+int rxe_device_add(const char *name, struct net_device *netdev);
+
+/* events.c */
+void rxe_events_init(struct rxe_events *events,
+		     void (*deliver)(struct rxe_events *, struct ib_event *));
+void rxe_events_raise(struct rxe_events *events, enum rxe_event event);
+void rxe_events_cancel(struct rxe_events *events);
+
+/* gid.c */
+int rxe_gid_init(void);
+void rxe_gid_exit(void);
+int rxe_gid_listen(struct net_device *netdev);
+struct net_device *rxe_gid_netdev(struct rxe_host_device *rxe, u64 link);
+void rxe_gid_deliver(struct sk_buff *skb, const union ib_gid *destination,
+		     struct rxe_batch *batch);
+
+/* listener.c */
+struct rxe_listener {
+	struct socket *ipv4;
+	struct socket *ipv6;
+};
+
+int rxe_listener_open(struct rxe_listener *listener, struct net *net);
+void rxe_listener_close(struct rxe_listener *listener, struct net *net);
+
+/* mcast.c */
+void rxe_mcast_init(struct rxe_host_device *rxe);
+void rxe_mcast_cleanup(struct rxe_host_device *rxe);
+
+/* port.c */
+void rxe_port_refresh(struct rxe_host_device *rxe);
+
+/* ring.c */
+struct rxe_ring_memory *rxe_ring_alloc(struct rxe_ring *ring, struct ib_udata *udata,
+				       struct mminfo *info);
+void rxe_ring_free(struct rxe_ring_memory *memory);
+
+/* transmit.c */
+int rxe_transmit_open(struct rxe_host_qp *qp);
+void rxe_transmit_close(struct rxe_host_qp *qp);
+
+#endif

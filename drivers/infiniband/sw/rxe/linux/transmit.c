@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* A batch's way from the core into the IP stack. */
+#include <linux/module.h>
+#include <net/ip.h>
+#include <net/ip6_checksum.h>
+#include <net/ipv6.h>
+#include <net/ipv6_stubs.h>
+#include <net/route.h>
+#include <net/udp.h>
+
+#include "rxe.h"
+
+/* What every supported kernel's UDP will split. */
+#define RXE_MOST_SEGMENTS 64
+
+static bool batch = true;
+module_param(batch, bool, 0644);
+MODULE_PARM_DESC(batch, "Send packets in UDP GSO batches; if off, UDP checksums are zero (default: on)");
+
+u32 rxe_host_batch_limit(void)
+{
+	return READ_ONCE(batch) ? RXE_MOST_SEGMENTS : 1;
+}
+
+static struct dst_entry *rxe_route_ipv4(struct net_device *netdev, const struct sk_buff *skb)
+{
+	const struct iphdr *ip = ip_hdr(skb);
+	struct flowi4 flow = {
+		.flowi4_oif = netdev->ifindex,
+		.flowi4_proto = IPPROTO_UDP,
+		.saddr = ip->saddr,
+		.daddr = ip->daddr,
+		.fl4_sport = udp_hdr(skb)->source,
+		.fl4_dport = udp_hdr(skb)->dest,
+	};
+	struct rtable *route = ip_route_output_key(dev_net(netdev), &flow);
+
+	return IS_ERR(route) ? ERR_CAST(route) : &route->dst;
+}
+
+static struct dst_entry *rxe_route_ipv6(struct net_device *netdev, const struct sk_buff *skb)
+{
+	const struct ipv6hdr *ip = ipv6_hdr(skb);
+	struct flowi6 flow = {
+		.flowi6_oif = netdev->ifindex,
+		.flowi6_proto = IPPROTO_UDP,
+		.saddr = ip->saddr,
+		.daddr = ip->daddr,
+		.flowlabel = ip6_flowinfo(ip),
+		.fl6_sport = udp_hdr(skb)->source,
+		.fl6_dport = udp_hdr(skb)->dest,
+	};
+
+	return ipv6_stub->ipv6_dst_lookup_flow(dev_net(netdev), NULL, &flow, NULL);
+}
+
+/* UDP segmentation insists on a checksum. A packet on its own goes without. */
+static void rxe_ask_for_segmentation(struct sk_buff *skb, const struct rxe_batch *packets)
+{
+	struct udphdr *udp = udp_hdr(skb);
+	int length = ntohs(udp->len);
+
+	if (skb->protocol == htons(ETH_P_IP))
+		udp->check = ~udp_v4_check(length, ip_hdr(skb)->saddr, ip_hdr(skb)->daddr, 0);
+	else
+		udp->check = ~udp_v6_check(length, &ipv6_hdr(skb)->saddr, &ipv6_hdr(skb)->daddr, 0);
+	skb->ip_summed = CHECKSUM_PARTIAL;
+	skb->csum_start = skb_transport_header(skb) - skb->head;
+	skb->csum_offset = offsetof(struct udphdr, check);
+
+	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
+	skb_shinfo(skb)->gso_size = packets->stride;
+	skb_shinfo(skb)->gso_segs = DIV_ROUND_UP(packets->bytes, packets->stride);
+}
+
+enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp, const struct rxe_batch *packets)
+{
+	struct net_device *netdev = rxe_gid_netdev(to_rxe(qp->ib.device), packets->link);
+	struct sk_buff *skb = rxe_skb(packets->buffer);
+	bool ipv4 = packets->envelope[0] >> 4 == 4;
+	struct dst_entry *route;
+	int result;
+
+	if (!netdev || pskb_trim(skb, packets->bytes))
+		goto nowhere;
+	memcpy(skb_push(skb, packets->envelope_bytes), packets->envelope, packets->envelope_bytes);
+	skb_reset_network_header(skb);
+	skb_set_transport_header(skb, packets->envelope_bytes - sizeof(struct udphdr));
+	skb->protocol = htons(ipv4 ? ETH_P_IP : ETH_P_IPV6);
+
+	route = ipv4 ? rxe_route_ipv4(netdev, skb) : rxe_route_ipv6(netdev, skb);
+	if (IS_ERR(route))
+		goto nowhere;
+	skb_dst_set(skb, route);
+	if (packets->bytes > packets->stride)
+		rxe_ask_for_segmentation(skb, packets);
+	skb_set_owner_w(skb, qp->socket->sk);
+
+	if (ipv4)
+		result = ip_local_out(dev_net(netdev), NULL, skb);
+	else
+		result = ip6_local_out(dev_net(netdev), NULL, skb);
+	if (result == NET_XMIT_DROP || result == -ENOBUFS)
+		return RXE_SENT_CONGESTED;
+	return result < 0 ? RXE_SENT_NOWHERE : RXE_SENT;
+
+nowhere:
+	kfree_skb(skb);
+	return RXE_SENT_NOWHERE;
+}
+
+u32 rxe_host_qp_queued(struct rxe_host_qp *qp)
+{
+	return sk_wmem_alloc_get(qp->socket->sk);
+}
+
+static void rxe_write_space(struct sock *sk)
+{
+	struct rxe_core_qp *core;
+
+	rcu_read_lock();
+	core = rcu_dereference_sk_user_data(sk);
+	if (core)
+		rxe_core_qp_drained(core);
+	rcu_read_unlock();
+}
+
+/*
+ * Only a socket's destructor follows a batch through segmentation, so each QP
+ * has a socket to own its skbs. It is never bound or sent on, and lives in the
+ * first namespace because a QP can outlive any other.
+ */
+int rxe_transmit_open(struct rxe_host_qp *qp)
+{
+	int err = sock_create_kern(&init_net, AF_INET, SOCK_DGRAM, IPPROTO_UDP, &qp->socket);
+
+	if (err)
+		return err;
+	qp->default_write_space = qp->socket->sk->sk_write_space;
+	qp->socket->sk->sk_write_space = rxe_write_space;
+	rcu_assign_sk_user_data(qp->socket->sk, qp->core);
+	return 0;
+}
+
+/* An skb stuck in a NIC keeps the socket, but neither the QP nor the module. */
+void rxe_transmit_close(struct rxe_host_qp *qp)
+{
+	rcu_assign_sk_user_data(qp->socket->sk, NULL);
+	WRITE_ONCE(qp->socket->sk->sk_write_space, qp->default_write_space);
+	sock_release(qp->socket);
+}

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <objects/groups.hpp>
+#include <objects/partitions.hpp>
+#include <objects/route.hpp>
+
+namespace rxe {
+
+// All that a device and its one port hold, but for the QPs.
+struct Adapter : kxx::Pinned {
+    explicit Adapter(rxe_host_device *device) : host(device) {}
+
+    void count(rxe_counter counter, u32 amount = 1) const { rxe_host_count(host, counter, amount); }
+
+    rxe_host_device *const host;
+    kxx::Atomic<u32> mtu{RXE_MAX_MTU};
+    Partitions partitions;
+    Groups groups;
+    Keys keys;
+    Table<AddressHandle, 1, RXE_MAX_AH> address_handles;
+    Quota<RXE_MAX_PD> pds;
+    Quota<RXE_MAX_CQ> cqs;
+    Quota<RXE_MAX_SRQ> srqs;
+};
+
+} // namespace rxe

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <objects/keys.hpp>
+#include <objects/ring.hpp>
+
+namespace rxe {
+
+// A private copy of a receive request.
+struct Receive {
+    u64 wr_id;
+    u64 capacity; // bytes
+    u32 sge_count;
+    bool malformed;
+    Sge sges[RXE_MAX_SGE];
+};
+
+// A QP's own receive queue, or one that many share.
+class ReceiveQueue {
+public:
+    static Result<rxe_ring> plan(u32 requests, u32 sges);
+
+    // Only a shared queue has a `host`.
+    ReceiveQueue(const ProtectionDomain &pd, rxe_host_srq *host, u32 max_sges,
+                 const rxe_ring &ring);
+
+    const ProtectionDomain &pd() const { return pd_; }
+
+    Result<> post(u64 wr_id, Span<const Sge> sges);
+    bool take(Receive &receive);
+    void discard_all();
+
+    // Either may be null.
+    Result<> modify(const rxe_ring *ring, const u32 *limit);
+    u32 limit() { return state_.lock()->limit; }
+
+private:
+    struct State {
+        RingReader reader;
+        RingWriter writer;
+        u32 capacity;
+        u32 limit = 0; // fewer requests than this raise an event, once
+    };
+
+    const ProtectionDomain &pd_;
+    rxe_host_srq *const host_;
+    const u32 max_sges_;
+    kxx::Guarded<State> state_;
+};
+
+} // namespace rxe

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <transport/arrival.hpp>
+#include <wire/icrc.hpp>
+
+namespace rxe {
+
+Backlog::Charge::Charge(Charge &&other) noexcept
+    : backlog_(kxx::exchange(other.backlog_, nullptr)), own_(other.own_), shared_(other.shared_)
+{
+}
+
+Backlog::Charge::~Charge()
+{
+    if (!backlog_)
+        return;
+    backlog_->own_.fetch_sub(own_);
+    if (shared_)
+        backlog_->shared_.fetch_sub(shared_);
+}
+
+Backlog::Charge Backlog::charge(u32 bytes)
+{
+    Charge charge;
+    charge.backlog_ = this;
+    charge.own_ = bytes;
+    const u32 before = own_.fetch_add(bytes);
+    if (before < kAlways)
+        return charge;
+
+    charge.shared_ = bytes;
+    if (shared_.fetch_add(bytes) >= kSharedLimit || before >= kOwnLimit)
+        return {};
+    return charge;
+}
+
+Arrival::Arrival(const Adapter &adapter, const Origin &origin, const PacketRun &run,
+                 Backlog::Charge charge)
+    : adapter_(adapter), origin_(origin), run_(run), charge_(kxx::move(charge)),
+      cursor_(run.buffer), count_(run.packets()), first_id_(origin.envelope.id())
+{
+    rxe_host_buffer_hold(run.buffer);
+}
+
+bool Arrival::prepare(Budget &budget)
+{
+    if (!budget.take(run_.bytes - kxx::min(run_.bytes, next_ * run_.stride), packets_left()))
+        return false;
+    if (!kxx::exchange(checked_, true)) {
+        check_icrcs();
+        traced_ = rxe_host_tracing_packets() ? 0 : count_;
+    }
+    return true;
+}
+
+bool Arrival::read_headers(u32 packet, u8 (&headers)[kMaxHeaderBytes])
+{
+    cursor_.seek(run_.offset + packet * run_.stride);
+    return cursor_.read(headers, kxx::min(packet_bytes(packet), kMaxHeaderBytes));
+}
+
+// A batch keeps only its first packet's IP ID. The others counted upward if a sender made the
+// batch; if GRO did, they may also have been all the same.
+void Arrival::check_icrcs()
+{
+    const CrcSection section(run_.bytes);
+    Icrc icrc(origin_.envelope);
+
+    auto matches = [&](u32 packet, u32 id) {
+        u8 bth[kBthBytes];
+        u8 stored[kIcrcBytes];
+        cursor_.seek(run_.offset + packet * run_.stride);
+        if (!cursor_.read(bth))
+            return false;
+        u32 crc = icrc.begin(packet_bytes(packet), u16(id), bth);
+        for (u32 left = packet_bytes(packet) - kBthBytes - kIcrcBytes; left > 0;) {
+            const Bytes run = cursor_.next(left);
+            if (run.empty())
+                return false;
+            crc = crc32(section.engine(), crc, run.data(), run.size());
+            left -= u32(run.size());
+        }
+        return cursor_.read(stored) && kxx::load<u32>(stored) == Icrc::finish(crc);
+    };
+
+    for (u32 packet = 0; packet < count_; packet++) {
+        const u32 index = origin_.envelope.is_ipv4() ? run_.index + packet : 0;
+        if (matches(packet, first_id_ + index) || (index > 0 && matches(packet, first_id_)))
+            intact_ |= 1ULL << packet;
+    }
+}
+
+// Returns the reason to drop the packet, or RXE_RCVD_PKTS.
+rxe_counter Arrival::decode_front(Header &header)
+{
+    u8 headers[kMaxHeaderBytes];
+    if (!(intact_ >> next_ & 1) || !read_headers(next_, headers))
+        return RXE_DROP_BAD_ICRC;
+
+    switch (decode(headers, packet_bytes(next_), header)) {
+    case Flaw::None:
+        return RXE_RCVD_PKTS;
+    case Flaw::Length:
+        return RXE_DROP_BAD_LENGTH;
+    case Flaw::Opcode:
+        return header.opcode.is_congestion_notice() ? RXE_DROP_CNP : RXE_DROP_BAD_OPCODE;
+    default:
+        return RXE_DROP_BAD_HEADER;
+    }
+}
+
+bool Arrival::front(Header &header)
+{
+    for (; next_ < count_; pop()) {
+        const rxe_counter outcome = decode_front(header);
+        if (outcome != RXE_RCVD_PKTS) {
+            adapter_.count(outcome);
+            continue;
+        }
+        if (traced_ <= next_) {
+            traced_ = next_ + 1;
+            rxe_host_trace_packet(adapter_.host, false, header.opcode.value(),
+                                  header.destination.value(), header.psn.value(), header.payload);
+        }
+        cursor_.seek(run_.offset + next_ * run_.stride + header.opcode.header_bytes());
+        origin_.envelope.stamp(packet_bytes(next_), u16(first_id_ + run_.index + next_));
+        return true;
+    }
+    return false;
+}
+
+} // namespace rxe

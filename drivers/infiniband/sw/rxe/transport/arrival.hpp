@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <kxx/list.hpp>
+#include <objects/adapter.hpp>
+#include <transport/buffer.hpp>
+#include <transport/turn.hpp>
+#include <wire/envelope.hpp>
+#include <wire/header.hpp>
+
+namespace rxe {
+
+// Where a packet came from.
+struct Origin {
+    Envelope envelope;
+    u64 link;
+    u16 vlan;
+};
+
+// Packets of one received batch, side by side in its buffer.
+struct PacketRun {
+    rxe_host_buffer *buffer;
+    u32 footprint; // what holding the buffer costs
+    u32 offset;
+    u32 bytes;
+    u32 stride;
+    u32 index; // of the first packet, in the batch
+
+    u32 packets() const { return kxx::div_round_up(bytes, stride); }
+};
+
+// The memory that received packets hold while they wait. A QP may always have a little. Beyond
+// that it has a limit of its own and draws on one that the device shares.
+class Backlog {
+public:
+    explicit Backlog(kxx::Atomic<u32> &shared) : shared_(shared) {}
+
+    class Charge {
+    public:
+        Charge() = default;
+        Charge(Charge &&other) noexcept;
+        ~Charge();
+
+        explicit operator bool() const { return backlog_; }
+
+    private:
+        friend class Backlog;
+
+        Backlog *backlog_ = nullptr;
+        u32 own_ = 0;
+        u32 shared_ = 0;
+    };
+
+    // Empty past a limit.
+    Charge charge(u32 bytes);
+
+    // Packets that wait for a lost one must leave room for it.
+    bool is_light() const
+    {
+        return own_.load() <= kOwnLimit / 2 && shared_.load() <= kSharedLimit / 2;
+    }
+
+private:
+    static constexpr u32 kAlways = 128 << 10;
+    static constexpr u32 kOwnLimit = 8 << 20;
+    static constexpr u32 kSharedLimit = 128 << 20;
+
+    kxx::Atomic<u32> own_;
+    kxx::Atomic<u32> &shared_;
+};
+
+// Up to kSlicePackets packets on their way to one QP. It shows only those that are well formed and
+// have the right ICRC, and counts the others as it passes them.
+class Arrival : public kxx::ListNode<Arrival> {
+public:
+    Arrival(const Adapter &adapter, const Origin &origin, const PacketRun &run,
+            Backlog::Charge charge);
+    ~Arrival() { rxe_host_buffer_put(run_.buffer); }
+
+    // Checks the ICRCs, if the budget has room for all the packets that are left.
+    bool prepare(Budget &budget);
+
+    // False if no packet is left. Otherwise payload() and origin() are this packet's.
+    bool front(Header &header);
+    void pop() { next_++; }
+    u32 packets_left() const { return count_ - next_; }
+
+    BufferCursor &payload() { return cursor_; }
+    const Origin &origin() const { return origin_; }
+
+    // For one that came early and was kept: the PSN at its front.
+    bool was_kept = false;
+    Psn psn;
+
+private:
+    u32 packet_bytes(u32 packet) const
+    {
+        return kxx::min(run_.stride, run_.bytes - packet * run_.stride);
+    }
+    bool read_headers(u32 packet, u8 (&headers)[kMaxHeaderBytes]);
+    void check_icrcs();
+    rxe_counter decode_front(Header &header);
+
+    const Adapter &adapter_;
+    Origin origin_;
+    const PacketRun run_;
+    const Backlog::Charge charge_;
+    BufferCursor cursor_;
+    const u32 count_;
+    const u16 first_id_;
+    bool checked_ = false;
+    u32 next_ = 0;
+    u32 traced_ = 0; // packets before this one need no tracepoint
+    u64 intact_ = 0; // a bit for each packet
+};
+
+using Arrivals = kxx::List<Arrival>;
+
+} // namespace rxe

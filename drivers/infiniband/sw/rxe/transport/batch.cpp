@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <transport/batch.hpp>
+
+namespace rxe {
+namespace {
+
+// With its Ethernet, VLAN, IPv6 and UDP headers, a batch stays under 64 KiB.
+constexpr u32 kMostBatchBytes = 65400;
+
+} // namespace
+
+bool Batch::open(const Route &route, u32 packet_bytes, u32 packets, u32 most_bytes)
+{
+    if (most_bytes < packet_bytes)
+        return false;
+    packets = kxx::min(kxx::min(packets, rxe_host_batch_limit()),
+                       kxx::min(most_bytes, kMostBatchBytes) / packet_bytes);
+    buffer_ = rxe_host_buffer_alloc(packets * packet_bytes);
+    if (!buffer_) {
+        outlet_.rest(clock_);
+        return false;
+    }
+
+    route_ = &route;
+    cursor_ = BufferCursor(buffer_);
+    envelope_ = route.envelope;
+    envelope_.set_entropy(route.flow_label ? route.flow_label
+                                           : qp_.qpn.value() * 0x9e3779b1 + qp_.attr.dest_qpn);
+    icrc_ = Icrc(envelope_);
+    stride_ = packet_bytes;
+    room_ = packets * packet_bytes;
+    packets_ = 0;
+    tracing_ = rxe_host_tracing_packets();
+    return true;
+}
+
+bool Batch::append(const Header &header, Memory &payload, CrcEngine engine)
+{
+    const u32 start = cursor_.offset();
+    const u32 packet_bytes = header.packet_bytes();
+    const u32 header_bytes = header.opcode.header_bytes();
+
+    u8 headers[kMaxHeaderBytes] = {};
+    encode(header, headers);
+    u32 crc = icrc_.begin(packet_bytes, u16(outlet_.next_id() + packets_), {headers, header_bytes});
+    cursor_.write(headers, header_bytes);
+
+    for (u32 left = header.payload; left > 0;) {
+        Bytes from = payload.next(left);
+        if (from.empty()) {
+            cursor_.seek(start);
+            return false;
+        }
+        left -= u32(from.size());
+        while (!from.empty()) {
+            const Bytes to = cursor_.next(u32(from.size()));
+            crc = copy_crc32(engine, crc, to.data(), from.data(), to.size());
+            from = from.after(to.size());
+        }
+    }
+
+    u8 trailer[3 + kIcrcBytes] = {};
+    if (header.padding())
+        crc = crc32(CrcEngine::Portable, crc, trailer, header.padding());
+    kxx::store(trailer + header.padding(), Icrc::finish(crc));
+    cursor_.write(trailer, header.padding() + kIcrcBytes);
+
+    packets_++;
+    room_ = packet_bytes == stride_ ? room_ - stride_ : 0;
+    if (tracing_)
+        rxe_host_trace_packet(qp_.adapter.host, true, header.opcode.value(),
+                              header.destination.value(), header.psn.value(), header.payload);
+    return true;
+}
+
+void Batch::send_acknowledgement(const Header &header)
+{
+    if (!fits(qp_.route, header.packet_bytes()) || stride_ != header.packet_bytes()) {
+        flush();
+        // A NAK may follow an ACK.
+        if (!open(qp_.route, header.packet_bytes(), 2, kMostBatchBytes))
+            return;
+    }
+    Memory nothing;
+    append(header, nothing, CrcEngine::Portable);
+}
+
+void Batch::flush()
+{
+    const Route *route = kxx::exchange(route_, nullptr);
+    if (!route)
+        return;
+    if (packets_ == 0) {
+        rxe_host_buffer_put(buffer_);
+        return;
+    }
+
+    envelope_.stamp(cursor_.offset(), outlet_.next_id());
+    outlet_.use_ids(packets_);
+    const rxe_batch batch{
+        .buffer = buffer_,
+        .envelope = envelope_.bytes().data(),
+        .envelope_bytes = u32(envelope_.bytes().size()),
+        .bytes = cursor_.offset(),
+        .stride = stride_,
+        .link = route->link,
+    };
+    const rxe_sent result = rxe_host_transmit(qp_.host, &batch);
+
+    qp_.adapter.count(result == RXE_SENT ? RXE_SENT_PKTS : RXE_SEND_ERR, packets_);
+    if (result == RXE_SENT) {
+        outlet_.on_sent(batch.bytes);
+        if (packets_ > 1)
+            qp_.adapter.count(RXE_SENT_BATCHES);
+    } else if (result == RXE_SENT_CONGESTED) {
+        outlet_.on_congestion();
+        outlet_.rest(clock_);
+    }
+}
+
+} // namespace rxe

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <transport/admission.hpp>
+#include <transport/completer.hpp>
+
+namespace rxe {
+namespace {
+
+constexpr rxe_wc_status status_of(Syndrome nak)
+{
+    switch (nak.type() == Syndrome::kNak ? nak.code() : -1) {
+    case Syndrome::kInvalidRequest:
+        return RXE_WC_REM_INV_REQ_ERR;
+    case Syndrome::kRemoteAccess:
+        return RXE_WC_REM_ACCESS_ERR;
+    case Syndrome::kRemoteOperation:
+        return RXE_WC_REM_OP_ERR;
+    default:
+        return RXE_WC_BAD_RESP_ERR;
+    }
+}
+
+} // namespace
+
+rxe_wc_status place_original(const SendQueue &queue, Work &work, u64 original)
+{
+    Memory value({reinterpret_cast<u8 *>(&original), sizeof(original)});
+    Memory to = queue.memory(work, 0);
+    return copy(to, value, sizeof(original)) == Fault::None ? RXE_WC_SUCCESS : RXE_WC_LOC_PROT_ERR;
+}
+
+void Completer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
+{
+    if (arrivals.empty())
+        return;
+    while (!arrivals.empty() && arrivals.front()->prepare(budget)) {
+        const Box<Arrival> arrival = arrivals.pop_front();
+        for (Header header; arrival->front(header); arrival->pop())
+            if (admit(qp_, header, arrival->origin()))
+                on_response(header, arrival->payload(), clock);
+        queue_.retire(recovery_.acked());
+    }
+    if (arrivals.empty())
+        recovery_.conclude();
+}
+
+void Completer::on_response(const Header &header, BufferCursor &payload, Clock &clock)
+{
+    const Sequence packet = recovery_.acked() + header.psn.since(progress_.psn(recovery_.acked()));
+    if (!qp_.can_send() || qp_.route.same_device || packet >= recovery_.sent()) {
+        qp_.adapter.count(RXE_DROP_BAD_PSN);
+        return;
+    }
+
+    if (header.opcode.has(kAeth) && header.syndrome.type() != Syndrome::kAck) {
+        on_nak(packet, header.syndrome, clock);
+    } else if (header.opcode.kind() == Kind::Acknowledge) {
+        acknowledge_before(packet + 1, clock);
+    } else if (acknowledge_before(packet, clock)) {
+        Work &work = queue_.holding(packet);
+        const rxe_wc_status status =
+            work.status ? work.status : place(work, packet, header, payload);
+        if (status != RXE_WC_SUCCESS) {
+            queue_.fail(work, status);
+            return;
+        }
+        progress_.unanswered -= packet + 1 == end_of_piece(work, packet);
+        recovery_.on_acked(qp_.attr, packet + 1, clock);
+    }
+}
+
+// Any response acknowledges the SENDs and WRITEs before it, but stands in for no other response.
+bool Completer::acknowledge_before(Sequence end, Clock &clock)
+{
+    if (end == recovery_.acked())
+        return true;
+    recovery_.on_acked(qp_.attr, queue_.reach_of_ack(recovery_.acked(), end), clock);
+    if (end == recovery_.acked())
+        return true;
+    qp_.adapter.count(RXE_DROP_BAD_PSN);
+    recovery_.on_missing_response(end);
+    return false;
+}
+
+void Completer::on_nak(Sequence packet, Syndrome nak, Clock &clock)
+{
+    const bool in_order = acknowledge_before(packet, clock);
+    if (nak == Syndrome::kSequence) {
+        qp_.adapter.count(RXE_RCVD_SEQ_ERR);
+        if (in_order)
+            recovery_.on_sequence_nak();
+    } else if (nak.type() == Syndrome::kRnrNak) {
+        qp_.adapter.count(RXE_RCVD_RNR_ERR);
+        if (in_order && !recovery_.on_rnr_nak(qp_.attr, nak, clock)) {
+            qp_.adapter.count(RXE_RETRY_RNR_EXCEEDED_ERR);
+            queue_.fail(queue_.holding(packet), RXE_WC_RNR_RETRY_EXC_ERR);
+        }
+    } else {
+        queue_.fail(queue_.holding(packet), status_of(nak));
+    }
+}
+
+// A READ that was asked for again may resume with any of the four opcodes.
+rxe_wc_status Completer::place(Work &work, Sequence packet, const Header &header,
+                               BufferCursor &payload)
+{
+    const bool atomic = work.kind == Kind::CompareSwap || work.kind == Kind::FetchAdd;
+    if (!has_own_response(work.kind) ||
+        header.opcode.kind() != (atomic ? Kind::AtomicAcknowledge : Kind::ReadResponse))
+        return RXE_WC_BAD_RESP_ERR;
+    if (atomic)
+        return place_original(queue_, work, header.operand);
+
+    const u32 offset = u32(packet - work.first) * qp_.attr.mtu;
+    const u32 bytes = work.kind == Kind::Read ? kxx::min(qp_.attr.mtu, work.length - offset) : 0;
+    if (header.payload != bytes)
+        return RXE_WC_BAD_RESP_ERR;
+    Memory to = queue_.memory(work, offset);
+    const Fault fault =
+        packet + 1 == work.end() ? copy_to_end(to, payload, bytes) : copy(to, payload, bytes);
+    return fault == Fault::None ? RXE_WC_SUCCESS : RXE_WC_LOC_PROT_ERR;
+}
+
+} // namespace rxe

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <transport/queue_pair.hpp>
+
+namespace rxe {
+
+// An adapter with its QPs.
+class Device : public Adapter {
+public:
+    // QPNs start at random, so that they differ from the last boot's and from other devices'.
+    explicit Device(rxe_host_device *device) : Adapter(device) { qps_.start_at(rxe_host_random()); }
+
+    // Numbers the QP, and lets packets and runners in.
+    Result<> add(QueuePair &qp);
+    // Returns when nobody is inside the QP.
+    void remove(QueuePair &qp);
+
+    // The rest is for RCU readers.
+    Pass<QueuePair> find(Qpn qpn) const
+    {
+        return Pass<QueuePair>(qpn == kGsiQpn ? gsi_.load() : qps_.find(qpn.value()));
+    }
+
+    bool has_qp_for(const rxe_batch &batch) const;
+
+    // Deals a batch out to its QPs. Nothing in it is trusted yet, not even its ICRCs.
+    void receive(const rxe_batch &batch, u32 footprint, u16 vlan);
+
+    kxx::Atomic<u32> backlog; // what the QPs' backlogs share
+
+private:
+    static constexpr u32 kFirstQpn = 16;
+
+    void deal(const Origin &origin, const PacketRun &run, const Bth &first, Pass<QueuePair> &last);
+
+    Table<QueuePair, kFirstQpn, RXE_MAX_QP> qps_;
+    kxx::Atomic<QueuePair *> gsi_;
+};
+
+} // namespace rxe

@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <transport/device.hpp>
+
+namespace rxe {
+namespace {
+
+// Budgets for each of a turn's four jobs. A softirq leaves whole batches to a worker, which is how
+// one connection comes to keep two CPUs busy.
+constexpr u32 kInterruptBudget = 16 << 10;
+constexpr u32 kDoorbellBudget = 128 << 10;
+constexpr u32 kWorkerBudget = 256 << 10;
+
+// A section in which a QP may run, if there can be one here.
+class RunSection : kxx::Pinned {
+public:
+    RunSection() : entered_(rxe_host_enter()) {}
+
+    ~RunSection()
+    {
+        if (entered_)
+            rxe_host_leave();
+    }
+
+    explicit operator bool() const { return entered_; }
+
+private:
+    const bool entered_;
+};
+
+} // namespace
+
+// Keeps both halves of the QP still, then does the work that came meanwhile. May sleep.
+class QueuePair::Exclusive : kxx::Pinned {
+public:
+    explicit Exclusive(QueuePair &qp) : qp_(qp)
+    {
+        rxe_host_enter();
+        qp_.runner_.lock();
+        qp_.responder.lock();
+    }
+
+    ~Exclusive()
+    {
+        qp_.responder.unlock();
+        qp_.runner_.unlock();
+        rxe_host_leave();
+        qp_.kick(kDoorbellBudget);
+    }
+
+private:
+    QueuePair &qp_;
+};
+
+Result<> QueuePair::plan(rxe_qp_init &init)
+{
+    if (init.type < RXE_QPT_GSI || init.type > RXE_QPT_UD ||
+        (init.type == RXE_QPT_GSI && init.user))
+        return Errno::NotSupported;
+    KXX_TRY(SendQueue::plan(init));
+    if (init.srq) {
+        init.receive_requests = init.receive_sges = 0;
+        return {};
+    }
+    init.receives = KXX_TRY(ReceiveQueue::plan(init.receive_requests, init.receive_sges));
+    init.receive_requests = init.receives.capacity;
+    return {};
+}
+
+Result<Box<QueuePair>> QueuePair::make(Device &device, const rxe_qp_init &init, const Parts &parts)
+{
+    Box<ReceiveQueue> receives;
+    if (!parts.srq)
+        receives = KXX_TRY(kxx::make<ReceiveQueue>(KXX_MAY_SLEEP, parts.pd, nullptr,
+                                                   init.receive_sges, init.receives));
+    SendQueue::Storage storage = KXX_TRY(SendQueue::make_storage(init));
+    return kxx::make<QueuePair>(KXX_MAY_SLEEP, device, init, parts, kxx::move(receives),
+                                kxx::move(storage));
+}
+
+QueuePair::QueuePair(Device &owner, const rxe_qp_init &init, const Parts &parts,
+                     Box<ReceiveQueue> receives, SendQueue::Storage storage)
+    : device(owner), context(init, parts.pd, parts.send_cq, parts.receive_cq),
+      own_receives(kxx::move(receives)),
+      responder(context, parts.srq ? *parts.srq : *own_receives, parts.srq != nullptr),
+      backlog_(owner.backlog), outlet_(context), sends_(context, init, kxx::move(storage)),
+      completer_(context, sends_, progress_),
+      requester_(owner, context, sends_, progress_, completer_),
+      replies_(context, responder, outlet_), sequencer_(context, responder, replies_, backlog_)
+{
+}
+
+Result<> QueuePair::modify(rxe_qp_state from, const rxe_qp_attr &attr, u32 mask)
+{
+    Replies::Storage storage;
+    if (mask & RXE_QP_MAX_DEST_RD_ATOMIC)
+        storage = KXX_TRY(Replies::make_storage(attr.max_dest_rd_atomic));
+
+    const Exclusive exclusive(*this);
+    const Route route = KXX_TRY(context.check(attr, mask));
+    const u32 to = mask & RXE_QP_STATE ? attr.state : u32(from);
+    // The QP may have failed since its state was looked at.
+    if (context.state() != from && to != RXE_QPS_RESET && to != RXE_QPS_ERR)
+        return Errno::Invalid;
+    // What an error has doomed is not sent when the queue comes back, even if not yet flushed.
+    if (from == RXE_QPS_SQE && to == RXE_QPS_RTS)
+        sends_.doom_all();
+
+    if (to == RXE_QPS_ERR && context.state() != RXE_QPS_ERR)
+        replies_.clear();
+    context.apply(attr, mask, route);
+    replies_.adopt(storage);
+    if (mask & RXE_QP_RQ_PSN)
+        responder.expect(Psn(attr.rq_psn));
+    if (mask & RXE_QP_SQ_PSN)
+        progress_.first_psn = Psn(attr.sq_psn) - progress_.recovery.sent();
+    if (to == RXE_QPS_RESET)
+        reset();
+    return {};
+}
+
+void QueuePair::collect_mail()
+{
+    auto inbox = inbox_.lock();
+    mail_.requests.splice(inbox->requests);
+    mail_.responses.splice(inbox->responses);
+}
+
+void QueuePair::reset()
+{
+    collect_mail();
+    mail_.requests.clear();
+    mail_.responses.clear();
+    sequencer_.reset();
+    replies_.clear();
+    responder.reset();
+    sends_.discard_all();
+    progress_ = {};
+    next_flush_ = {};
+    flushes_ = 0;
+}
+
+rxe_qp_attr QueuePair::query()
+{
+    const Exclusive exclusive(*this);
+    rxe_qp_attr attr = context.attr;
+    attr.state = context.state();
+    attr.rq_psn = responder.expected().value();
+    attr.sq_psn = progress_.psn(progress_.recovery.sent()).value();
+    return attr;
+}
+
+Result<> QueuePair::post_send(const rxe_abi_request &request, Span<const Sge> sges)
+{
+    if (context.user || context.state() < RXE_QPS_RTS)
+        return Errno::Invalid;
+    return sends_.post(request, sges);
+}
+
+Result<> QueuePair::post_receive(u64 wr_id, Span<const Sge> sges)
+{
+    if (context.user || !own_receives || context.state() == RXE_QPS_RESET)
+        return Errno::Invalid;
+    KXX_TRY(own_receives->post(wr_id, sges));
+    if (context.state() == RXE_QPS_ERR)
+        kick(kInterruptBudget);
+    return {};
+}
+
+Result<> QueuePair::on_doorbell()
+{
+    // A process has filled its slots before it learns that it may not send. They must not run
+    // later.
+    if (context.user && context.state() < RXE_QPS_RTS) {
+        const Exclusive exclusive(*this);
+        if (context.state() < RXE_QPS_RTS) {
+            sends_.discard_all();
+            return Errno::Invalid;
+        }
+    }
+    kick(kDoorbellBudget);
+    return {};
+}
+
+void QueuePair::on_packets(const Origin &origin, const PacketRun &run, bool responses)
+{
+    const Adapter &adapter = context.adapter;
+    if (!context.can_receive())
+        return adapter.count(RXE_DROP_BAD_STATE, run.packets());
+    Backlog::Charge charge = backlog_.charge(run.footprint + sizeof(Arrival));
+    if (!charge)
+        return adapter.count(RXE_DROP_BACKLOG, run.packets());
+    Result<Box<Arrival>> arrival =
+        kxx::make<Arrival>(KXX_ATOMIC, adapter, origin, run, kxx::move(charge));
+    if (!arrival)
+        return adapter.count(RXE_DROP_NO_MEMORY, run.packets());
+
+    auto inbox = inbox_.lock();
+    (responses ? inbox->responses : inbox->requests).push_back(arrival.take());
+}
+
+void QueuePair::on_batch_end()
+{
+    kick(kInterruptBudget);
+}
+
+void QueuePair::on_timer()
+{
+    timer_.store(0);
+    kick(kInterruptBudget);
+}
+
+// This comes from deep inside a qdisc or a driver, which is no place to send from.
+void QueuePair::on_drained()
+{
+    if (const Pass<QueuePair> pass{this}; pass && outlet_.take_wakeup())
+        rxe_host_qp_schedule(context.host);
+}
+
+void QueuePair::on_worker()
+{
+    kick(kWorkerBudget);
+}
+
+void QueuePair::kick(u32 budget)
+{
+    const RunSection section;
+    const Pass<QueuePair> pass{this};
+    if (!pass)
+        return;
+
+    has_work_.exchange(true);
+    // A second turn takes what came during the first.
+    for (int turn = 0; section && turn < 2; turn++) {
+        if (!runner_.try_lock())
+            return;
+        has_work_.exchange(false);
+        const bool finished = run(budget);
+        runner_.unlock();
+        if (!finished)
+            break;
+        // Whoever failed to take the lock has set this before.
+        if (!has_work_.exchange(false))
+            return;
+    }
+    rxe_host_qp_schedule(context.host);
+}
+
+// One turn. Returns whether it did all that can be done for now.
+bool QueuePair::run(u32 budget)
+{
+    Budget completing(budget);
+    Budget receiving(budget);
+    Budget replying(budget);
+    Budget sending(budget);
+    Clock clock;
+    collect_mail();
+    {
+        Batch batch(context, outlet_, clock);
+        outlet_.expire(clock);
+        completer_.run(mail_.responses, completing, clock);
+        respond(batch, receiving, replying, clock);
+        // The timers judge the peer's silence, so they wait for all that it has said.
+        requester_.run({batch, sending, clock}, mail_.responses.empty());
+    }
+    if (context.state() == RXE_QPS_ERR)
+        flush_receives(receiving, clock);
+    set_timer();
+    return !(completing.ran_out() || receiving.ran_out() || replying.ran_out() ||
+             sending.ran_out());
+}
+
+void QueuePair::respond(Batch &batch, Budget &receiving, Budget &replying, Clock &clock)
+{
+    bool blocked = false;
+    do
+        blocked = sequencer_.run(mail_.requests, receiving, clock);
+    while (replies_.send(batch, replying) && blocked);
+}
+
+// A process posts receives without a system call, so in the error state its ring is polled: often
+// at first, since draining a queue is the usual reason, and in the end twice a second.
+void QueuePair::flush_receives(Budget &budget, Clock &clock)
+{
+    constexpr u8 kSlowestFlush = 9;
+
+    sequencer_.reset();
+    const kxx::Locked locked(responder);
+    responder.flush(budget);
+    if (context.user && own_receives && (next_flush_.expire(clock) || !next_flush_.is_set())) {
+        next_flush_ = Deadline(clock, kMillisecond << flushes_);
+        flushes_ = kxx::min<u8>(flushes_ + 1, kSlowestFlush);
+    }
+}
+
+// Deadlines mostly move later, and then the timer is left to fire early: that is cheaper than
+// setting it for every message.
+void QueuePair::set_timer()
+{
+    const Deadline next = kxx::min(kxx::min(progress_.recovery.deadline(), sequencer_.deadline()),
+                                   kxx::min(outlet_.deadline(), next_flush_));
+    const u64 current = timer_.load();
+    if (!next.is_set() || (current && current <= next.at()))
+        return;
+    timer_.store(next.at());
+    rxe_host_qp_set_timer(context.host, next.at());
+}
+
+} // namespace rxe

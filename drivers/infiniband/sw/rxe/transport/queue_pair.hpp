@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// A queue pair, and the runner that does all its work.
+//
+// A doorbell, a batch of packets or a timer marks the QP as having work. Whoever then finds it idle
+// runs it, there and then, up to a budget; anyone else leaves the work to that runner and returns.
+// What exceeds the budget, or turns up where a QP may not run, goes to the host's workqueue. So a
+// small message costs no context switch, and bulk work neither holds a softirq nor starves others.
+//
+// Locks, outermost first: a QP's runner lock; any one QP's responder lock; then, one at a time,
+// those of queues, keys and groups. A lease on memory comes last of all.
+#pragma once
+
+#include <transport/requester.hpp>
+#include <transport/sequencer.hpp>
+
+namespace rxe {
+
+class QueuePair : public kxx::RcuFreed {
+public:
+    // What a QP is made from.
+    struct Parts {
+        const ProtectionDomain &pd;
+        CompletionQueue &send_cq;
+        CompletionQueue &receive_cq;
+        ReceiveQueue *srq;
+    };
+
+    static Result<> plan(rxe_qp_init &init);
+    static Result<Box<QueuePair>> make(Device &device, const rxe_qp_init &init, const Parts &parts);
+
+    QueuePair(Device &owner, const rxe_qp_init &init, const Parts &parts,
+              Box<ReceiveQueue> receives, SendQueue::Storage storage);
+
+    // These two may sleep.
+    Result<> modify(rxe_qp_state from, const rxe_qp_attr &attr, u32 mask);
+    rxe_qp_attr query();
+
+    Result<> post_send(const rxe_abi_request &request, Span<const Sge> sges);
+    Result<> post_receive(u64 wr_id, Span<const Sge> sges);
+
+    // What gives the runner work.
+    Result<> on_doorbell();
+    void on_packets(const Origin &origin, const PacketRun &run, bool responses);
+    void on_batch_end();
+    void on_timer();
+    void on_drained();
+    void on_worker();
+
+    Gate gate;
+    Device &device;
+    QpContext context;
+    const Box<ReceiveQueue> own_receives; // unless it has an SRQ
+    Responder responder;
+
+private:
+    class Exclusive;
+
+    struct Mail {
+        Arrivals requests;
+        Arrivals responses;
+    };
+
+    void kick(u32 budget);
+    bool run(u32 budget);
+    void respond(Batch &batch, Budget &receiving, Budget &replying, Clock &clock);
+    void flush_receives(Budget &budget, Clock &clock);
+    void set_timer();
+    void collect_mail();
+    void reset();
+
+    kxx::SpinLock<QueuePair> runner_{"rxe runner"};
+    kxx::Atomic<bool> has_work_;
+    kxx::Atomic<u64> timer_; // what the host's timer is set to, or zero
+
+    Backlog backlog_;
+    kxx::Guarded<Mail> inbox_{"rxe inbox"};
+
+    // The runner's own.
+    Mail mail_;
+    Outlet outlet_;
+    SendQueue sends_;
+    Progress progress_;
+    Completer completer_;
+    Requester requester_;
+    Replies replies_;
+    Sequencer sequencer_;
+    Deadline next_flush_;
+    u8 flushes_ = 0;
+};
+
+} // namespace rxe

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <transport/recovery.hpp>
+
+namespace rxe {
+namespace {
+
+constexpr u8 kDropsToBelieve = 2;
+constexpr u8 kInfiniteRnrRetries = 7;
+constexpr u8 kMostProbes = 6;
+// About 17 ms. A peer that is scheduled, not wired, cannot promise less.
+constexpr u8 kShortestTimeout = 12;
+constexpr u64 kUnknownRoundTrip = 4 * kMillisecond;
+
+} // namespace
+
+Recovery::Range Recovery::allowed() const
+{
+    if (rnr_.is_set())
+        return {};
+    const Sequence limit = acked_ + window();
+    if (!resend_.empty())
+        return {resend_.from, kxx::min(resend_.to, limit)};
+    // New packets would only be dropped as well.
+    if (repair_ == Repair::Run && !peer_keeps_)
+        return {};
+    return {sent_, limit};
+}
+
+void Recovery::on_sent(const rxe_qp_attr &attr, Range range, Clock &clock)
+{
+    if (range.from < sent_) {
+        resend_.from = range.to;
+        // A READ request stands for all of its response.
+        repaired_.to = kxx::max(repaired_.to, range.to);
+        timed_ = 0;
+    } else if (!timed_) {
+        timed_ = range.to;
+        timed_since_ = clock.now();
+    }
+    if (idle())
+        start_timeout(attr, clock);
+    start_probe(clock);
+    sent_ = kxx::max(sent_, range.to);
+}
+
+void Recovery::on_acked(const rxe_qp_attr &attr, Sequence end, Clock &clock)
+{
+    if (end <= acked_)
+        return;
+    if (timed_ && end >= timed_) {
+        const u64 sample = clock.now() - timed_since_;
+        round_trip_ = round_trip_ ? (7 * round_trip_ + sample) / 8 : sample;
+        timed_ = 0;
+    }
+    // Only a peer that keeps packets can get further than what has been resent since its NAK.
+    if (repair_ != Repair::None && after_nak_ && end > resend_.from && resend_.from < horizon_)
+        peer_keeps_ = true;
+
+    window_.on_acked(u32(end - acked_));
+    acked_ = end;
+    resend_.from = kxx::max(resend_.from, end);
+    timeouts_ = rnr_naks_ = probes_ = 0;
+    rnr_ = timeout_ = probe_ = {};
+    if (!idle()) {
+        start_timeout(attr, clock);
+        start_probe(clock);
+    }
+}
+
+void Recovery::on_sequence_nak()
+{
+    // Packets behind one that drew an RNR NAK draw this, and a peer may repeat itself.
+    if (rnr_.is_set() || (repair_ != Repair::None && acked_ == repaired_.from) ||
+        (repair_ == Repair::Run && acked_ < repaired_.to))
+        return;
+
+    window_.on_loss(acked_, sent_);
+    // What an unfinished go-back-N has yet to resend is still owed.
+    if (!resend_.empty() || (!peer_keeps_ && peer_drops_ == kDropsToBelieve)) {
+        go_back();
+        after_nak_ = true;
+        return;
+    }
+
+    const bool longer = repair_ == Repair::Run && acked_ == repaired_.to;
+    const u64 run = longer ? 4 * (repaired_.to - repaired_.from) : 1;
+    repair_ = Repair::Run;
+    repaired_ = resend_ = {acked_, kxx::min(acked_ + run, sent_)};
+    horizon_ = sent_;
+    after_nak_ = true;
+}
+
+// Later responses keep coming until the peer has seen the new request. When their PSNs start over,
+// it has, and the missing response was lost again.
+void Recovery::on_missing_response(Sequence seen)
+{
+    const bool asked = repair_ == Repair::BackN && acked_ == repaired_.from;
+    const bool starts_over = seen <= kxx::exchange(last_seen_, seen);
+    if (rnr_.is_set() || (asked && !starts_over))
+        return;
+    window_.on_loss(acked_, sent_);
+    go_back();
+}
+
+bool Recovery::on_rnr_nak(const rxe_qp_attr &attr, Syndrome nak, Clock &clock)
+{
+    if (rnr_.is_set())
+        return true;
+    if (attr.rnr_retry != kInfiniteRnrRetries && rnr_naks_++ >= attr.rnr_retry)
+        return false;
+    timeouts_ = probes_ = 0;
+    timeout_ = probe_ = {};
+    rnr_ = Deadline(clock, nak.rnr_nanoseconds());
+    go_back();
+    return true;
+}
+
+void Recovery::conclude()
+{
+    if (repair_ == Repair::None || acked_ < repaired_.to)
+        return;
+    const bool nothing_more = repair_ == Repair::Run && acked_ == repaired_.to && acked_ < horizon_;
+    repair_ = Repair::None;
+    if (nothing_more) {
+        peer_drops_ = kxx::min<u8>(peer_drops_ + 1, kDropsToBelieve);
+        go_back();
+    }
+}
+
+Recovery::Expired Recovery::expire(const rxe_qp_attr &attr, Clock &clock)
+{
+    if (rnr_.expire(clock))
+        start_timeout(attr, clock);
+
+    if (timeout_.expire(clock)) {
+        if (timeouts_++ >= attr.retry_count)
+            return Expired::Retries;
+        window_.on_timeout(sent_);
+        go_back();
+        start_timeout(attr, clock);
+        probe_ = {};
+        return Expired::Timeout;
+    }
+
+    if (probe_.expire(clock)) {
+        probes_++;
+        start_probe(clock);
+        return Expired::Probe;
+    }
+    return Expired::Nothing;
+}
+
+void Recovery::go_back()
+{
+    repair_ = Repair::BackN;
+    repaired_ = resend_ = {acked_, sent_};
+    horizon_ = sent_;
+    after_nak_ = false;
+}
+
+void Recovery::start_timeout(const rxe_qp_attr &attr, Clock &clock)
+{
+    constexpr u64 kUnit = 4096; // nanoseconds
+    if (attr.timeout == 0)
+        return;
+    const u32 exponent = kxx::max(attr.timeout, kShortestTimeout) + kxx::min<u32>(timeouts_, 2);
+    timeout_ = Deadline(clock, kUnit << exponent);
+}
+
+void Recovery::start_probe(Clock &clock)
+{
+    const u64 wait = kxx::max(2 * (round_trip_ ? round_trip_ : kUnknownRoundTrip), kMillisecond);
+    probe_ = probes_ < kMostProbes ? Deadline(clock, wait << probes_) : Deadline();
+}
+
+} // namespace rxe

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// What an RC requester has sent, what of it is acknowledged, and what to send again.
+//
+// A sequence NAK names the first packet of a gap. A peer may have kept what came after the gap or
+// dropped it, so the requester resends a short run and lets the answer decide:
+//
+//   an ACK beyond the run       the peer kept the rest, and the gap is closed
+//   a NAK for the run's end     the gap is longer: resend a run four times as long
+//   an ACK for the run alone    the peer has nothing more: go back N
+//
+// A peer that twice had nothing more, and has never been seen to keep anything, gets go-back-N at
+// once. So does a missing READ or atomic response, since responses are not kept.
+//
+// There are three timers:
+//
+//   probe     After a few round trips of silence, the oldest and the newest packet are sent again,
+//             which draws an ACK or a NAK if either can be had. It costs no retry.
+//   timeout   The local ACK timeout, from the last progress. It costs a retry and goes back N. It
+//             doubles twice, as far as the specification lets it: a software peer can stall.
+//   RNR       Nothing is sent until it ends; then back N.
+#pragma once
+
+#include <transport/window.hpp>
+
+namespace rxe {
+
+class Recovery {
+public:
+    struct Range {
+        Sequence from = 0;
+        Sequence to = 0;
+
+        bool empty() const { return from >= to; }
+    };
+
+    enum class Expired : u8 { Nothing, Probe, Timeout, Retries };
+
+    Sequence acked() const { return acked_; }
+    Sequence sent() const { return sent_; }
+    bool idle() const { return acked_ == sent_; }
+
+    // What may go out now, if there is that much: old packets first, then new ones.
+    Range allowed() const;
+    u32 window() const { return window_.packets(); }
+
+    void on_sent(const rxe_qp_attr &attr, Range range, Clock &clock);
+    // For the services that expect no answer.
+    void skip_to(Sequence end) { acked_ = sent_ = end; }
+
+    void on_acked(const rxe_qp_attr &attr, Sequence end, Clock &clock);
+    // The rest concern the packet at acked().
+    void on_sequence_nak();
+    // A later response has come in place of its own.
+    void on_missing_response(Sequence seen);
+    // False if the RNR retries are used up.
+    bool on_rnr_nak(const rxe_qp_attr &attr, Syndrome nak, Clock &clock);
+    // After all the responses at hand.
+    void conclude();
+
+    Expired expire(const rxe_qp_attr &attr, Clock &clock);
+    Deadline deadline() const { return kxx::min(rnr_, kxx::min(probe_, timeout_)); }
+
+private:
+    enum class Repair : u8 { None, Run, BackN };
+
+    void go_back();
+    void start_timeout(const rxe_qp_attr &attr, Clock &clock);
+    void start_probe(Clock &clock);
+
+    Sequence acked_ = 0;
+    Sequence sent_ = 0;
+    Range resend_;
+    CongestionWindow window_;
+
+    Repair repair_ = Repair::None;
+    Range repaired_;         // what the last repair resent
+    Sequence horizon_ = 0;   // sent_ when it began
+    Sequence last_seen_ = 0; // the last response that came out of order
+    bool after_nak_ = false; // the repair answers a sequence NAK
+    bool peer_keeps_ = false;
+    u8 peer_drops_ = 0;
+
+    u8 timeouts_ = 0;
+    u8 rnr_naks_ = 0;
+    u8 probes_ = 0;
+    Deadline timeout_;
+    Deadline probe_;
+    Deadline rnr_;
+
+    u64 round_trip_ = 0; // smoothed nanoseconds
+    Sequence timed_ = 0; // the end of the packets being timed, which were sent only once
+    u64 timed_since_ = 0;
+};
+
+} // namespace rxe

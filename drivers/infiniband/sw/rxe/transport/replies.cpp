@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <transport/replies.hpp>
+
+namespace rxe {
+
+Result<Replies::Storage> Replies::make_storage(u32 requests)
+{
+    return Storage::make(requests ? 1U << kxx::ceil_log2(requests) : 0, KXX_MAY_SLEEP);
+}
+
+void Replies::adopt(Storage &storage)
+{
+    if (storage.size() <= storage_.size())
+        return;
+    for (u64 number = oldest(); number < state_.count; number++)
+        storage[number & (storage.size() - 1)] = at(number);
+    storage_ = kxx::move(storage);
+}
+
+bool Replies::must_wait(Kind kind) const
+{
+    if (kind != Kind::Read && state_.fresh_reads > 0)
+        return true;
+    const bool full =
+        !storage_.empty() && state_.count >= storage_.size() && at(state_.count).fresh;
+    return has_own_response(kind) && full;
+}
+
+void Replies::answer(const Header &request, u32 msn, u64 original)
+{
+    const Kind kind = request.opcode.kind();
+    const u32 length = kind == Kind::Read ? request.length : 0;
+    const u32 packets = packets_for(length, qp_.attr.mtu);
+    at(state_.count++) = {
+        .kind = kind,
+        .fresh = true,
+        .psn = request.psn,
+        .packets = packets,
+        .msn = msn,
+        .start = 0,
+        .next = 0,
+        .end = packets,
+        .source = {request.address, length, request.key.value()},
+        .original = original,
+    };
+    state_.first_due = kxx::max(state_.first_due, oldest());
+    state_.fresh_reads += kind == Kind::Read;
+    // This answer acknowledges all that came before.
+    state_.ack.due = false;
+}
+
+// An atomic is answered from memory. A READ is executed again, from where the duplicate says.
+bool Replies::answer_again(const Header &request)
+{
+    const Kind kind = request.opcode.kind();
+    for (u64 number = state_.count; number-- > oldest();) {
+        Reply &reply = at(number);
+        const u32 start = request.psn.since(reply.psn);
+        if (reply.kind != kind || start >= reply.packets)
+            continue;
+
+        if (kind == Kind::Read) {
+            const u32 packets = packets_for(request.length, qp_.attr.mtu);
+            const u32 rest = reply.packets - start;
+            if (packets > rest || (packets < rest && reply.fresh))
+                return false;
+            if (start > 0)
+                outlet_.on_congestion();
+            reply.source = {request.address, request.length, request.key.value()};
+            reply.end = start + packets;
+        }
+        reply.start = reply.next = start;
+        state_.first_due = kxx::min(state_.first_due, number);
+        return true;
+    }
+    return false;
+}
+
+bool Replies::send(Batch &batch, Budget &budget)
+{
+    for (; state_.first_due < state_.count; state_.first_due++) {
+        Reply &reply = at(state_.first_due);
+        if (reply.next == reply.end)
+            continue;
+        // An older ACK goes first, or, if this answer is under way, not at all.
+        if (state_.ack.due && state_.ack.psn.before(reply.psn)) {
+            state_.ack.due = reply.next == 0;
+            send(state_.ack, batch);
+        }
+        while (reply.next < reply.end)
+            if (!send(reply, batch, budget))
+                return false;
+        state_.fresh_reads -= kxx::exchange(reply.fresh, false) && reply.kind == Kind::Read;
+    }
+    send(state_.ack, batch);
+    send(state_.nak, batch);
+    return true;
+}
+
+Header Replies::header_for(u32 msn) const
+{
+    Header header;
+    header.pkey = qp_.pkey();
+    header.destination = Qpn(qp_.attr.dest_qpn);
+    header.msn = msn;
+    return header;
+}
+
+// Sends a slice. False if that has to wait.
+bool Replies::send(Reply &reply, Batch &batch, Budget &budget)
+{
+    const u32 mtu = qp_.attr.mtu;
+    const u32 done = reply.next - reply.start;
+    const u32 left = reply.end - reply.next;
+    const u32 count = kxx::min(left, kxx::min(kSlicePackets, kSliceBytes / mtu));
+    if (!budget.take(kxx::min(count * mtu, reply.source.length - done * mtu), count))
+        return false;
+
+    const bool atomic = reply.kind == Kind::CompareSwap || reply.kind == Kind::FetchAdd;
+    const Kind kind = atomic ? Kind::AtomicAcknowledge : Kind::ReadResponse;
+    auto describe = [&](Header &header, u32 i) {
+        const u32 packet = done + i;
+        header.opcode = Opcode(Service::Rc, kind, position(packet, packet + 1, done + left));
+        header.psn = reply.psn + (reply.next + i);
+        header.payload = kxx::min(mtu, reply.source.length - packet * mtu);
+    };
+
+    Header header = header_for(reply.msn);
+    header.operand = reply.original;
+    Memory source(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_READ), {&reply.source, 1},
+                  done * mtu);
+    const auto followers = u32(reply.packets == 1 ? state_.count - state_.first_due - 1 : 0);
+    const Batch::Sent sent =
+        batch.send(qp_.route, header, describe, source, count, left + followers);
+
+    reply.next += sent.packets;
+    if (!reply.fresh)
+        qp_.adapter.count(RXE_RESENT_PKTS, sent.packets);
+    if (sent.fault)
+        abandon(reply);
+    return sent.packets == count || sent.fault;
+}
+
+// A duplicate may be old, and ask for memory that has rightly gone. Otherwise the QP fails, and
+// its NAK is the last that it sends.
+void Replies::abandon(Reply &reply)
+{
+    const u32 failed = kxx::exchange(reply.next, reply.end);
+    if (!reply.fresh) {
+        qp_.adapter.count(RXE_DROP_BAD_ACCESS);
+        return;
+    }
+    const kxx::Locked locked(responder_);
+    refuse(responder_.abort_read(), reply.psn + failed, reply.msn);
+    state_.ack.due = false;
+    for (u64 number = state_.first_due; number < state_.count; number++) {
+        at(number).next = at(number).end;
+        at(number).fresh = false;
+    }
+    state_.fresh_reads = 0;
+}
+
+void Replies::send(Acknowledgement &acknowledgement, Batch &batch)
+{
+    if (!kxx::exchange(acknowledgement.due, false))
+        return;
+    Header header = header_for(acknowledgement.msn);
+    header.opcode = Opcode(Service::Rc, Kind::Acknowledge, kOnly);
+    header.psn = acknowledgement.psn;
+    header.syndrome = acknowledgement.syndrome;
+    batch.send_acknowledgement(header);
+}
+
+} // namespace rxe

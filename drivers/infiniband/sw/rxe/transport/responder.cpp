@@ -1,0 +1,409 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <transport/admission.hpp>
+#include <transport/responder.hpp>
+
+namespace rxe {
+
+// What can be wrong with a request, and who hears of it.
+struct Responder::Failure {
+    Syndrome::Nak nak;    // the requester, on RC
+    rxe_wc_status status; // the receive that the message was using, if any
+    rxe_event event;      // otherwise the QP's owner, on RC
+    rxe_counter counter;  // the administrator
+
+    // The fault lies with the receive, not with the packet.
+    bool is_local() const { return status != RXE_WC_REM_INV_REQ_ERR; }
+
+    static const Failure kOpcode, kLength, kAccess, kReceiveTooShort, kReceiveKey, kReceiveForm;
+};
+
+// clang-format off
+constinit const Responder::Failure
+    Responder::Failure::kOpcode{
+        Syndrome::kInvalidRequest, RXE_WC_REM_INV_REQ_ERR, RXE_EVENT_QP_REQ_ERR, RXE_DROP_BAD_OPCODE},
+    Responder::Failure::kLength{
+        Syndrome::kInvalidRequest, RXE_WC_REM_INV_REQ_ERR, RXE_EVENT_QP_REQ_ERR, RXE_DROP_BAD_LENGTH},
+    Responder::Failure::kAccess{
+        Syndrome::kRemoteAccess, RXE_WC_REM_INV_REQ_ERR, RXE_EVENT_QP_ACCESS_ERR, RXE_DROP_BAD_ACCESS},
+    Responder::Failure::kReceiveTooShort{
+        Syndrome::kInvalidRequest, RXE_WC_LOC_LEN_ERR, RXE_EVENT_QP_REQ_ERR, RXE_DROP_BAD_LENGTH},
+    Responder::Failure::kReceiveKey{
+        Syndrome::kRemoteOperation, RXE_WC_LOC_PROT_ERR, RXE_EVENT_QP_FATAL, RXE_DROP_BAD_ACCESS},
+    Responder::Failure::kReceiveForm{
+        Syndrome::kRemoteOperation, RXE_WC_LOC_QP_OP_ERR, RXE_EVENT_QP_FATAL, RXE_DROP_NO_RECEIVE};
+// clang-format on
+
+namespace {
+
+constexpr u32 right_for(Kind kind)
+{
+    switch (kind) {
+    case Kind::Write:
+    case Kind::AtomicWrite:
+        return RXE_ACCESS_REMOTE_WRITE;
+    case Kind::Read:
+        return RXE_ACCESS_REMOTE_READ;
+    case Kind::Flush:
+        return RXE_ACCESS_FLUSH_GLOBAL;
+    default:
+        return RXE_ACCESS_REMOTE_ATOMIC;
+    }
+}
+
+// Ends both sides' leases, since completing takes locks.
+Fault place(Memory &to, Payload &from, u32 bytes, bool ends_message)
+{
+    const Fault fault = ends_message ? copy_to_end(to, from, bytes) : copy(to, from, bytes);
+    to.release();
+    from.release();
+    return fault;
+}
+
+} // namespace
+
+Verdict Responder::receive(Request &request)
+{
+    if (!admit(qp_, request.header, request.origin))
+        return {Verdict::Dropped};
+    if (qp_.service == Service::Ud)
+        return receive_datagram(request);
+
+    if (qp_.state() == RXE_QPS_RTR && !kxx::exchange(established_, true))
+        qp_.raise(RXE_EVENT_COMM_EST);
+    return qp_.service == Service::Rc ? receive_reliably(request) : receive_unreliably(request);
+}
+
+Verdict Responder::receive_reliably(Request &request)
+{
+    const Header &header = request.header;
+    if (header.psn != expected_)
+        return {header.psn.before(expected_) ? Verdict::Duplicate : Verdict::Early};
+    return execute(request);
+}
+
+// A lost packet loses its message. The next one starts afresh, with the same receive.
+Verdict Responder::receive_unreliably(Request &request)
+{
+    const Header &header = request.header;
+    if (header.opcode.has(kFirst)) {
+        expected_ = header.psn;
+        message_ = {};
+    } else if (header.psn != expected_ || message_.kind == Kind::None) {
+        message_ = {};
+        qp_.adapter.count(RXE_DROP_BAD_PSN);
+        return {Verdict::Dropped};
+    }
+
+    const Verdict verdict = execute(request);
+    if (verdict.outcome != Verdict::Executed)
+        message_ = {};
+    return verdict;
+}
+
+Verdict Responder::receive_datagram(Request &request)
+{
+    const Header &header = request.header;
+    if (header.payload > RXE_MAX_MTU)
+        return refuse(Failure::kLength);
+    if (!take_receive())
+        return not_ready();
+    if (receive_.malformed)
+        return refuse(Failure::kReceiveForm);
+    if (kGrhBytes + header.payload > receive_.capacity)
+        return refuse(Failure::kReceiveTooShort);
+
+    u8 grh[kGrhBytes];
+    request.origin.envelope.write_grh(grh);
+    Memory grh_memory{Bytes(grh)};
+    Memory to = receive_memory(0);
+    Fault fault = copy(to, grh_memory, kGrhBytes);
+    if (fault == Fault::None)
+        fault = place(to, request.payload, header.payload, true);
+    to.release();
+    if (fault != Fault::None)
+        return fault == Fault::Source ? Verdict{Verdict::Unreadable} : refuse(Failure::kReceiveKey);
+
+    rxe_completion completion{};
+    completion.vlan = request.origin.vlan;
+    completion.entry.opcode = RXE_WC_RECV;
+    completion.entry.length = kGrhBytes + header.payload;
+    completion.entry.flags = RXE_WC_GRH;
+    completion.entry.source_qpn = header.source.value();
+    completion.entry.sl = request.origin.envelope.is_ipv4() ? RXE_NETWORK_IPV4 : RXE_NETWORK_IPV6;
+    complete(header, completion);
+    return {Verdict::Executed};
+}
+
+Verdict Responder::execute(Request &request)
+{
+    const Header &header = request.header;
+    const Kind kind = header.opcode.kind();
+    if (const Failure *failure = check_form(request))
+        return refuse(*failure);
+    if (const Failure *failure = check_permission(header))
+        return refuse(*failure);
+
+    Verdict verdict{Verdict::Executed};
+    u32 packets = request.packets;
+    if (kind == Kind::Send)
+        verdict = send(request);
+    else if (kind == Kind::Write)
+        verdict = write(request);
+    else if (kind == Kind::Read)
+        packets = packets_for(header.length, qp_.attr.mtu);
+    else if (kind == Kind::Flush)
+        __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    else
+        verdict = atomic(request);
+    if (verdict.outcome != Verdict::Executed)
+        return verdict;
+
+    expected_ = expected_ + packets;
+    if (header.opcode.has(kLast)) {
+        message_ = {};
+        msn_ = (msn_ + 1) & kMask24;
+    } else {
+        message_.kind = kind;
+        message_.received += header.payload;
+    }
+    return verdict;
+}
+
+// The opcode must suit the message so far, and the length the opcode.
+const Responder::Failure *Responder::check_form(const Request &request) const
+{
+    const Header &header = request.header;
+    const Opcode opcode = header.opcode;
+    const Kind kind = opcode.kind();
+    if (opcode.is_response() || message_.kind != (opcode.has(kFirst) ? Kind::None : kind))
+        return &Failure::kOpcode;
+    if (has_own_response(kind) && qp_.attr.max_dest_rd_atomic == 0)
+        return &Failure::kOpcode;
+    if (kind == Kind::Flush &&
+        (header.placement != kGlobalVisibility || header.selectivity > kFlushRegion))
+        return &Failure::kOpcode;
+
+    const u32 full = request.packets * qp_.attr.mtu;
+    if (opcode.has(kLast) ? header.payload > full : header.payload != full)
+        return &Failure::kLength;
+    if (header.payload > RXE_MAX_MESSAGE - message_.received)
+        return &Failure::kLength;
+    if (opcode.has(kReth) && header.length > RXE_MAX_MESSAGE)
+        return &Failure::kLength;
+    if (kind == Kind::AtomicWrite &&
+        (header.payload != kAtomicBytes || header.length != kAtomicBytes))
+        return &Failure::kLength;
+    if (kind == Kind::Write) {
+        const u32 left =
+            opcode.has(kFirst) ? header.length : message_.target.length - message_.received;
+        if (opcode.has(kLast) ? header.payload != left : header.payload >= left)
+            return &Failure::kLength;
+    }
+    return nullptr;
+}
+
+// The whole of a remote range is checked before any of it is touched.
+const Responder::Failure *Responder::check_permission(const Header &header) const
+{
+    if (!header.opcode.has(kReth | kAtomicEth))
+        return nullptr;
+
+    const Kind kind = header.opcode.kind();
+    const u32 right = right_for(kind);
+    if (!(qp_.attr.access & right))
+        return &Failure::kOpcode;
+
+    Sge range{header.address, header.length, header.key.value()};
+    if (kind == Kind::Write || kind == Kind::Read) {
+        // With no bytes to move, the key means nothing.
+        if (range.length == 0)
+            return nullptr;
+    } else if (kind == Kind::Flush) {
+        range.length = header.selectivity == kFlushRegion ? 0 : range.length;
+    } else {
+        range.length = kAtomicBytes;
+        if (range.address % kAtomicBytes)
+            return &Failure::kOpcode;
+    }
+    return qp_.adapter.keys.allows(qp_.claim(right), range) ? nullptr : &Failure::kAccess;
+}
+
+Verdict Responder::send(Request &request)
+{
+    const Header &header = request.header;
+    if (!take_receive())
+        return not_ready();
+    if (receive_.malformed)
+        return refuse(Failure::kReceiveForm);
+    if (message_.received + header.payload > receive_.capacity)
+        return refuse(Failure::kReceiveTooShort);
+
+    Memory to = receive_memory(message_.received);
+    const Fault fault = place(to, request.payload, header.payload, header.opcode.has(kLast));
+    if (fault != Fault::None)
+        return fault == Fault::Source ? Verdict{Verdict::Unreadable} : refuse(Failure::kReceiveKey);
+    if (!header.opcode.has(kLast))
+        return {Verdict::Executed};
+
+    if (header.opcode.has(kIeth) &&
+        !qp_.adapter.keys.invalidate(qp_.pd, qp_.qpn, Key(header.immediate), Keys::Asker::Remote))
+        return refuse(Failure::kAccess);
+
+    rxe_completion completion{};
+    completion.entry.opcode = RXE_WC_RECV;
+    completion.entry.length = message_.received + header.payload;
+    complete(header, completion);
+    return {Verdict::Executed};
+}
+
+Verdict Responder::write(Request &request)
+{
+    const Header &header = request.header;
+    if (header.opcode.has(kImmDt) && !take_receive())
+        return not_ready();
+    if (header.opcode.has(kFirst))
+        message_.target = {header.address, header.length, header.key.value()};
+
+    Memory to(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_WRITE), {&message_.target, 1},
+              message_.received);
+    const Fault fault = place(to, request.payload, header.payload, header.opcode.has(kLast));
+    if (fault != Fault::None)
+        return fault == Fault::Source ? Verdict{Verdict::Unreadable} : refuse(Failure::kAccess);
+
+    if (header.opcode.has(kImmDt)) {
+        rxe_completion completion{};
+        completion.entry.opcode = RXE_WC_RECV_RDMA_WITH_IMM;
+        completion.entry.length = message_.target.length;
+        complete(header, completion);
+    }
+    return {Verdict::Executed};
+}
+
+Verdict Responder::atomic(Request &request)
+{
+    const Header &header = request.header;
+    const Kind kind = header.opcode.kind();
+    u8 written[kAtomicBytes] = {};
+    Memory value{Bytes(written)};
+    if (place(value, request.payload, header.payload, false) != Fault::None)
+        return {Verdict::Unreadable};
+
+    const Sge range{header.address, kAtomicBytes, header.key.value()};
+    Memory memory(qp_.adapter.keys, qp_.claim(right_for(kind)), {&range, 1}, 0);
+    const Bytes bytes = memory.next(kAtomicBytes);
+    // A zero-based key can make an aligned address of one that is not.
+    if (bytes.size() != kAtomicBytes || reinterpret_cast<u64>(bytes.data()) % kAtomicBytes) {
+        memory.release();
+        return refuse(bytes.empty() ? Failure::kAccess : Failure::kOpcode);
+    }
+
+    u64 &target = *reinterpret_cast<u64 *>(bytes.data());
+    Verdict verdict{.outcome = Verdict::Executed, .original = header.compare};
+    if (kind == Kind::AtomicWrite)
+        kxx::store_release(target, kxx::load<u64>(written));
+    else if (kind == Kind::FetchAdd)
+        verdict.original = __atomic_fetch_add(&target, header.operand, __ATOMIC_SEQ_CST);
+    else
+        __atomic_compare_exchange_n(&target, &verdict.original, header.operand, false,
+                                    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    return verdict;
+}
+
+bool Responder::take_receive()
+{
+    if (!has_receive_)
+        has_receive_ = receives_.take(receive_);
+    return has_receive_;
+}
+
+Memory Responder::receive_memory(u32 offset) const
+{
+    return {qp_.adapter.keys,
+            {&receives_.pd(), qp_.qpn, RXE_ACCESS_LOCAL_WRITE},
+            {receive_.sges, receive_.sge_count},
+            offset};
+}
+
+Verdict Responder::not_ready()
+{
+    if (qp_.service != Service::Rc) {
+        qp_.adapter.count(RXE_DROP_NO_RECEIVE);
+        return {Verdict::Dropped};
+    }
+    qp_.adapter.count(RXE_SEND_RNR_ERR);
+    return {Verdict::Refused, Syndrome::not_ready(qp_.attr.min_rnr_timer)};
+}
+
+// On RC every failure ends the connection. Elsewhere no packet can: only a broken receive does.
+Verdict Responder::refuse(const Failure &failure)
+{
+    const bool reliable = qp_.service == Service::Rc;
+    const bool fatal = reliable || failure.event == RXE_EVENT_QP_FATAL;
+    qp_.adapter.count(failure.counter);
+
+    // The state changes first, so that whoever sees the completion finds it changed.
+    const bool ended = fatal && qp_.fail();
+    if (has_receive_ && (reliable || failure.is_local()))
+        complete_in_error(failure.status);
+    if (ended && !failure.is_local())
+        qp_.raise(failure.event);
+    return reliable ? Verdict{Verdict::Refused, failure.nak} : Verdict{Verdict::Dropped};
+}
+
+Syndrome Responder::abort_read()
+{
+    return refuse(Failure::kAccess).nak;
+}
+
+void Responder::complete(const Header &header, rxe_completion &completion)
+{
+    rxe_abi_completion &entry = completion.entry;
+    entry.wr_id = receive_.wr_id;
+    entry.pkey_index = qp_.attr.pkey_index;
+    if (qp_.is_gsi)
+        entry.pkey_index = u16(qp_.adapter.partitions.match(header.pkey).take());
+    if (qp_.service != Service::Ud)
+        entry.source_qpn = qp_.attr.dest_qpn;
+    if (header.opcode.has(kImmDt | kIeth)) {
+        entry.flags |= header.opcode.has(kImmDt) ? RXE_WC_WITH_IMM : RXE_WC_WITH_INV;
+        entry.immediate = header.immediate;
+    }
+    has_receive_ = false;
+    qp_.adapter.count(RXE_RDMA_RECVS);
+    qp_.complete(qp_.receive_cq, completion, header.solicited);
+}
+
+void Responder::complete_in_error(rxe_wc_status status)
+{
+    rxe_completion completion{};
+    completion.entry.wr_id = receive_.wr_id;
+    completion.entry.status = status;
+    completion.entry.opcode = RXE_WC_RECV;
+    has_receive_ = false;
+    qp_.complete(qp_.receive_cq, completion, false);
+}
+
+void Responder::reset()
+{
+    expected_ = {};
+    msn_ = 0;
+    message_ = {};
+    established_ = detached_ = has_receive_ = false;
+    if (!shared_)
+        receives_.discard_all();
+}
+
+void Responder::flush(Budget &budget)
+{
+    if (has_receive_)
+        complete_in_error(RXE_WC_WR_FLUSH_ERR);
+    if (shared_) {
+        if (!kxx::exchange(detached_, true))
+            qp_.raise(RXE_EVENT_QP_LAST_WQE_REACHED);
+        return;
+    }
+    while (budget.take(0) && take_receive())
+        complete_in_error(RXE_WC_WR_FLUSH_ERR);
+}
+
+} // namespace rxe

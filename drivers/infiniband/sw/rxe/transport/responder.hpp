@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <objects/memory.hpp>
+#include <objects/qp_context.hpp>
+#include <objects/receive_queue.hpp>
+#include <transport/arrival.hpp>
+
+namespace rxe {
+
+// A request's bytes: in a packet, or still in the memory of a QP on the same device.
+class Payload {
+public:
+    explicit Payload(BufferCursor &packet) : packet_(&packet) {}
+    explicit Payload(Memory &memory) : memory_(&memory) {}
+
+    Bytes next(u32 most) { return packet_ ? packet_->next(most) : memory_->next(most); }
+
+    void release()
+    {
+        if (memory_)
+            memory_->release();
+    }
+
+private:
+    BufferCursor *packet_ = nullptr;
+    Memory *memory_ = nullptr;
+};
+
+// One packet; or, from the same device, a slice of a message that stands for several.
+struct Request {
+    const Header &header;
+    const Origin &origin;
+    Payload payload;
+    u32 packets = 1;
+};
+
+struct Verdict {
+    enum Outcome : u8 {
+        Executed,
+        Refused, // with `nak`
+        Duplicate,
+        Early,
+        Dropped,
+        Unreadable, // the requester's own memory failed
+    };
+
+    Outcome outcome;
+    Syndrome nak{};
+    u64 original = 0; // what an atomic found
+};
+
+// Executes requests by the specification's steps: order, permission, placement, completion. What
+// goes back to the requester is its caller's business.
+//
+// Its callers are the QP's own runner and the runners of QPs on the same device, so it has a lock
+// of its own, which all its methods need. Nobody takes another QP's lock under it.
+class Responder : public kxx::SpinLock<Responder> {
+public:
+    Responder(QpContext &qp, ReceiveQueue &receives, bool shared)
+        : SpinLock("rxe responder"), qp_(qp), receives_(receives), shared_(shared)
+    {
+    }
+
+    Verdict receive(Request &request);
+    // A READ that was accepted has lost its memory since.
+    Syndrome abort_read();
+
+    Psn expected() const { return expected_; }
+    u32 msn() const { return msn_; }
+
+    void expect(Psn psn) { expected_ = psn; }
+    void reset();
+    // In the error state.
+    void flush(Budget &budget);
+
+private:
+    struct Failure;
+
+    // The SEND or WRITE that has begun and not ended.
+    struct Message {
+        Kind kind = Kind::None;
+        u32 received = 0; // bytes
+        Sge target{};     // of a WRITE
+    };
+
+    Verdict receive_reliably(Request &request);
+    Verdict receive_unreliably(Request &request);
+    Verdict receive_datagram(Request &request);
+
+    Verdict execute(Request &request);
+    const Failure *check_form(const Request &request) const;
+    const Failure *check_permission(const Header &header) const;
+    Verdict send(Request &request);
+    Verdict write(Request &request);
+    Verdict atomic(Request &request);
+
+    bool take_receive();
+    Verdict not_ready();
+    Verdict refuse(const Failure &failure);
+    Memory receive_memory(u32 offset) const;
+    void complete(const Header &header, rxe_completion &completion);
+    void complete_in_error(rxe_wc_status status);
+
+    QpContext &qp_;
+    ReceiveQueue &receives_;
+    const bool shared_;
+
+    Psn expected_;
+    u32 msn_ = 0;
+    Message message_;
+    bool established_ = false;
+    bool detached_ = false; // from the SRQ, after an error
+    bool has_receive_ = false;
+    Receive receive_{};
+};
+
+} // namespace rxe

@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <transport/send_queue.hpp>
+
+namespace rxe {
+namespace {
+
+// No more requests than this are under way at once, however deep the ring.
+constexpr u32 kMostCopies = 256;
+
+// What a request's opcode stands for.
+struct Verb {
+    enum Reach : u8 { Nowhere, RcOnly, Connected, Anywhere };
+
+    Reach reach = Nowhere;
+    Kind kind = Kind::None;
+    u16 traits = 0;
+    rxe_wc_opcode completion = RXE_WC_SEND;
+};
+
+constexpr Verb verb_of(u32 opcode)
+{
+    switch (opcode) {
+    case RXE_WR_SEND:
+        return {Verb::Anywhere, Kind::Send, 0, RXE_WC_SEND};
+    case RXE_WR_SEND_WITH_IMM:
+        return {Verb::Anywhere, Kind::Send, kImmDt, RXE_WC_SEND};
+    case RXE_WR_SEND_WITH_INV:
+        return {Verb::RcOnly, Kind::Send, kIeth, RXE_WC_SEND};
+    case RXE_WR_RDMA_WRITE:
+        return {Verb::Connected, Kind::Write, 0, RXE_WC_RDMA_WRITE};
+    case RXE_WR_RDMA_WRITE_WITH_IMM:
+        return {Verb::Connected, Kind::Write, kImmDt, RXE_WC_RDMA_WRITE};
+    case RXE_WR_RDMA_READ:
+    case RXE_WR_RDMA_READ_WITH_INV:
+        return {Verb::RcOnly, Kind::Read, 0, RXE_WC_RDMA_READ};
+    case RXE_WR_ATOMIC_CMP_AND_SWP:
+        return {Verb::RcOnly, Kind::CompareSwap, 0, RXE_WC_COMP_SWAP};
+    case RXE_WR_ATOMIC_FETCH_AND_ADD:
+        return {Verb::RcOnly, Kind::FetchAdd, 0, RXE_WC_FETCH_ADD};
+    case RXE_WR_FLUSH:
+        return {Verb::RcOnly, Kind::Flush, 0, RXE_WC_FLUSH};
+    case RXE_WR_ATOMIC_WRITE:
+        return {Verb::RcOnly, Kind::AtomicWrite, 0, RXE_WC_ATOMIC_WRITE};
+    case RXE_WR_LOCAL_INV:
+        return {Verb::Connected, Kind::None, 0, RXE_WC_LOCAL_INV};
+    case RXE_WR_BIND_MW:
+        return {Verb::Connected, Kind::None, 0, RXE_WC_BIND_MW};
+    case RXE_WR_REG_MR:
+        return {Verb::Connected, Kind::None, 0, RXE_WC_REG_MR};
+    default:
+        return {};
+    }
+}
+
+bool can_run(const QpContext &qp, u32 opcode)
+{
+    const Verb::Reach needed = qp.service == Service::Rc   ? Verb::RcOnly
+                               : qp.service == Service::Uc ? Verb::Connected
+                                                           : Verb::Anywhere;
+    return verb_of(opcode).reach >= needed && !(qp.user && opcode == RXE_WR_REG_MR);
+}
+
+constexpr bool can_be_inline(Kind kind)
+{
+    return kind == Kind::Send || kind == Kind::Write || kind == Kind::AtomicWrite;
+}
+
+u32 copies_for(const rxe_qp_init &init)
+{
+    return kxx::min(1U << init.sends.slots_log2, kMostCopies);
+}
+
+} // namespace
+
+// SGEs and inline bytes share a slot's tail, so asking for more of one gives more of both.
+Result<> SendQueue::plan(rxe_qp_init &init)
+{
+    if (init.send_requests > RXE_MAX_WR || init.send_sges > RXE_MAX_SGE ||
+        init.inline_bytes > RXE_MAX_INLINE)
+        return Errno::Invalid;
+    init.send_sges = kxx::max(kxx::max(init.send_sges, 1U),
+                              kxx::div_round_up<u32>(init.inline_bytes, sizeof(Sge)));
+    init.inline_bytes = init.send_sges * sizeof(Sge);
+    init.sends =
+        plan_ring(init.send_requests, sizeof(rxe_abi_send) + init.inline_bytes, RXE_MAX_WR);
+    init.send_requests = init.sends.capacity;
+    return {};
+}
+
+Result<SendQueue::Storage> SendQueue::make_storage(const rxe_qp_init &init)
+{
+    return Storage::make(copies_for(init) * (sizeof(Work) + init.inline_bytes), KXX_MAY_SLEEP);
+}
+
+SendQueue::SendQueue(QpContext &qp, const rxe_qp_init &init, Storage storage)
+    : qp_(qp), ring_(init.sends), writer_("rxe send queue", RingWriter(init.sends)),
+      storage_(kxx::move(storage)), max_sges_(init.send_sges), max_inline_(init.inline_bytes),
+      stride_(sizeof(Work) + init.inline_bytes), copies_(copies_for(init)),
+      signal_all_(init.signal_all)
+{
+}
+
+Result<> SendQueue::post(const rxe_abi_request &request, Span<const Sge> sges)
+{
+    const Kind kind = verb_of(request.opcode).kind;
+    const bool is_inline = kind == Kind::AtomicWrite || (request.flags & RXE_SEND_INLINE);
+    if (kind == Kind::None)
+        sges = {};
+    if (!can_run(qp_, request.opcode) || sges.size() > max_sges_)
+        return Errno::Invalid;
+    if (is_inline && (!can_be_inline(kind) || total_length(sges) > max_inline_))
+        return Errno::Invalid;
+
+    auto writer = writer_.lock();
+    u8 *slot = writer->claim();
+    if (!slot)
+        return Errno::NoMemory;
+
+    rxe_abi_list list{};
+    u8 *data = slot + sizeof(rxe_abi_send);
+    if (is_inline) {
+        for (const Sge &sge : sges) {
+            // NOLINTNEXTLINE(performance-no-int-to-ptr): a kernel consumer's addresses are virtual
+            __builtin_memcpy(data + list.inline_length, reinterpret_cast<const u8 *>(sge.address),
+                             sge.length);
+            list.inline_length += sge.length;
+        }
+    } else {
+        list.sge_count = u32(sges.size());
+        store_sges(data, sges);
+    }
+    kxx::store(slot, request);
+    kxx::store(slot + __builtin_offsetof(rxe_abi_send, list), list);
+    writer->publish();
+    return {};
+}
+
+bool SendQueue::fetch()
+{
+    if (fetched_ == copies_ || ring_.filled() <= fetched_)
+        return false;
+
+    const u8 *slot = ring_.peek(fetched_);
+    Work &work = at(fetched_++);
+    rxe_abi_list list;
+    work = {};
+    copy_once(&work.request, slot, sizeof(work.request));
+    copy_once(&list, slot + __builtin_offsetof(rxe_abi_send, list), sizeof(list));
+
+    const Verb verb = verb_of(work.request.opcode);
+    work.kind = verb.kind;
+    work.traits = verb.traits;
+    work.status = can_run(qp_, work.request.opcode)
+                      ? read_list(work, list, slot + sizeof(rxe_abi_send))
+                      : RXE_WC_LOC_QP_OP_ERR;
+    return true;
+}
+
+// rdma-core's ibv_wr_*() calls miscount the length of SGEs, and do not flag inline bytes.
+rxe_wc_status SendQueue::read_list(Work &work, const rxe_abi_list &list, const u8 *data) const
+{
+    if (work.kind == Kind::None || work.kind == Kind::Flush)
+        return RXE_WC_SUCCESS;
+
+    work.is_inline = (work.request.flags & RXE_SEND_INLINE) || work.kind == Kind::AtomicWrite ||
+                     (list.sge_count == 0 && list.inline_length > 0);
+    if (work.is_inline) {
+        if (!can_be_inline(work.kind))
+            return RXE_WC_LOC_QP_OP_ERR;
+        if (list.inline_length > max_inline_ ||
+            (work.kind == Kind::AtomicWrite && list.inline_length != kAtomicBytes))
+            return RXE_WC_LOC_LEN_ERR;
+        work.length = list.inline_length;
+        copy_once(work.data(), data, work.length);
+        return RXE_WC_SUCCESS;
+    }
+
+    if (list.sge_count > max_sges_)
+        return RXE_WC_LOC_QP_OP_ERR;
+    work.sge_count = u8(list.sge_count);
+    copy_once(work.data(), data, work.sge_count * sizeof(Sge));
+
+    const bool atomic = work.kind == Kind::CompareSwap || work.kind == Kind::FetchAdd;
+    const u64 length = total_length(work.sges());
+    if (length > RXE_MAX_MESSAGE || (atomic && length < kAtomicBytes))
+        return RXE_WC_LOC_LEN_ERR;
+    work.length = atomic ? kAtomicBytes : u32(length);
+    return RXE_WC_SUCCESS;
+}
+
+Work *SendQueue::next()
+{
+    return !halted_ && (fetched_ > begun_ || fetch()) ? &at(begun_) : nullptr;
+}
+
+void SendQueue::begin(Sequence first, u32 packets)
+{
+    Work &work = at(begun_++);
+    work.first = first;
+    work.packets = packets;
+    halted_ |= work.status != RXE_WC_SUCCESS;
+}
+
+void SendQueue::fail(Work &work, rxe_wc_status status)
+{
+    if (work.status == RXE_WC_SUCCESS)
+        work.status = status;
+    halted_ = true;
+}
+
+u32 SendQueue::waiting() const
+{
+    return kxx::max(ring_.filled(), begun_) - begun_;
+}
+
+u32 SendQueue::index_holding(Sequence packet) const
+{
+    u32 low = 0;
+    u32 high = begun_ - 1;
+    while (low < high && at(low).end() <= packet) {
+        const u32 middle = (low + high + 1) / 2;
+        if (at(middle).first <= packet)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
+}
+
+Sequence SendQueue::reach_of_ack(Sequence from, Sequence to) const
+{
+    for (u32 index = index_holding(from); index < begun_ && at(index).first < to; index++)
+        if (has_own_response(at(index).kind))
+            return kxx::max(from, at(index).first);
+    return to;
+}
+
+Memory SendQueue::memory(Work &work, u32 offset) const
+{
+    if (work.is_inline)
+        return Memory(Bytes(work.data(), work.length).after(offset));
+    return {qp_.adapter.keys, qp_.claim(work.access()), work.sges(), offset};
+}
+
+void SendQueue::retire(Sequence acked)
+{
+    while (begun_ > 0 && qp_.can_send()) {
+        Work &work = at(0);
+        if (work.status == RXE_WC_SUCCESS && work.end() > acked)
+            return;
+        if (work.status == RXE_WC_SUCCESS && work.request.opcode == RXE_WR_RDMA_READ_WITH_INV &&
+            (work.sges().empty() ||
+             !qp_.adapter.keys.invalidate(qp_.pd, qp_.qpn, Key(work.sges()[0].key),
+                                          Keys::Asker::Local)))
+            work.status = RXE_WC_MW_BIND_ERR;
+        // The state changes first, so that whoever sees the completion finds it changed.
+        if (work.status != RXE_WC_SUCCESS)
+            qp_.fail_send_queue();
+        complete(work.status);
+    }
+}
+
+void SendQueue::doom_all()
+{
+    doomed_ = kxx::max(ring_.filled(), fetched_);
+    begun_ = 0;
+    halted_ = false;
+}
+
+bool SendQueue::flush(Budget &budget)
+{
+    for (; doomed_ > 0 && (fetched_ > 0 || fetch()); doomed_--) {
+        if (!budget.take(0))
+            return false;
+        complete(RXE_WC_WR_FLUSH_ERR);
+    }
+    doomed_ = 0;
+    return true;
+}
+
+void SendQueue::discard_all()
+{
+    ring_.consume(ring_.filled());
+    doomed_ = begun_ = fetched_ = 0;
+    halted_ = false;
+}
+
+// The slot is free before its completion shows, since a consumer may then post at once.
+void SendQueue::complete(rxe_wc_status status)
+{
+    const Work &work = at(0);
+    head_++;
+    fetched_--;
+    begun_ -= begun_ > 0;
+    ring_.consume();
+
+    if (status == RXE_WC_SUCCESS && work.kind == Kind::Send)
+        qp_.adapter.count(RXE_RDMA_SENDS);
+    if (status == RXE_WC_SUCCESS && !signal_all_ && !(work.request.flags & RXE_SEND_SIGNALED))
+        return;
+    rxe_completion completion{};
+    completion.entry.wr_id = work.request.wr_id;
+    completion.entry.status = status;
+    completion.entry.opcode = verb_of(work.request.opcode).completion;
+    completion.entry.length = work.length;
+    qp_.complete(qp_.send_cq, completion, false);
+}
+
+} // namespace rxe

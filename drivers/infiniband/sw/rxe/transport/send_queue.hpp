@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <objects/memory.hpp>
+#include <objects/qp_context.hpp>
+#include <transport/turn.hpp>
+#include <wire/header.hpp>
+
+namespace rxe {
+
+// A packet's place in all that a QP has sent. Unlike its PSN, it does not wrap.
+using Sequence = u64;
+
+// A checked, private copy of a send request. Its SGEs or inline bytes follow it.
+struct Work {
+    rxe_abi_request request;
+    Sequence first;
+    u32 packets; // none, for one that stays on this side
+    u32 length;
+    rxe_wc_status status;
+    Kind kind; // None, for one that stays on this side
+    u8 sge_count;
+    u16 traits; // kImmDt or kIeth, if its last packet has one
+    bool is_inline;
+
+    Sequence end() const { return first + packets; }
+    u8 *data() { return reinterpret_cast<u8 *>(this + 1); }
+    Span<const Sge> sges() const { return {reinterpret_cast<const Sge *>(this + 1), sge_count}; }
+    // The right that it needs to its own memory.
+    u32 access() const { return has_own_response(kind) ? RXE_ACCESS_LOCAL_WRITE : 0; }
+};
+
+// The send ring, and copies of the requests at its front. A request keeps its slot until it
+// completes, but the slot is read only once.
+class SendQueue {
+public:
+    using Storage = kxx::Array<u8>;
+
+    static Result<> plan(rxe_qp_init &init);
+    static Result<Storage> make_storage(const rxe_qp_init &init);
+
+    SendQueue(QpContext &qp, const rxe_qp_init &init, Storage storage);
+
+    // For a kernel consumer, from any context.
+    Result<> post(const rxe_abi_request &request, Span<const Sge> sges);
+
+    // The request to begin next, or null; none begins after one has failed.
+    Work *next();
+    // Gives next() its packets.
+    void begin(Sequence first, u32 packets);
+    void fail(Work &work, rxe_wc_status status);
+    // Requests in the ring that have not begun.
+    u32 waiting() const;
+
+    // Of those that have begun:
+    bool empty() const { return begun_ == 0; }
+    Work &newest() const { return at(begun_ - 1); }
+    Work &holding(Sequence packet) const { return at(index_holding(packet)); }
+    // How far from `from` towards `to` an ACK counts: not into what needs a response of its own.
+    Sequence reach_of_ack(Sequence from, Sequence to) const;
+
+    Memory memory(Work &work, u32 offset) const;
+
+    // Completes requests in order, as far as they are acknowledged or have failed.
+    void retire(Sequence acked);
+    // Marks all that has been posted as to be flushed.
+    void doom_all();
+    // False while any is left.
+    bool flush(Budget &budget);
+    void discard_all();
+
+private:
+    Work &at(u32 index) const
+    {
+        return *reinterpret_cast<Work *>(
+            &storage_[size_t{(head_ + index) & (copies_ - 1)} * stride_]);
+    }
+
+    u32 index_holding(Sequence packet) const;
+    bool fetch();
+    rxe_wc_status read_list(Work &work, const rxe_abi_list &list, const u8 *data) const;
+    void complete(rxe_wc_status status);
+
+    QpContext &qp_;
+    RingReader ring_;
+    kxx::Guarded<RingWriter> writer_;
+    const Storage storage_;
+    const u32 max_sges_;
+    const u32 max_inline_;
+    const u32 stride_;
+    const u32 copies_;
+    const bool signal_all_;
+
+    bool halted_ = false;
+    u32 doomed_ = 0;
+    u32 head_ = 0;
+    u32 begun_ = 0;   // from the head
+    u32 fetched_ = 0; // from the head; those begun are among them
+};
+
+} // namespace rxe

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <transport/sequencer.hpp>
+
+namespace rxe {
+namespace {
+
+constexpr u32 kKeptReach = 2048; // PSNs past the gap
+constexpr u32 kMostSteps = 64;   // to find a packet's place among the kept ones
+constexpr u32 kReplayEvidence = 4;
+constexpr u8 kReplaysToGiveUp = 3;
+constexpr u8 kAckRepeats = 3;
+
+} // namespace
+
+bool Sequencer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
+{
+    const bool idle = arrivals.empty();
+    Fed fed = Fed::All;
+    while (!arrivals.empty() && arrivals.front()->prepare(budget)) {
+        const kxx::Locked locked(responder_);
+        fed = feed(*arrivals.front());
+        if (fed == Fed::Blocked)
+            break;
+        Box<Arrival> finished = arrivals.pop_front();
+        if (fed == Fed::Early)
+            keep(kxx::move(finished));
+        if (!kept_.empty() && !responder_.expected().before(kept_.front()->psn))
+            arrivals.insert_after(nullptr, kept_.pop_front());
+    }
+
+    repeat_ack(idle, clock);
+    // An answer now would tell the requester that kept packets are missing.
+    if (!arrivals.empty() && arrivals.front()->was_kept)
+        qp_.adapter.count(RXE_ACK_DEFERRED);
+    else
+        conclude();
+    return fed == Fed::Blocked;
+}
+
+Sequencer::Fed Sequencer::feed(Arrival &arrival)
+{
+    for (Header header; arrival.front(header); arrival.pop()) {
+        if (header.psn == responder_.expected() && replies_.must_wait(header.opcode.kind()))
+            return Fed::Blocked;
+
+        Request request{header, arrival.origin(), Payload(arrival.payload())};
+        const Verdict verdict = responder_.receive(request);
+        switch (verdict.outcome) {
+        case Verdict::Executed:
+            state_.saved += arrival.was_kept;
+            on_executed(header, verdict);
+            break;
+        case Verdict::Refused:
+            replies_.refuse(verdict.nak, header.psn, responder_.msn());
+            state_.refused = state_.not_ready = true;
+            drop_kept();
+            break;
+        case Verdict::Duplicate:
+            if (!arrival.was_kept)
+                on_duplicate(header);
+            break;
+        case Verdict::Early:
+            arrival.psn = header.psn;
+            return Fed::Early;
+        default:
+            break;
+        }
+    }
+    return Fed::All;
+}
+
+void Sequencer::on_executed(const Header &header, const Verdict &verdict)
+{
+    if (qp_.service != Service::Rc)
+        return;
+
+    state_.early = state_.refused = state_.not_ready = false;
+    replies_.withdraw_refusal();
+    if (has_own_response(header.opcode.kind())) {
+        replies_.answer(header, responder_.msn(), verdict.original);
+        state_.ack_wanted = false;
+        state_.repeats = 0;
+    } else {
+        state_.can_ack = true;
+        state_.ack_wanted |= header.ack_request;
+        state_.acked = header.psn;
+        state_.acked_msn = responder_.msn();
+    }
+}
+
+// The ACK of a duplicate never names a READ or an atomic, whose own response may be what was lost.
+void Sequencer::on_duplicate(const Header &header)
+{
+    qp_.adapter.count(RXE_DUPLICATE_REQUEST);
+    state_.duplicates++;
+    if (has_own_response(header.opcode.kind())) {
+        if (!replies_.answer_again(header))
+            qp_.adapter.count(RXE_DROP_BAD_PSN);
+    } else if (header.ack_request || header.opcode.has(kLast)) {
+        state_.ack_wanted = true;
+        if (state_.saved > 0 && state_.acked + 1 == responder_.expected())
+            state_.repeats = kAckRepeats;
+    }
+}
+
+void Sequencer::keep(Box<Arrival> arrival)
+{
+    if (!arrival->was_kept)
+        qp_.adapter.count(RXE_OUT_OF_SEQ_REQUEST, arrival->packets_left());
+    if (!kxx::exchange(state_.early, true) && kept_.empty() && !arrival->was_kept)
+        judge_peer();
+
+    Arrival *before = kept_.back();
+    u32 steps = 0;
+    for (; before && arrival->psn.before(before->psn) && steps < kMostSteps; steps++)
+        before = Arrivals::previous(*before);
+    // What is far from the back is nearly always a resend for the front.
+    if (steps == kMostSteps && arrival->psn.before(kept_.front()->psn)) {
+        before = nullptr;
+        steps = 0;
+    }
+
+    const bool known = before && arrival->psn.since(before->psn) + arrival->packets_left() <=
+                                     before->packets_left();
+    if (known || steps == kMostSteps || state_.not_ready || state_.replays == kReplaysToGiveUp ||
+        arrival->psn.since(responder_.expected()) > kKeptReach || !backlog_.is_light()) {
+        qp_.adapter.count(RXE_DROP_BAD_PSN, arrival->packets_left());
+        return;
+    }
+    arrival->was_kept = true;
+    kept_.insert_after(before, kxx::move(arrival));
+}
+
+void Sequencer::drop_kept()
+{
+    while (const Box<Arrival> arrival = kept_.pop_front())
+        qp_.adapter.count(RXE_DROP_BAD_PSN, arrival->packets_left());
+}
+
+// A new gap has opened: did keeping packets save the requester anything at the last one?
+void Sequencer::judge_peer()
+{
+    if (state_.saved >= kReplayEvidence && state_.replays < kReplaysToGiveUp)
+        state_.replays = state_.duplicates >= state_.saved ? state_.replays + 1 : 0;
+    state_.saved = state_.duplicates = 0;
+}
+
+// Linux's rxe heeds no second NAK until it has had an ACK, so the ACK is due as well.
+void Sequencer::conclude()
+{
+    if (kxx::exchange(state_.ack_wanted, false) && state_.can_ack)
+        replies_.acknowledge(state_.acked, state_.acked_msn);
+
+    if ((state_.early || !kept_.empty()) && !state_.refused && qp_.can_receive()) {
+        const kxx::Locked locked(responder_);
+        replies_.refuse(Syndrome::kSequence, responder_.expected(), responder_.msn());
+        state_.refused = true;
+    }
+}
+
+void Sequencer::repeat_ack(bool idle, Clock &clock)
+{
+    if (idle && state_.repeat.expire(clock) && state_.repeats > 0) {
+        state_.repeats--;
+        state_.ack_wanted = true;
+    }
+    if (state_.repeats == 0)
+        state_.repeat = {};
+    else if (!idle || !state_.repeat.is_set())
+        state_.repeat = Deadline(clock, 64 * kMillisecond >> 2 * (state_.repeats - 1));
+}
+
+void Sequencer::reset()
+{
+    drop_kept();
+    state_ = {};
+}
+
+} // namespace rxe

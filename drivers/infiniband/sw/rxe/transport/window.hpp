@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <transport/send_queue.hpp>
+
+namespace rxe {
+
+// The congestion window: how many packets may be unacknowledged. It grows quickly until the first
+// loss and slowly after it, and loses a quarter for each round trip that has a loss in it.
+class CongestionWindow {
+public:
+    u32 packets() const { return scaled_ / kScale; }
+
+    void on_acked(u32 packets)
+    {
+        scaled_ = kxx::min(scaled_ + packets * (quiet_until_ ? 1 : kScale / 2), kMost * kScale);
+    }
+
+    void on_loss(Sequence lost, Sequence sent)
+    {
+        if (lost < quiet_until_)
+            return;
+        scaled_ = kxx::max(scaled_ - scaled_ / 4, kLeast * kScale);
+        quiet_until_ = sent;
+    }
+
+    void on_timeout(Sequence sent)
+    {
+        scaled_ = kLeast * kScale;
+        quiet_until_ = sent;
+    }
+
+private:
+    static constexpr u32 kScale = 16;
+    static constexpr u32 kLeast = 32;
+    static constexpr u32 kFirst = 128;
+    static constexpr u32 kMost = 512;
+
+    u32 scaled_ = kFirst * kScale;
+    Sequence quiet_until_ = 0; // losses before this were sent with the larger window
+};
+
+} // namespace rxe

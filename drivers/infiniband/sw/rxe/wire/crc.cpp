@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// A message's CRC stays the same when a multiple of the polynomial P is added to it. Each engine
+// adds multiples that cancel the message's front and carry it forward, until a few words are
+// left; tables finish those.
+//
+// The vector engines carry 128-bit lanes forward by multiplying them with x^distance mod P. The
+// portable one needs no multiplier: P divides x^300 + x^155 + x^117 + x^89 + 1 (Sam Russell's
+// "Chorba"), so four shifted copies carry a word forward.
+#include <kxx/endian.hpp>
+#include <wire/crc.hpp>
+
+namespace rxe {
+namespace {
+
+// Bit 31 is x^0, as in the register.
+constexpr u32 times_x(u32 value)
+{
+    return value >> 1 ^ (value & 1 ? 0xedb88320 : 0);
+}
+
+constexpr u32 x_to_the(u32 power)
+{
+    u32 value = 1U << 31;
+    while (power--)
+        value = times_x(value);
+    return value;
+}
+
+struct CrcTables {
+    u32 entry[8][256] = {}; // [n][b]: the byte b, then n zero bytes
+
+    constexpr CrcTables()
+    {
+        for (u32 byte = 0; byte < 256; byte++) {
+            u32 value = byte;
+            for (auto &table : entry) {
+                for (int bit = 0; bit < 8; bit++)
+                    value = times_x(value);
+                table[byte] = value;
+            }
+        }
+    }
+};
+
+constexpr CrcTables kCrcTables;
+
+template <typename Word>
+[[gnu::always_inline]] inline u32 absorb(u32 state, Word word)
+{
+    u32 result = sizeof(Word) < sizeof(state) ? state >> 8 : 0;
+    word ^= state;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < sizeof(Word); i++)
+        result ^= kCrcTables.entry[sizeof(Word) - 1 - i][u8(word >> 8 * i)];
+    return result;
+}
+
+// What is left to read, and where its copy goes.
+template <bool Copy>
+struct CrcInput {
+    u8 *to;
+    const u8 *from;
+    size_t left;
+
+    template <typename T>
+    [[gnu::always_inline]] void take(T &value)
+    {
+        __builtin_memcpy(&value, from, sizeof(T));
+        from += sizeof(T);
+        left -= sizeof(T);
+        if constexpr (Copy) {
+            __builtin_memcpy(to, &value, sizeof(T));
+            to += sizeof(T);
+        }
+    }
+
+    template <typename Word>
+    [[gnu::always_inline]] Word word()
+    {
+        Word value;
+        take(value);
+        return value;
+    }
+};
+
+template <bool Copy>
+[[gnu::always_inline]] inline u32 by_tables(u32 state, CrcInput<Copy> &in)
+{
+    while (in.left >= 8)
+        state = absorb(state, in.template word<u64>());
+    if (in.left >= 4)
+        state = absorb(state, in.template word<u32>());
+    while (in.left)
+        state = absorb(state, in.template word<u8>());
+    return state;
+}
+
+static_assert((x_to_the(300) ^ x_to_the(155) ^ x_to_the(117) ^ x_to_the(89) ^ x_to_the(0)) == 0);
+
+template <bool Copy>
+u32 by_shifts(u32 state, u8 *to, const u8 *from, size_t bytes)
+{
+    constexpr size_t kReach = 5; // words: 300 bits, rounded up
+    CrcInput<Copy> in{to, from, bytes};
+    if (bytes < 2 * kReach * 8)
+        return by_tables(state, in);
+
+    // What earlier words have carried into each of the next five.
+    u64 carry[kReach] = {state};
+    // A bit moves on by 145, 183, 211 and 300 places.
+    auto step = [&]() __attribute__((always_inline))
+    {
+        const u64 word = in.template word<u64>() ^ carry[0];
+        carry[0] = carry[1];
+        carry[1] = carry[2] ^ word << 17 ^ word << 55;
+        carry[2] = carry[3] ^ word >> 47 ^ word >> 9 ^ word << 19;
+        carry[3] = carry[4] ^ word >> 45 ^ word << 44;
+        carry[4] = word >> 20;
+    };
+    while (in.left >= 3 * kReach * 8) {
+#pragma GCC unroll 10
+        for (size_t i = 0; i < 2 * kReach; i++)
+            step();
+    }
+    while (in.left >= (kReach + 1) * 8)
+        step();
+
+    state = 0;
+#pragma GCC unroll 5
+    for (const u64 carried : carry)
+        state = absorb(state, in.template word<u64>() ^ carried);
+    return by_tables(state, in);
+}
+
+#ifdef __x86_64__
+
+using Lane = u64 __attribute__((vector_size(16)));
+using FourLanes = u64 __attribute__((vector_size(64)));
+
+// The multipliers that carry a lane's low and high half forward by `Bytes`.
+template <u32 Bytes>
+constexpr u64 kLowFactor = u64{x_to_the(8 * Bytes + 32)} << 1;
+template <u32 Bytes>
+constexpr u64 kHighFactor = u64{x_to_the(8 * Bytes - 32)} << 1;
+
+#define RXE_PCLMULQDQ gnu::target("sse2,pclmul")
+#define RXE_VPCLMULQDQ gnu::target("sse2,pclmul,avx512f,avx512vl,vpclmulqdq")
+
+// Carries `lane` forward by `Bytes`, onto the lane that lies there.
+template <u32 Bytes>
+[[RXE_PCLMULQDQ, gnu::always_inline]] inline void fold(Lane &lane, const Lane &onto)
+{
+    const Lane factors = {kLowFactor<Bytes>, kHighFactor<Bytes>};
+    Lane high = lane;
+    asm("pclmulqdq $0x00, %1, %0" : "+x"(lane) : "x"(factors));
+    asm("pclmulqdq $0x11, %1, %0" : "+x"(high) : "x"(factors));
+    lane ^= high ^ onto;
+}
+
+template <u32 Bytes>
+[[RXE_VPCLMULQDQ, gnu::always_inline]] inline void fold(FourLanes &lanes, const FourLanes &onto)
+{
+    constexpr u64 kLow = kLowFactor<Bytes>;
+    constexpr u64 kHigh = kHighFactor<Bytes>;
+    const FourLanes factors = {kLow, kHigh, kLow, kHigh, kLow, kHigh, kLow, kHigh};
+    FourLanes low;
+    FourLanes high;
+    asm("vpclmulqdq $0x00, %2, %1, %0" : "=v"(low) : "v"(lanes), "v"(factors));
+    asm("vpclmulqdq $0x11, %2, %1, %0" : "=v"(high) : "v"(lanes), "v"(factors));
+    lanes = low ^ high ^ onto;
+}
+
+// `lanes` stand for the 64 bytes before `in`.
+template <bool Copy>
+[[RXE_PCLMULQDQ, gnu::always_inline]] inline u32 finish_lanes(Lane (&lanes)[4], CrcInput<Copy> &in)
+{
+    Lane next;
+    while (in.left >= sizeof(lanes)) {
+#pragma GCC unroll 4
+        for (Lane &lane : lanes) {
+            in.take(next);
+            fold<sizeof(lanes)>(lane, next);
+        }
+    }
+    fold<32>(lanes[0], lanes[2]);
+    fold<32>(lanes[1], lanes[3]);
+    fold<16>(lanes[0], lanes[1]);
+    while (in.left >= sizeof(Lane)) {
+        in.take(next);
+        fold<sizeof(Lane)>(lanes[0], next);
+    }
+    return by_tables(absorb<u64>(absorb<u64>(0, lanes[0][0]), lanes[0][1]), in);
+}
+
+// At least 64 bytes.
+template <bool Copy>
+[[RXE_PCLMULQDQ, gnu::noinline]] u32 by_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
+{
+    CrcInput<Copy> in{to, from, bytes};
+    Lane lanes[4];
+#pragma GCC unroll 4
+    for (Lane &lane : lanes)
+        in.take(lane);
+    lanes[0] ^= Lane{state, 0};
+    return finish_lanes(lanes, in);
+}
+
+// At least 256 bytes.
+template <bool Copy>
+[[RXE_VPCLMULQDQ, gnu::noinline]] u32 by_wide_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
+{
+    CrcInput<Copy> in{to, from, bytes};
+    FourLanes wide[4];
+    FourLanes next;
+#pragma GCC unroll 4
+    for (FourLanes &lanes : wide)
+        in.take(lanes);
+    wide[0] ^= FourLanes{state};
+    while (in.left >= sizeof(wide)) {
+#pragma GCC unroll 4
+        for (FourLanes &lanes : wide) {
+            in.take(next);
+            fold<sizeof(wide)>(lanes, next);
+        }
+    }
+    fold<128>(wide[0], wide[2]);
+    fold<128>(wide[1], wide[3]);
+    fold<64>(wide[0], wide[1]);
+    while (in.left >= sizeof(FourLanes)) {
+        in.take(next);
+        fold<sizeof(FourLanes)>(wide[0], next);
+    }
+
+    Lane lanes[4];
+    // finish_lanes() multiplies in the legacy encoding, which is slow until the upper halves of
+    // the registers are clear.
+    asm volatile("vmovdqu64 %1, %0; vzeroupper"
+                 : "=m"(lanes)
+                 : "v"(wide[0])
+                 : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9",
+                   "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+    return finish_lanes(lanes, in);
+}
+
+#undef RXE_PCLMULQDQ
+#undef RXE_VPCLMULQDQ
+
+#endif
+
+template <bool Copy>
+u32 by_engine([[maybe_unused]] CrcEngine engine, u32 state, u8 *to, const u8 *from, size_t bytes)
+{
+#ifdef __x86_64__
+    if (engine == CrcEngine::Vpclmulqdq && bytes >= 256)
+        return by_wide_lanes<Copy>(state, to, from, bytes);
+    if (engine != CrcEngine::Portable && bytes >= 64)
+        return by_lanes<Copy>(state, to, from, bytes);
+#endif
+    return by_shifts<Copy>(state, to, from, bytes);
+}
+
+} // namespace
+
+u32 crc32(CrcEngine engine, u32 state, const u8 *data, size_t bytes)
+{
+    return by_engine<false>(engine, state, nullptr, data, bytes);
+}
+
+u32 copy_crc32(CrcEngine engine, u32 state, u8 *to, const u8 *from, size_t bytes)
+{
+    return by_engine<true>(engine, state, to, from, bytes);
+}
+
+} // namespace rxe

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// Ethernet's CRC-32, alone or in one pass with a copy. The state is the bare register: whoever
+// wants the usual value starts from all ones and inverts the result.
+#pragma once
+
+#include <kxx/types.h>
+
+namespace rxe {
+
+// The last two need the vector unit, and exist on x86-64 only.
+enum class CrcEngine : u8 { Portable, Pclmulqdq, Vpclmulqdq };
+
+u32 crc32(CrcEngine engine, u32 state, const u8 *data, size_t bytes);
+
+// Reads each byte once, so the CRC is that of the copy even if the source is changing.
+u32 copy_crc32(CrcEngine engine, u32 state, u8 *to, const u8 *from, size_t bytes);
+
+} // namespace rxe

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <wire/header.hpp>
+
+namespace rxe {
+namespace {
+
+using kxx::Be24;
+using kxx::Be32;
+using kxx::Be64;
+
+constexpr u8 kSolicitedBit = 0x80;
+constexpr u8 kPaddingShift = 4;
+constexpr u8 kVersionBits = 0x0f;
+constexpr u8 kAckRequestBit = 0x80;
+constexpr u8 kSelectivityShift = 4;
+
+struct Deth {
+    Be32 qkey;
+    Be32 source; // its top byte is reserved
+};
+
+struct Reth {
+    Be64 address;
+    Be32 key;
+    Be32 length;
+};
+
+struct AtomicEth {
+    Be64 address;
+    Be32 key;
+    Be64 operand;
+    Be64 compare;
+};
+
+struct Aeth {
+    Syndrome syndrome;
+    Be24 msn;
+};
+
+template <typename T>
+void put(u8 *&at, const T &fields)
+{
+    kxx::store(at, fields);
+    at += sizeof(T);
+}
+
+template <typename T>
+T take(const u8 *&at)
+{
+    return kxx::load<T>(kxx::exchange(at, at + sizeof(T)));
+}
+
+void decode_extensions(const u8 *at, Header &header)
+{
+    const Opcode opcode = header.opcode;
+    if (opcode.has(kDeth)) {
+        const auto deth = take<Deth>(at);
+        header.qkey = deth.qkey.get();
+        header.source = Qpn(deth.source.get());
+    }
+    if (opcode.has(kFeth)) {
+        const u32 feth = take<Be32>(at).get();
+        header.placement = feth & 0xf;
+        header.selectivity = feth >> kSelectivityShift & 3;
+    }
+    if (opcode.has(kReth)) {
+        const auto reth = take<Reth>(at);
+        header.address = reth.address.get();
+        header.key = Key(reth.key.get());
+        header.length = reth.length.get();
+    }
+    if (opcode.has(kAtomicEth)) {
+        const auto atomic = take<AtomicEth>(at);
+        header.address = atomic.address.get();
+        header.key = Key(atomic.key.get());
+        header.operand = atomic.operand.get();
+        header.compare = atomic.compare.get();
+    }
+    if (opcode.has(kAeth)) {
+        const auto aeth = take<Aeth>(at);
+        header.syndrome = aeth.syndrome;
+        header.msn = aeth.msn.get();
+    }
+    if (opcode.has(kAtomicAckEth))
+        header.operand = take<Be64>(at).get();
+    if (opcode.has(kImmDt))
+        header.immediate = take<u32>(at);
+    if (opcode.has(kIeth))
+        header.immediate = take<Be32>(at).get();
+}
+
+} // namespace
+
+void encode(const Header &header, u8 (&out)[kMaxHeaderBytes])
+{
+    const Opcode opcode = header.opcode;
+    u8 *at = out;
+
+    put(at,
+        Bth{
+            .opcode = opcode,
+            .flags = u8((header.solicited ? kSolicitedBit : 0) | header.padding() << kPaddingShift),
+            .pkey = header.pkey.value(),
+            .congestion = 0,
+            .destination = header.destination.value(),
+            .ack_request = u8(header.ack_request ? kAckRequestBit : 0),
+            .psn = header.psn.value(),
+        });
+    if (opcode.has(kDeth))
+        put(at, Deth{header.qkey, header.source.value()});
+    if (opcode.has(kFeth))
+        put(at, Be32((header.selectivity & 3) << kSelectivityShift | (header.placement & 0xf)));
+    if (opcode.has(kReth))
+        put(at, Reth{header.address, header.key.value(), header.length});
+    if (opcode.has(kAtomicEth))
+        put(at, AtomicEth{header.address, header.key.value(), header.operand, header.compare});
+    if (opcode.has(kAeth))
+        put(at, Aeth{header.syndrome, header.msn});
+    if (opcode.has(kAtomicAckEth))
+        put(at, Be64(header.operand));
+    if (opcode.has(kImmDt))
+        put(at, header.immediate);
+    if (opcode.has(kIeth))
+        put(at, Be32(header.immediate));
+}
+
+Flaw decode(const u8 (&in)[kMaxHeaderBytes], u32 packet_bytes, Header &header)
+{
+    const auto bth = kxx::load<Bth>(in);
+    header.opcode = bth.opcode;
+    if (bth.flags & kVersionBits)
+        return Flaw::Version;
+    if (bth.opcode.kind() == Kind::None)
+        return Flaw::Opcode;
+
+    const u32 padding = bth.flags >> kPaddingShift & 3;
+    const u32 overhead = bth.opcode.header_bytes() + kIcrcBytes;
+    if (packet_bytes % 4 || packet_bytes < overhead + padding)
+        return Flaw::Length;
+    if (packet_bytes > overhead && !bth.opcode.has(kPayload))
+        return Flaw::Length;
+
+    header.solicited = bth.flags & kSolicitedBit;
+    header.ack_request = bth.ack_request & kAckRequestBit;
+    header.pkey = Pkey(bth.pkey.get());
+    header.destination = Qpn(bth.destination.get());
+    header.psn = Psn(bth.psn.get());
+    header.payload = packet_bytes - overhead - padding;
+    decode_extensions(in + kBthBytes, header);
+    return Flaw::None;
+}
+
+} // namespace rxe
