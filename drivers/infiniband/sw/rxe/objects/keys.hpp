@@ -74,7 +74,7 @@ struct Region : kxx::RcuFreed {
     Bytes run(u64 offset, u32 most) const
     {
         if (kind == RXE_MR_DMA)
-            return {reinterpret_cast<u8 *>(offset), most}; // NOLINT(performance-no-int-to-ptr)
+            return {reinterpret_cast<u8 *>(offset), most};
         const u64 at = pages.offset + offset;
         const u64 page_bytes = 1ULL << pages.shift;
         const u64 within = at & (page_bytes - 1);
