@@ -112,6 +112,9 @@ static int ipoib_conn_event(struct ib_cm_id *id, const struct ib_cm_event *event
 	case IB_CM_REQ_ERROR:
 	case IB_CM_REP_ERROR:
 	case IB_CM_DREQ_RECEIVED:
+	/* ib_cm itself disconnects what a restarted peer's REQ shows to be stale. */
+	case IB_CM_DREP_RECEIVED:
+	case IB_CM_DREQ_ERROR:
 		ipoib_conn_note(conn, IPOIB_CONN_BROKEN);
 		break;
 	default:
