@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* A RoCE provider that moves no packet, and records what IPoIB asks of it. */
+#ifndef KUNIT_IPOIB_PROVIDER_H
+#define KUNIT_IPOIB_PROVIDER_H
+
+#include <rdma/ib_ipoib_accel_ops.h>
+
+#define FAKE_VERBS_QPN	0x000abc
+#define FAKE_TABLE_QPN	0x123456
+#define FAKE_TABLE_MTU	1300
+
+struct fake_device {
+	struct ib_device ib;
+	struct net_device *lower;
+
+	/* The test's to set, before fake_register(). */
+	bool has_table;
+	struct ib_ipoib_accel_ops table;
+	int init_error;
+
+	/* The table's entries but send, a letter for each call; groups only if broadcast. */
+	char calls[16];
+	int verbs_qps;
+	u16 moderation_usecs;
+	u32 sent_qpn;
+	u32 sent_qkey;
+	struct completion sent;
+};
+
+/* With a whole table. */
+struct fake_device *fake_alloc(void);
+int fake_register(struct fake_device *fake);
+/* Also frees @fake. */
+void fake_unregister(struct fake_device *fake);
+
+#endif

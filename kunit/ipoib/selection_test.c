@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Which path the loaded ib_ipoib takes, seen from the provider's side and from ethtool's. */
+#include <kunit/test.h>
+#include <linux/ethtool.h>
+#include <linux/module.h>
+#include <net/arp.h>
+#include <net/rtnetlink.h>
+
+#include "provider.h"
+
+#define NAME	"ibkunit"
+
+/* ip link add link LOWER name ibkunit type ipoib */
+static struct net_device *add_interface(struct kunit *test)
+{
+	struct fake_device *fake = test->priv;
+	struct {
+		struct nlmsghdr header;
+		struct ifinfomsg info;
+		struct nlattr link_attr;
+		u32 link;
+		struct nlattr name_attr;
+		char name[8];
+		struct nlattr info_attr;
+		struct nlattr kind_attr;
+		char kind[8];
+	} request = {
+		.header = { sizeof(request), RTM_NEWLINK, NLM_F_REQUEST | NLM_F_CREATE },
+		.link_attr = { NLA_HDRLEN + sizeof(u32), IFLA_LINK },
+		.name_attr = { NLA_HDRLEN + sizeof(request.name), IFLA_IFNAME },
+		.name = NAME,
+		.info_attr = { 2 * NLA_HDRLEN + sizeof(request.kind), IFLA_LINKINFO },
+		.kind_attr = { NLA_HDRLEN + sizeof(request.kind), IFLA_INFO_KIND },
+		.kind = "ipoib",
+	};
+	struct sockaddr_nl kernel = { .nl_family = AF_NETLINK };
+	struct msghdr message = { .msg_name = &kernel, .msg_namelen = sizeof(kernel) };
+	struct kvec vector = { &request, sizeof(request) };
+	struct net_device *dev;
+	struct socket *socket;
+
+	KUNIT_ASSERT_EQ(test, fake_register(fake), 0);
+	request.link = fake->lower->ifindex;
+
+	KUNIT_ASSERT_EQ(test, sock_create_kern(&init_net, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE,
+					       &socket), 0);
+	KUNIT_EXPECT_EQ(test, kernel_sendmsg(socket, &message, &vector, 1, sizeof(request)),
+			sizeof(request));
+	sock_release(socket);
+
+	/* It lives until the test removes it, or the device. */
+	rtnl_lock();
+	dev = __dev_get_by_name(&init_net, NAME);
+	rtnl_unlock();
+	KUNIT_ASSERT_NOT_NULL(test, dev);
+	return dev;
+}
+
+static void expect_path(struct kunit *test, struct net_device *dev, bool accelerated)
+{
+	struct fake_device *fake = test->priv;
+	struct ethtool_drvinfo info = {};
+
+	rtnl_lock();
+	dev->ethtool_ops->get_drvinfo(dev, &info);
+	rtnl_unlock();
+
+	KUNIT_EXPECT_STREQ(test, info.version, accelerated ? "accelerated" : "plain");
+	KUNIT_EXPECT_EQ(test, fake->verbs_qps, !accelerated);
+	/* No CM, so no flag in the address. */
+	KUNIT_EXPECT_EQ(test, be32_to_cpup((const __be32 *)dev->dev_addr),
+			accelerated ? FAKE_TABLE_QPN : FAKE_VERBS_QPN);
+	KUNIT_EXPECT_EQ(test, dev->mtu + IPOIB_HEADER_LEN, accelerated ? FAKE_TABLE_MTU : 1024);
+}
+
+static void expect_table_unused(struct kunit *test)
+{
+	struct fake_device *fake = test->priv;
+
+	expect_path(test, add_interface(test), false);
+	KUNIT_EXPECT_STREQ(test, fake->calls, "");
+}
+
+static void no_table(struct kunit *test)
+{
+	struct fake_device *fake = test->priv;
+
+	fake->has_table = false;
+	expect_table_unused(test);
+}
+
+static void no_hook(struct kunit *test)
+{
+	struct fake_device *fake = test->priv;
+
+	fake->ib.ops.rdma_netdev_get_params = NULL;
+	expect_table_unused(test);
+}
+
+static void another_version(struct kunit *test)
+{
+	struct fake_device *fake = test->priv;
+
+	fake->table.tag.version++;
+	expect_table_unused(test);
+}
+
+static void whole_table(struct kunit *test)
+{
+	expect_path(test, add_interface(test), true);
+}
+
+#define WITHOUT(entry)						\
+	static void without_##entry(struct kunit *test)		\
+	{							\
+		struct fake_device *fake = test->priv;		\
+								\
+		fake->table.entry = NULL;			\
+		expect_table_unused(test);			\
+	}
+
+WITHOUT(create_netdev)
+WITHOUT(ib_dev_init)
+WITHOUT(ib_dev_cleanup)
+WITHOUT(ib_dev_open)
+WITHOUT(ib_dev_stop)
+WITHOUT(send)
+WITHOUT(attach_mcast)
+WITHOUT(detach_mcast)
+
+static void failing_init(struct kunit *test)
+{
+	struct fake_device *fake = test->priv;
+
+	fake->init_error = -EIO;
+	expect_path(test, add_interface(test), false);
+
+	ib_unregister_device(&fake->ib);
+	KUNIT_EXPECT_STREQ(test, fake->calls, "I");
+	KUNIT_EXPECT_EQ(test, fake->verbs_qps, 0);
+}
+
+static void order_of_calls(struct kunit *test)
+{
+	struct net_device *dev = add_interface(test);
+	struct fake_device *fake = test->priv;
+	int tries;
+
+	rtnl_lock();
+	KUNIT_EXPECT_EQ(test, dev_open(fake->lower, NULL) ?: dev_open(dev, NULL), 0);
+	rtnl_unlock();
+
+	for (tries = 0; tries < 100; tries++) {
+		arp_send(ARPOP_REQUEST, ETH_P_ARP, 0, dev, 0, NULL, dev->dev_addr, NULL);
+		if (wait_for_completion_timeout(&fake->sent, HZ / 10))
+			break;
+	}
+
+	ib_unregister_device(&fake->ib);
+	KUNIT_EXPECT_EQ(test, fake->sent_qpn, IB_MULTICAST_QPN);
+	KUNIT_EXPECT_EQ(test, fake->sent_qkey, 0x0b1b);
+	KUNIT_EXPECT_STREQ(test, fake->calls, "IOAaoi");
+}
+
+static void coalescing_reaches_the_cq(struct kunit *test)
+{
+	struct ethtool_coalesce wanted = { .rx_coalesce_usecs = 50 }, read = {};
+	struct fake_device *fake = test->priv;
+	struct net_device *dev;
+
+	fake->has_table = false;
+	dev = add_interface(test);
+
+	rtnl_lock();
+	KUNIT_EXPECT_EQ(test, dev->ethtool_ops->set_coalesce(dev, &wanted, NULL, NULL), 0);
+	KUNIT_EXPECT_EQ(test, dev->ethtool_ops->get_coalesce(dev, &read, NULL, NULL), 0);
+	rtnl_unlock();
+
+	KUNIT_EXPECT_EQ(test, fake->moderation_usecs, 50);
+	KUNIT_EXPECT_EQ(test, read.rx_coalesce_usecs, 50);
+}
+
+static int selection_init(struct kunit *test)
+{
+	test->priv = fake_alloc();
+	return test->priv ? 0 : -ENOMEM;
+}
+
+static void selection_exit(struct kunit *test)
+{
+	if (test->priv)
+		fake_unregister(test->priv);
+}
+
+static struct kunit_case selection_cases[] = {
+	KUNIT_CASE(no_hook),
+	KUNIT_CASE(no_table),
+	KUNIT_CASE(another_version),
+	KUNIT_CASE(whole_table),
+	KUNIT_CASE(without_create_netdev),
+	KUNIT_CASE(without_ib_dev_init),
+	KUNIT_CASE(without_ib_dev_cleanup),
+	KUNIT_CASE(without_ib_dev_open),
+	KUNIT_CASE(without_ib_dev_stop),
+	KUNIT_CASE(without_send),
+	KUNIT_CASE(without_attach_mcast),
+	KUNIT_CASE(without_detach_mcast),
+	KUNIT_CASE(failing_init),
+	KUNIT_CASE(order_of_calls),
+	KUNIT_CASE(coalescing_reaches_the_cq),
+	{}
+};
+
+static struct kunit_suite selection_suite = {
+	.name = "ipoib_selection",
+	.init = selection_init,
+	.exit = selection_exit,
+	.test_cases = selection_cases,
+};
+
+kunit_test_suite(selection_suite);
+
+MODULE_DESCRIPTION("Tests of ib_ipoib's choice of a data path");
+MODULE_LICENSE("Dual BSD/GPL");
