@@ -90,6 +90,15 @@ TEST_F(Connections, ADatagramOnlyPeerIsNeverCalled)
     EXPECT_EQ(node.calls, 0U);
 }
 
+TEST_F(Connections, ADatagramOnlyPeerGetsNoMoreThanTheUsualMtu)
+{
+    Node &fast = add_peer(&ipoib_config::provider_mtu, 4096);
+    fast.lower_mtu = 9000;
+    fast.set_connected(true);
+    EXPECT_FALSE(carries(fast, add_peer(&ipoib_config::max_inbound, 0), 2045));
+    EXPECT_EQ(fast.too_big, std::vector<u32>{2044});
+}
+
 TEST_F(Connections, AFullPeerRefusesAndIsLeftAloneForAWhile)
 {
     Node &full = add_peer(&ipoib_config::max_inbound, 1);

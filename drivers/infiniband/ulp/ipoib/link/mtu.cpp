@@ -40,7 +40,12 @@ u32 Mtu::current() const
 {
     if (requested_)
         return kxx::min(requested_, limit());
-    return provider_mtu_ && !connected() ? kxx::min(customary_mtu, limit()) : limit();
+    return connected() ? limit() : usual_datagram();
+}
+
+u32 Mtu::usual_datagram() const
+{
+    return provider_mtu_ ? kxx::min(customary_mtu, datagram_.load()) : datagram_.load();
 }
 
 } // namespace ipoib

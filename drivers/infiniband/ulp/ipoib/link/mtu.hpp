@@ -22,11 +22,16 @@ public:
     kxx::Result<> request(u32 mtu);
 
     bool connected() const { return connected_.load(); }
-    u32 datagram() const { return datagram_.load(); }
-    u32 limit() const { return connected() ? receive_size_ - header_size : datagram(); }
+    u32 limit() const { return connected() ? receive_size_ - header_size : datagram_.load(); }
     u32 current() const;
 
+    // The longest packet that may go as a datagram. In connected mode the user has not said what
+    // the peers take, so it is what they are likely to.
+    u32 datagram() const { return connected() ? usual_datagram() : datagram_.load(); }
+
 private:
+    u32 usual_datagram() const;
+
     const u32 provider_mtu_;
     const u32 receive_size_;
     kxx::Atomic<bool> connected_;
