@@ -5,3 +5,5 @@ add_library(ipoib_simulator OBJECT simulator.cpp)
 target_link_libraries(ipoib_simulator ipoib_core)
 
 add_suite(ipoib_test ipoib_simulator ipoib_core)
+
+add_subdirectory(accel)

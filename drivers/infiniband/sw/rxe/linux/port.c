@@ -168,9 +168,12 @@ static const struct ib_pkey_table_ops rxe_pkey_table = {
 static int rxe_get_netdev_params(struct ib_device *ib, u32 port, enum rdma_netdev_t type,
 				 struct rdma_netdev_alloc_params *params)
 {
-	if (type != RDMA_NETDEV_PKEY_TABLE)
+	if (type == RDMA_NETDEV_PKEY_TABLE)
+		params->param = (void *)&rxe_pkey_table;
+	else if (type == RDMA_NETDEV_IPOIB_ACCEL)
+		params->param = (void *)&rxe_ipoib_ops;
+	else
 		return -EOPNOTSUPP;
-	params->param = (void *)&rxe_pkey_table;
 	return 0;
 }
 

@@ -139,6 +139,9 @@ extern const struct ib_device_ops rxe_address_ops, rxe_cq_ops, rxe_gid_ops,
 	rxe_mcast_ops, rxe_memory_ops, rxe_port_ops, rxe_post_ops, rxe_qp_ops,
 	rxe_ring_ops, rxe_srq_ops;
 
+/* accel.c */
+extern const struct ib_ipoib_accel_ops rxe_ipoib_ops;
+
 /* address.c */
 int rxe_translate_address(struct ib_device *ib, const struct rdma_ah_attr *attr,
 			  struct rxe_address *address);

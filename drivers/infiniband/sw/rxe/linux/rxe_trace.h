@@ -7,6 +7,8 @@
 
 #include <linux/tracepoint.h>
 
+#include <accel/host.h>
+
 #define RXE_TRACE_NAME_BYTES 24
 #define rxe_trace_name(ib) strscpy(__entry->device, (ib)->name, RXE_TRACE_NAME_BYTES)
 
@@ -33,6 +35,39 @@ TRACE_EVENT(rxe_packet,
 	TP_printk("%s %s opcode=0x%02x dest_qpn=%u psn=%u payload=%u", __entry->device,
 		  __entry->sent ? "sent" : "received", __entry->opcode, __entry->dest_qpn,
 		  __entry->psn, __entry->payload)
+);
+
+TRACE_EVENT(rxe_ipoib_header,
+	TP_PROTO(const struct net_device *dev, const struct rxe_accel_header *header),
+	TP_ARGS(dev, header),
+	TP_STRUCT__entry(
+		__array(char, name, IFNAMSIZ)
+		__field(u32, queue)
+		__field(u32, dest_qpn)
+		__field(u32, source_qpn)
+		__field(u32, psn)
+		__field(u32, qkey)
+		__field(u32, payload)
+		__field(u16, pkey)
+		__field(u8, opcode)
+		__field(u8, entropy)
+	),
+	TP_fast_assign(
+		strscpy(__entry->name, dev->name, IFNAMSIZ);
+		__entry->queue = header->queue;
+		__entry->dest_qpn = header->dest_qpn;
+		__entry->source_qpn = header->source_qpn;
+		__entry->psn = header->psn;
+		__entry->qkey = header->qkey;
+		__entry->payload = header->payload;
+		__entry->pkey = header->pkey;
+		__entry->opcode = header->opcode;
+		__entry->entropy = header->entropy;
+	),
+	TP_printk("%s queue=%u opcode=0x%02x pkey=0x%04x dest_qpn=%u psn=%u qkey=0x%x entropy=0x%02x source_qpn=%u payload=%u",
+		  __entry->name, __entry->queue, __entry->opcode, __entry->pkey, __entry->dest_qpn,
+		  __entry->psn, __entry->qkey, __entry->entropy, __entry->source_qpn,
+		  __entry->payload)
 );
 
 TRACE_EVENT(rxe_completion,

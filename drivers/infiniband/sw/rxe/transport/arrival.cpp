@@ -33,6 +33,21 @@ Backlog::Charge Backlog::charge(u32 bytes)
     return charge;
 }
 
+Box<Arrival> Arrival::make(const Adapter &adapter, Backlog &backlog, const Origin &origin,
+                           const PacketRun &run)
+{
+    Backlog::Charge charge = backlog.charge(run.footprint + sizeof(Arrival));
+    if (!charge) {
+        adapter.count(RXE_DROP_BACKLOG, run.packets());
+        return {};
+    }
+    Result<Box<Arrival>> arrival =
+        kxx::make<Arrival>(KXX_ATOMIC, adapter, origin, run, kxx::move(charge));
+    if (!arrival)
+        adapter.count(RXE_DROP_NO_MEMORY, run.packets());
+    return arrival.take();
+}
+
 Arrival::Arrival(const Adapter &adapter, const Origin &origin, const PacketRun &run,
                  Backlog::Charge charge)
     : adapter_(adapter), origin_(origin), run_(run), charge_(kxx::move(charge)),

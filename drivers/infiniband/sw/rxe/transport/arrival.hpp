@@ -73,6 +73,10 @@ private:
 // have the right ICRC, and counts the others as it passes them.
 class Arrival : public kxx::ListNode<Arrival> {
 public:
+    // Empty, with the packets counted as dropped, if there is no room for them.
+    static Box<Arrival> make(const Adapter &adapter, Backlog &backlog, const Origin &origin,
+                             const PacketRun &run);
+
     Arrival(const Adapter &adapter, const Origin &origin, const PacketRun &run,
             Backlog::Charge charge);
     ~Arrival() { rxe_host_buffer_put(run_.buffer); }

@@ -1,13 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <transport/batch.hpp>
+#include <transport/packet_writer.hpp>
 
 namespace rxe {
-namespace {
-
-// With its Ethernet, VLAN, IPv6 and UDP headers, a batch stays under 64 KiB.
-constexpr u32 kMostBatchBytes = 65400;
-
-} // namespace
 
 bool Batch::open(const Route &route, u32 packet_bytes, u32 packets, u32 most_bytes)
 {
@@ -36,37 +31,11 @@ bool Batch::open(const Route &route, u32 packet_bytes, u32 packets, u32 most_byt
 
 bool Batch::append(const Header &header, Memory &payload, CrcEngine engine)
 {
-    const u32 start = cursor_.offset();
-    const u32 packet_bytes = header.packet_bytes();
-    const u32 header_bytes = header.opcode.header_bytes();
-
-    u8 headers[kMaxHeaderBytes] = {};
-    encode(header, headers);
-    u32 crc = icrc_.begin(packet_bytes, u16(outlet_.next_id() + packets_), {headers, header_bytes});
-    cursor_.write(headers, header_bytes);
-
-    for (u32 left = header.payload; left > 0;) {
-        Bytes from = payload.next(left);
-        if (from.empty()) {
-            cursor_.seek(start);
-            return false;
-        }
-        left -= u32(from.size());
-        while (!from.empty()) {
-            const Bytes to = cursor_.next(u32(from.size()));
-            crc = copy_crc32(engine, crc, to.data(), from.data(), to.size());
-            from = from.after(to.size());
-        }
-    }
-
-    u8 trailer[3 + kIcrcBytes] = {};
-    if (header.padding())
-        crc = crc32(CrcEngine::Portable, crc, trailer, header.padding());
-    kxx::store(trailer + header.padding(), Icrc::finish(crc));
-    cursor_.write(trailer, header.padding() + kIcrcBytes);
+    if (!write_packet(cursor_, icrc_, u16(outlet_.next_id() + packets_), header, payload, engine))
+        return false;
 
     packets_++;
-    room_ = packet_bytes == stride_ ? room_ - stride_ : 0;
+    room_ = header.packet_bytes() == stride_ ? room_ - stride_ : 0;
     if (tracing_)
         rxe_host_trace_packet(qp_.adapter.host, true, header.opcode.value(),
                               header.destination.value(), header.psn.value(), header.payload);

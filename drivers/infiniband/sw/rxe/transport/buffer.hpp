@@ -13,6 +13,7 @@ public:
     BufferCursor() = default;
     explicit BufferCursor(rxe_host_buffer *buffer) : buffer_(buffer) {}
 
+    rxe_host_buffer *buffer() const { return buffer_; }
     u32 offset() const { return offset_; }
     void seek(u32 offset) { offset_ = offset; }
 

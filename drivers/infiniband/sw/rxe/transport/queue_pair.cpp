@@ -186,21 +186,20 @@ void QueuePair::on_packets(const Origin &origin, const PacketRun &run, bool resp
     const Adapter &adapter = context.adapter;
     if (!context.can_receive())
         return adapter.count(RXE_DROP_BAD_STATE, run.packets());
-    Backlog::Charge charge = backlog_.charge(run.footprint + sizeof(Arrival));
-    if (!charge)
-        return adapter.count(RXE_DROP_BACKLOG, run.packets());
-    Result<Box<Arrival>> arrival =
-        kxx::make<Arrival>(KXX_ATOMIC, adapter, origin, run, kxx::move(charge));
+    if (Bypass *other = bypass.load())
+        return other->on_packets(*other, origin, run);
+    Box<Arrival> arrival = Arrival::make(adapter, backlog_, origin, run);
     if (!arrival)
-        return adapter.count(RXE_DROP_NO_MEMORY, run.packets());
+        return;
 
     auto inbox = inbox_.lock();
-    (responses ? inbox->responses : inbox->requests).push_back(arrival.take());
+    (responses ? inbox->responses : inbox->requests).push_back(kxx::move(arrival));
 }
 
 void QueuePair::on_batch_end()
 {
-    kick(kInterruptBudget);
+    if (!bypass.load())
+        kick(kInterruptBudget);
 }
 
 void QueuePair::on_timer()
@@ -212,7 +211,12 @@ void QueuePair::on_timer()
 // This comes from deep inside a qdisc or a driver, which is no place to send from.
 void QueuePair::on_drained()
 {
-    if (const Pass<QueuePair> pass{this}; pass && outlet_.take_wakeup())
+    const Pass<QueuePair> pass{this};
+    if (!pass)
+        return;
+    if (Bypass *other = bypass.load())
+        other->on_drained(*other);
+    else if (outlet_.take_wakeup())
         rxe_host_qp_schedule(context.host);
 }
 

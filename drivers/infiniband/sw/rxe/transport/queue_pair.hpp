@@ -10,6 +10,7 @@
 // those of queues, keys and groups. A lease on memory comes last of all.
 #pragma once
 
+#include <transport/bypass.hpp>
 #include <transport/requester.hpp>
 #include <transport/sequencer.hpp>
 
@@ -51,6 +52,7 @@ public:
     QpContext context;
     const Box<ReceiveQueue> own_receives; // unless it has an SRQ
     Responder responder;
+    kxx::Atomic<Bypass *> bypass; // set at most once, in RESET; it outlives the gate
 
 private:
     class Exclusive;

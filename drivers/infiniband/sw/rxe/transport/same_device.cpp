@@ -26,6 +26,9 @@ Verdict deliver(Device &device, Qpn qpn, Request &request, Memory &memory)
         return {Verdict::Dropped};
     }
 
+    if (Bypass *bypass = peer->bypass.load())
+        return bypass->on_request(*bypass, request);
+
     const Header &header = request.header;
     const bool read = header.opcode.kind() == Kind::Read;
     const kxx::Locked locked(peer->responder);

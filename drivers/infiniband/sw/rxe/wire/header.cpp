@@ -16,7 +16,8 @@ constexpr u8 kSelectivityShift = 4;
 
 struct Deth {
     Be32 qkey;
-    Be32 source; // its top byte is reserved
+    u8 entropy;
+    Be24 source;
 };
 
 struct Reth {
@@ -56,6 +57,7 @@ void decode_extensions(const u8 *at, Header &header)
     if (opcode.has(kDeth)) {
         const auto deth = take<Deth>(at);
         header.qkey = deth.qkey.get();
+        header.entropy = deth.entropy;
         header.source = Qpn(deth.source.get());
     }
     if (opcode.has(kFeth)) {
@@ -107,7 +109,7 @@ void encode(const Header &header, u8 (&out)[kMaxHeaderBytes])
             .psn = header.psn.value(),
         });
     if (opcode.has(kDeth))
-        put(at, Deth{header.qkey, header.source.value()});
+        put(at, Deth{header.qkey, header.entropy, header.source.value()});
     if (opcode.has(kFeth))
         put(at, Be32((header.selectivity & 3) << kSelectivityShift | (header.placement & 0xf)));
     if (opcode.has(kReth))

@@ -63,6 +63,7 @@ struct Header {
     u32 payload = 0; // bytes, without padding
     u32 qkey = 0;    // DETH
     Qpn source;
+    u8 entropy = 0;    // its reserved byte, in which IPoIB tells flows apart
     u32 msn = 0;       // AETH
     u32 immediate = 0; // ImmDt, in network order; or the IETH's key
     Key key;           // RETH and AtomicETH
