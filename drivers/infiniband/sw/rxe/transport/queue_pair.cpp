@@ -242,8 +242,10 @@ void QueuePair::kick(u32 budget)
         runner_.unlock();
         if (!finished)
             break;
-        // Whoever failed to take the lock has set this before.
-        if (!has_work_.exchange(false))
+        // Whoever failed to take the lock has set the flag before. Only the lock's holder clears
+        // it.
+        __atomic_thread_fence(__ATOMIC_SEQ_CST);
+        if (!has_work_.load())
             return;
     }
     rxe_host_qp_schedule(context.host);
