@@ -8,7 +8,7 @@
 #include <rdma/uverbs_ioctl.h>
 
 /* Where rdma_umem_for_each_dma_block() has moved to. */
-#if __has_include(<rdma/iter.h>)
+#ifdef HAVE_RDMA_ITER_H
 #include <rdma/iter.h>
 #endif
 

@@ -5,30 +5,33 @@
 using namespace rxe;
 using kxx::to_errno;
 
+namespace rxe {
+
+// What is behind each of C's handles. These are never called.
+Device *behind(rxe_core_device *);
+ProtectionDomain *behind(rxe_core_pd *);
+AddressHandle *behind(rxe_core_ah *);
+Region *behind(rxe_core_mr *);
+Window *behind(rxe_core_mw *);
+CompletionQueue *behind(rxe_core_cq *);
+ReceiveQueue *behind(rxe_core_srq *);
+QueuePair *behind(rxe_core_qp *);
+
+} // namespace rxe
+
 namespace {
 
-// What is behind each of C's handles.
-#define RXE_HANDLE(Handle, Object)                                                                 \
-    [[maybe_unused]] inline auto &of(Handle *handle)                                               \
-    {                                                                                              \
-        return *reinterpret_cast<Object *>(handle);                                                \
-    }                                                                                              \
-    inline auto *handle_of(Object *object)                                                         \
-    {                                                                                              \
-        return reinterpret_cast<Handle *>(object);                                                 \
-    }
+template <typename Handle>
+auto &of(Handle *handle)
+{
+    return *reinterpret_cast<decltype(behind(handle))>(handle);
+}
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-RXE_HANDLE(rxe_core_device, Device)
-RXE_HANDLE(rxe_core_pd, ProtectionDomain)
-RXE_HANDLE(rxe_core_ah, AddressHandle)
-RXE_HANDLE(rxe_core_mr, Region)
-RXE_HANDLE(rxe_core_mw, Window)
-RXE_HANDLE(rxe_core_cq, CompletionQueue)
-RXE_HANDLE(rxe_core_srq, ReceiveQueue)
-RXE_HANDLE(rxe_core_qp, QueuePair)
-// NOLINTEND(bugprone-macro-parentheses)
-#undef RXE_HANDLE
+template <typename Handle>
+void set(Handle **handle, decltype(behind(*handle)) object)
+{
+    *handle = reinterpret_cast<Handle *>(object);
+}
 
 template <typename T, typename Out>
 int give(Result<T> result, Out *out)
@@ -42,7 +45,7 @@ template <typename T, typename Handle>
 int give_handle(Result<Box<T>> result, Handle **handle)
 {
     if (result)
-        *handle = handle_of(result.take().release());
+        set(handle, result.take().release());
     return to_errno(result);
 }
 
@@ -50,7 +53,7 @@ template <typename T, typename Handle>
 int give_key(Result<T *> result, Handle **handle, u32 *key)
 {
     if (T *object = result.take()) {
-        *handle = handle_of(object);
+        set(handle, object);
         *key = object->grant.key.value();
     }
     return to_errno(result);

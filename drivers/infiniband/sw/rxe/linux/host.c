@@ -27,7 +27,8 @@ u32 rxe_host_random(void)
 	return get_random_u32();
 }
 
-bool rxe_host_enter(void) __cond_acquires(RCU)
+/* The section spans two calls from C++, where sparse cannot follow it. */
+bool rxe_host_enter(void)
 {
 	if (in_hardirq() || irqs_disabled())
 		return false;
@@ -39,11 +40,13 @@ bool rxe_host_enter(void) __cond_acquires(RCU)
 	}
 	__this_cpu_write(rxe_running, true);
 	rcu_read_lock();
+	__release(RCU);
 	return true;
 }
 
-void rxe_host_leave(void) __releases(RCU)
+void rxe_host_leave(void)
 {
+	__acquire(RCU);
 	rcu_read_unlock();
 	__this_cpu_write(rxe_running, false);
 	local_bh_enable();

@@ -128,7 +128,7 @@ bool Replies::send(Reply &reply, Batch &batch, Budget &budget)
     Header header = header_for(reply.msn);
     header.operand = reply.original;
     Memory source(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_READ), {&reply.source, 1},
-                  done * mtu);
+                  u64{done} * mtu);
     const auto followers = u32(reply.packets == 1 ? state_.count - state_.first_due - 1 : 0);
     const Batch::Sent sent =
         batch.send(qp_.route, header, describe, source, count, left + followers);
