@@ -116,7 +116,7 @@ bool deliver_request(const EndPointer &caller, u64 service, const ipoib_request 
     }
 
     auto end = std::make_shared<End>(*callee);
-    auto conn = std::make_unique<ipoib_conn>(end);
+    auto conn = std::make_unique<ipoib_conn>(ipoib_conn{end});
     if (!ipoib_link_request(callee->link, conn.get(), &request)) {
         note(caller, &ipoib_conn_status::refused);
         return true;
@@ -272,7 +272,7 @@ ipoib_query *ipoib_host_query(Node *node, const Gid *gid)
     }
 
     Node *owner = owner_of(node->network, *gid);
-    const bool found = owner && (crosses(*node, *owner) || crosses(*node, *owner));
+    const bool found = owner && crosses(*node, *owner);
     node->network.after(found ? 1 : Network::query_timeout_ms, [node, found, state = query->state] {
         if (state->freed)
             return;

@@ -98,13 +98,16 @@ int rxe_core_accel_create(rxe_core_qp *qp, rxe_host_accel *host, u32 queues, u32
                           rxe_core_accel **accel)
 {
     auto &pair = *reinterpret_cast<rxe::QueuePair *>(qp);
-    return kxx::to_errno([&]() -> kxx::Result<> {
-        auto made = KXX_TRY(kxx::make<rxe_core_accel>(KXX_MAY_SLEEP, pair, host, most_queued));
-        KXX_TRY(made->make_queues(queues));
-        *accel = made.release();
-        pair.bypass.store(*accel);
-        return {};
-    }());
+    auto made = kxx::make<rxe_core_accel>(KXX_MAY_SLEEP, pair, host, most_queued);
+    if (!made)
+        return kxx::to_errno(made);
+    kxx::Box<rxe_core_accel> interface = made.take();
+    if (const int error = kxx::to_errno(interface->make_queues(queues)))
+        return error;
+
+    *accel = interface.release();
+    pair.bypass.store(*accel);
+    return 0;
 }
 
 void rxe_core_accel_destroy(rxe_core_accel *accel)
