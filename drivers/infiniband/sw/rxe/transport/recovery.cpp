@@ -7,6 +7,7 @@ namespace {
 constexpr u8 kDropsToBelieve = 2;
 constexpr u8 kInfiniteRnrRetries = 7;
 constexpr u8 kMostProbes = 6;
+constexpr u8 kMostRequests = 3;
 // About 17 ms. A peer that is scheduled, not wired, cannot promise less.
 constexpr u8 kShortestTimeout = 12;
 constexpr u64 kUnknownRoundTrip = 4 * kMillisecond;
@@ -59,7 +60,7 @@ void Recovery::on_acked(const rxe_qp_attr &attr, Sequence end, Clock &clock)
     window_.on_acked(u32(end - acked_));
     acked_ = end;
     resend_.from = kxx::max(resend_.from, end);
-    timeouts_ = rnr_naks_ = probes_ = 0;
+    timeouts_ = rnr_naks_ = probes_ = requests_ = 0;
     rnr_ = timeout_ = probe_ = {};
     if (!idle()) {
         start_timeout(attr, clock);
@@ -91,13 +92,15 @@ void Recovery::on_sequence_nak()
 }
 
 // Later responses keep coming until the peer has seen the new request. When their PSNs start over,
-// it has, and the missing response was lost again.
+// it has, and the missing response was lost again. Duplicates look the same, and each request draws
+// more of them, so after a few it is left to the timeout.
 void Recovery::on_missing_response(Sequence seen)
 {
     const bool asked = repair_ == Repair::BackN && acked_ == repaired_.from;
     const bool starts_over = seen <= kxx::exchange(last_seen_, seen);
-    if (rnr_.is_set() || (asked && !starts_over))
+    if (rnr_.is_set() || (asked && !starts_over) || requests_ == kMostRequests)
         return;
+    requests_++;
     window_.on_loss(acked_, sent_);
     go_back();
 }

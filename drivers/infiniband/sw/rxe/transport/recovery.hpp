@@ -83,6 +83,7 @@ private:
     u8 timeouts_ = 0;
     u8 rnr_naks_ = 0;
     u8 probes_ = 0;
+    u8 requests_ = 0; // for a missing response
     Deadline timeout_;
     Deadline probe_;
     Deadline rnr_;

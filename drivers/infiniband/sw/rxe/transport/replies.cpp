@@ -82,9 +82,9 @@ bool Replies::send(Batch &batch, Budget &budget)
         Reply &reply = at(state_.first_due);
         if (reply.next == reply.end)
             continue;
-        // An older ACK goes first, or, if this answer is under way, not at all.
+        // An older ACK goes first, or, if any answer is under way, not at all.
         if (state_.ack.due && state_.ack.psn.before(reply.psn)) {
-            state_.ack.due = reply.next == 0;
+            state_.ack.due = !any_under_way();
             send(state_.ack, batch);
         }
         while (reply.next < reply.end)
@@ -95,6 +95,15 @@ bool Replies::send(Batch &batch, Budget &budget)
     send(state_.ack, batch);
     send(state_.nak, batch);
     return true;
+}
+
+// A duplicate can put an old answer in front of one that has begun.
+bool Replies::any_under_way() const
+{
+    for (u64 number = state_.first_due; number < state_.count; number++)
+        if (at(number).next > 0 && at(number).next < at(number).end)
+            return true;
+    return false;
 }
 
 Header Replies::header_for(u32 msn) const

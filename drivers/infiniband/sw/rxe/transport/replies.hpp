@@ -73,6 +73,7 @@ private:
 
     Reply &at(u64 number) const { return storage_[number & (storage_.size() - 1)]; }
     u64 oldest() const { return state_.count - kxx::min<u64>(state_.count, storage_.size()); }
+    bool any_under_way() const;
     Header header_for(u32 msn) const;
     bool send(Reply &reply, Batch &batch, Budget &budget);
     void send(Acknowledgement &acknowledgement, Batch &batch);
