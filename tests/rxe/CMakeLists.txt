@@ -6,8 +6,19 @@ add_core(rxe_core drivers/infiniband/sw/rxe)
 file(GLOB sources CONFIGURE_DEPENDS fake/*.cpp)
 add_library(rxe_fake STATIC ${sources})
 target_link_libraries(rxe_fake rxe_core ZLIB::ZLIB)
+# The core calls its host in turn.
+target_link_libraries(rxe_core INTERFACE rxe_fake)
 
-add_suite(rxe_test rxe_fake rxe_core)
+file(GLOB sources CONFIGURE_DEPENDS sim/*.cpp)
+list(FILTER sources EXCLUDE REGEX /main.cpp$)
+add_library(rxe_simulator STATIC ${sources})
+target_link_libraries(rxe_simulator rxe_fake)
+
+add_executable(rxe_sim sim/main.cpp)
+target_link_libraries(rxe_sim rxe_simulator kxx_host)
+
+add_suite(rxe_test rxe_simulator)
+target_sources(rxe_test PRIVATE fixture.cpp)
 # Optimising GoogleTest's macros takes longer than running them.
 target_compile_options(rxe_test PRIVATE -O0)
 target_precompile_headers(rxe_test PRIVATE <gtest/gtest.h>)

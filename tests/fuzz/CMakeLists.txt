@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+function(add_fuzzer name)
+  add_executable(fuzz_${name} ${name}.cpp)
+  target_link_libraries(fuzz_${name} ${ARGN} kxx_host)
+  if(FUZZ)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_link_libraries(fuzz_${name} fuzz_smoke)
+    target_compile_options(fuzz_${name} PRIVATE -O0)
+    add_test(NAME Fuzz.${name} COMMAND fuzz_${name})
+  endif()
+endfunction()
+
+add_library(fuzz_smoke OBJECT smoke.cpp)
+add_library(fuzz_victim OBJECT victim.cpp)
+target_link_libraries(fuzz_victim rxe_fake)
+
+add_fuzzer(packets fuzz_victim)
+add_fuzzer(rings fuzz_victim)
+add_fuzzer(ipoib ipoib_core)

@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# The long runs on the host, each in a build tree of its own. docs/simulator.md describes them.
+
+SEEDS ?= 100000
+FIRST_SEED ?= 1
+FUZZERS ?= packets rings ipoib
+FUZZ_SECONDS ?= 60
+HOST_JOBS ?= $(shell nproc)
+
+# $(call host_build,CMake options,ninja targets)
+define host_build
+@scripts/setup test
+@cmake -S tests -B build/$@ -G Ninja --log-level=WARNING $(1) >/dev/null
+@ninja -C build/$@ -j$(HOST_JOBS) $(2)
+endef
+
+.PHONY: soak coverage fuzz
+
+soak: ## run the simulator on SEEDS seeds
+	$(call host_build,-DSANITIZE=OFF,rxe_sim)
+	@build/soak/rxe/rxe_sim $(FIRST_SEED) $(SEEDS)
+
+coverage: ## print how much of the C++ cores the host tests run
+	$(call host_build,-DSANITIZE=OFF -DCOVERAGE=ON)
+	@find build/coverage -name '*.gcda' -delete
+	@ctest --test-dir build/coverage -j$(HOST_JOBS) --progress --output-on-failure
+	@gcovr --root . --filter drivers/ --gcov-filter '.*drivers.*' --txt --json-summary \
+		build/coverage/summary.json --fail-under-line 90 build/coverage
+
+fuzz: ## run each of FUZZERS for FUZZ_SECONDS
+	$(call host_build,-DFUZZ=ON -DCMAKE_CXX_COMPILER=clang++-14,$(FUZZERS:%=fuzz_%))
+	@set -e; for name in $(FUZZERS); do \
+		mkdir -p build/fuzz/corpus/$$name; \
+		build/fuzz/fuzz/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -timeout=60 \
+			-print_final_stats=1 -artifact_prefix=build/fuzz/$$name- build/fuzz/corpus/$$name; \
+	done

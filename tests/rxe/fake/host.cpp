@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// host.h for a World. It aborts when the core breaks one of that header's rules.
+#include "verbs.hpp"
+
+#include <kxx/host.h>
+#include <support/kxx_host.hpp>
+
+#include <cstring>
+
+using namespace fake;
+
+namespace {
+
+size_t buffers;
+bool in_section;
+bool in_simd;
+
+World &world()
+{
+    return World::current();
+}
+
+Qp &living(rxe_host_qp *host)
+{
+    auto &qp = static_cast<Qp &>(*host);
+    require(qp.core, "a stopped QP has called its host");
+    require(!in_simd, "a call to the host with the vector unit taken");
+    return qp;
+}
+
+// What the kernel runs in a softirq.
+template <typename Action>
+void as_rcu_reader(Action action)
+{
+    kxx_rcu_lock();
+    action();
+    kxx_rcu_unlock();
+}
+
+} // namespace
+
+// Each piece is an allocation of its own, so that ASan sees an overrun of any.
+struct rxe_host_buffer {
+    explicit rxe_host_buffer(u32 size) : bytes(size), piece_bytes(world().piece_bytes)
+    {
+        constexpr u8 kOldMemory = 0xdd;
+        for (u32 at = 0; at < bytes; at += piece_bytes)
+            pieces.emplace_back(std::min(piece_bytes, bytes - at), kOldMemory);
+        buffers++;
+    }
+
+    ~rxe_host_buffer() { buffers--; }
+
+    const u32 bytes;
+    const u32 piece_bytes;
+    std::vector<Data> pieces;
+    u32 holds = 1;
+};
+
+size_t fake::live_buffers()
+{
+    return buffers;
+}
+
+void Node::receive(const Frame &frame)
+{
+    constexpr u32 kSkbOverhead = 512;
+    auto *buffer = new rxe_host_buffer(frame.bytes.size());
+    const u8 *from = frame.bytes.data();
+    for (Data &piece : buffer->pieces) {
+        std::memcpy(piece.data(), from, piece.size());
+        from += piece.size();
+    }
+    const rxe_batch batch{buffer,        frame.envelope.data(), u32(frame.envelope.size()),
+                          buffer->bytes, frame.stride,          kLink};
+    as_rcu_reader([&] { rxe_core_receive(core, &batch, batch.bytes + kSkbOverhead, RXE_NO_VLAN); });
+    rxe_host_buffer_put(buffer);
+}
+
+rxe_sent Node::transmit(Qp &sender, Frame frame)
+{
+    const u32 bytes = frame.bytes.size();
+    if (!has_route)
+        return RXE_SENT_NOWHERE;
+    if (queued_ + bytes > queue_limit)
+        return RXE_SENT_CONGESTED;
+    if (nanoseconds_per_byte == 0 && queued_ == 0) {
+        world().wire(std::move(frame));
+        return RXE_SENT;
+    }
+
+    queued_ += bytes;
+    sender.queued += bytes;
+    busy_until_ = std::max(busy_until_, world().now) + bytes * nanoseconds_per_byte;
+    world().after(busy_until_ - world().now,
+                  [this, &sender, bytes, frame = std::move(frame)]() mutable {
+                      queued_ -= bytes;
+                      sender.queued -= bytes;
+                      world().wire(std::move(frame));
+                      if (sender.core)
+                          as_rcu_reader([&] { rxe_core_qp_drained(sender.core); });
+                  });
+    return RXE_SENT;
+}
+
+u64 rxe_host_now()
+{
+    return world().now;
+}
+
+u32 rxe_host_random()
+{
+    return world().random.next();
+}
+
+bool rxe_host_enter()
+{
+    if (in_section || world().interrupts_off)
+        return false;
+    kxx_rcu_lock();
+    return in_section = true;
+}
+
+void rxe_host_leave()
+{
+    require(in_section && !in_simd && support::locks_held() == 0, "a section ends out of turn");
+    in_section = false;
+    kxx_rcu_unlock();
+}
+
+rxe_simd rxe_host_simd_begin()
+{
+    require(!in_simd, "the vector unit is taken twice");
+    in_simd = world().simd != RXE_SIMD_NONE;
+    return world().simd;
+}
+
+void rxe_host_simd_end()
+{
+    require(in_simd, "the vector unit was not taken");
+    in_simd = false;
+}
+
+void rxe_host_qp_schedule(rxe_host_qp *host)
+{
+    Qp &qp = living(host);
+    if (qp.scheduled)
+        return;
+    qp.scheduled = true;
+    world().after(world().worker_delay, [&qp] {
+        qp.scheduled = false;
+        if (qp.core)
+            rxe_core_qp_work(qp.core);
+    });
+}
+
+void rxe_host_qp_set_timer(rxe_host_qp *host, u64 deadline)
+{
+    Qp &qp = living(host);
+    // Even a deadline that has passed takes time to fire.
+    qp.timer = deadline = std::max(deadline, world().now + kMicrosecond);
+    world().after(deadline - world().now, [&qp, deadline] {
+        if (!qp.core || qp.timer != deadline)
+            return;
+        qp.timer = 0;
+        rxe_core_qp_timer(qp.core);
+    });
+}
+
+void rxe_host_qp_event(rxe_host_qp *qp, rxe_event event)
+{
+    living(qp).events.push_back(event);
+}
+
+void rxe_host_cq_event(rxe_host_cq *cq, rxe_event event)
+{
+    static_cast<Cq *>(cq)->events.push_back(event);
+}
+
+void rxe_host_srq_event(rxe_host_srq *srq, rxe_event event)
+{
+    static_cast<Srq *>(srq)->events.push_back(event);
+}
+
+void rxe_host_cq_notify(rxe_host_cq *host)
+{
+    auto &cq = static_cast<Cq &>(*host);
+    cq.notifications++;
+    if (cq.on_notify)
+        cq.on_notify();
+}
+
+rxe_host_buffer *rxe_host_buffer_alloc(u32 bytes)
+{
+    require(bytes > 0 && bytes < 0x10000 && !in_simd, "a buffer that cannot be had");
+    if (support::allocation_fails && support::allocation_fails())
+        return nullptr;
+    return new rxe_host_buffer(bytes);
+}
+
+void rxe_host_buffer_hold(rxe_host_buffer *buffer)
+{
+    buffer->holds++;
+}
+
+void rxe_host_buffer_put(rxe_host_buffer *buffer)
+{
+    if (--buffer->holds == 0)
+        delete buffer;
+}
+
+u8 *rxe_host_buffer_run(rxe_host_buffer *buffer, u32 offset, u32 *bytes)
+{
+    require(offset < buffer->bytes, "a cursor has left its buffer");
+    Data &piece = buffer->pieces[offset / buffer->piece_bytes];
+    offset %= buffer->piece_bytes;
+    *bytes = piece.size() - offset;
+    return &piece[offset];
+}
+
+rxe_sent rxe_host_transmit(rxe_host_qp *host, const rxe_batch *batch)
+{
+    Qp &qp = living(host);
+    require(in_section, "a packet is sent outside a section");
+    require(batch->bytes > 0 && batch->bytes <= batch->buffer->bytes, "a batch outgrew its buffer");
+
+    Frame frame{Data(batch->envelope, batch->envelope + batch->envelope_bytes), {}, batch->stride};
+    frame.bytes.reserve(batch->buffer->bytes);
+    for (const Data &piece : batch->buffer->pieces)
+        frame.bytes.insert(frame.bytes.end(), piece.begin(), piece.end());
+    frame.bytes.resize(batch->bytes);
+    rxe_host_buffer_put(batch->buffer);
+    require(frame.packets() <= world().batch_limit, "a batch has too many packets");
+    if (world().tap)
+        world().tap(frame);
+    return qp.node.transmit(qp, std::move(frame));
+}
+
+u32 rxe_host_batch_limit()
+{
+    return world().batch_limit;
+}
+
+u32 rxe_host_qp_queued(rxe_host_qp *qp)
+{
+    return static_cast<Qp *>(qp)->queued;
+}
+
+void rxe_host_count(rxe_host_device *device, rxe_counter counter, u32 amount)
+{
+    static_cast<Node *>(device)->counters[counter] += amount;
+}
+
+bool rxe_host_tracing_packets()
+{
+    return world().tracing;
+}
+
+void rxe_host_trace_packet(rxe_host_device *device, bool, u8, u32, u32, u32)
+{
+    static_cast<Node *>(device)->traced_packets++;
+}
+
+void rxe_host_trace_completion(rxe_host_device *, const rxe_abi_completion *completion)
+{
+    require(completion->port == 1 && !completion->reserved, "a completion is not filled in");
+}
+
+void rxe_host_trace_state(rxe_host_device *, u32, rxe_qp_state from, rxe_qp_state to)
+{
+    require(from != to, "a change of state changes nothing");
+}

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "verbs.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+namespace fake {
+namespace {
+
+World *the_world;
+
+rxe_simd best_simd()
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx512vl"))
+        return RXE_SIMD_VPCLMULQDQ;
+    if (__builtin_cpu_supports("pclmul"))
+        return RXE_SIMD_PCLMULQDQ;
+#endif
+    return RXE_SIMD_NONE;
+}
+
+constexpr auto kLater = [](const auto &one, const auto &other) {
+    return one.at != other.at ? one.at > other.at : one.serial > other.serial;
+};
+
+} // namespace
+
+void require(bool condition, const char *complaint)
+{
+    if (condition)
+        return;
+    std::fprintf(stderr, "fake host: %s\n", complaint);
+    std::abort();
+}
+
+u64 Random::next()
+{
+    u64 value = state_ += 0x9e3779b97f4a7c15;
+    value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
+    value = (value ^ value >> 27) * 0x94d049bb133111eb;
+    return value ^ value >> 31;
+}
+
+Data Random::data(size_t bytes)
+{
+    Data data(bytes + 7);
+    for (size_t at = 0; at < bytes; at += 8) {
+        const u64 word = next();
+        std::memcpy(&data[at], &word, 8);
+    }
+    data.resize(bytes);
+    return data;
+}
+
+World::World(u64 seed) : random(seed), simd(best_simd())
+{
+    require(!the_world, "two worlds at once");
+    the_world = this;
+    wire = [this](Frame frame) {
+        after(latency, [this, frame = std::move(frame)] { deliver(frame); });
+    };
+}
+
+World::~World()
+{
+    nodes_.clear();
+    require(live_buffers() == 0, "a buffer has leaked");
+    the_world = nullptr;
+}
+
+World &World::current()
+{
+    return *the_world;
+}
+
+Node &World::add_node()
+{
+    return *nodes_.emplace_back(std::make_unique<Node>(nodes_.size() + 1));
+}
+
+void World::after(u64 nanoseconds, std::function<void()> event)
+{
+    events_.push_back({now + nanoseconds, serial_++, std::move(event)});
+    std::push_heap(events_.begin(), events_.end(), kLater);
+}
+
+bool World::step(u64 limit)
+{
+    if (events_.empty() || events_.front().at > limit)
+        return false;
+    std::pop_heap(events_.begin(), events_.end(), kLater);
+    const Event event = std::move(events_.back());
+    events_.pop_back();
+    now = event.at;
+    event.action();
+    return true;
+}
+
+void World::run(u64 nanoseconds)
+{
+    const u64 end = now + nanoseconds;
+    for (u32 events = 0; step(end); events++)
+        require(events < 10'000'000, "the work never ends");
+    now = end;
+}
+
+void World::deliver(const Frame &frame)
+{
+    const auto stranger = strangers.find(frame.to());
+    const bool strange = !frame.is_multicast() && stranger != strangers.end();
+    if (frame.packets() > 1 && (splits_batches || strange)) {
+        for (u32 i = 0; i < frame.packets(); i++)
+            deliver(frame.part(i));
+    } else if (strange) {
+        stranger->second(frame);
+    } else {
+        for (const auto &node : nodes_)
+            if (frame.is_multicast() ? node->number != frame.from() : node->number == frame.to())
+                node->receive(frame);
+    }
+}
+
+} // namespace fake
