@@ -52,4 +52,7 @@ bench: ## compare with the stock driver; BENCH passes options, such as --help
 	@qemu-test/bench $(BENCH)
 
 help: ## show this list
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
+
+# Absent from the copies in which the guests' modules are built.
+-include tests/host.mk
