@@ -13,10 +13,12 @@ import json
 import os
 import select
 import signal
+import socket
 
 ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root"}
 SHELL = ["/bin/bash", "-e", "-o", "pipefail", "-c"]
 CHUNK = 1 << 16  # a full pipe
+SO_TIMESTAMP = 29
 
 
 class Agent:
@@ -98,4 +100,8 @@ def open_port() -> int:
 
 if __name__ == "__main__":
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    Agent(open_port()).serve()
+    # The first and last user of timestamps, such as each ping, make the kernel patch its receive
+    # path. QEMU 7.2 can miss a patch to code that another CPU is running, and the guest dies.
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as timestamp_user:
+        timestamp_user.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMP, 1)
+        Agent(open_port()).serve()

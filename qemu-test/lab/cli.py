@@ -44,6 +44,7 @@ def _parse() -> argparse.Namespace:
     add("--bare", action="store_true", help="load no module and add no device")
     add("--cpus", type=int, default=2)
     add("--memory", type=int, default=1024, metavar="MIB")
+    add("--pclmul", action="store_true", help="emulate PCLMULQDQ, which real CPUs have")
     add("--append", default="", metavar="ARGUMENTS", help="to the kernel's command line")
     add("--pcap", type=Path, metavar="FILE", help="capture the wire between the nodes")
     add("--timeout", type=float, default=120, metavar="SECONDS")
@@ -81,7 +82,8 @@ def main() -> int:
     drivers = [options.driver, options.peer_driver or options.driver][:options.nodes]
     with ExitStack() as stack:
         guests = stack.enter_context(boot(options.kernel, drivers, cpus=options.cpus,
-                                          memory=options.memory, append=options.append))
+                                          memory=options.memory, pclmul=options.pclmul,
+                                          append=options.append))
         if options.pcap:
             stack.enter_context(guests[0].capture(options.pcap.resolve()))
         if not options.bare:

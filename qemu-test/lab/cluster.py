@@ -43,14 +43,14 @@ def _first_script(guest: Guest) -> str:
 
 @contextmanager
 def boot(kernel: str = "6.12", drivers: Sequence[str] = ("ours",), *, cpus: int = 2,
-         memory: int = 1024, append: str = "") -> Iterator[list[Guest]]:
+         memory: int = 1024, pclmul: bool = False, append: str = "") -> Iterator[list[Guest]]:
     """Boot a guest for each of one or two drivers, "ours" or "stock", with nothing loaded yet.
 
     If the body ends well, each guest must then pass its verdict.
     """
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rxepp-")))
-        machine = qemu.Machine(find(kernel), cpus, memory, append, scratch / "initramfs",
+        machine = qemu.Machine(find(kernel), cpus, memory, pclmul, append, scratch / "initramfs",
                                scratch / "shared", BUILD / "logs" / kernel)
         machine.shared.mkdir()
         machine.logs.mkdir(parents=True, exist_ok=True)

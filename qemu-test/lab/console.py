@@ -6,7 +6,7 @@ from pathlib import Path
 
 COMPLAINT = re.compile("|".join((
     r"\bWARNING:", r"\bBUG\b", r"\bOops\b", r"Kernel panic", r"Call Trace:", r"\bUBSAN:",
-    r"\bODEBUG:", r"INFO: task .* blocked", r"detected stalls?\b", r"invoked oom-killer",
+    r"\bODEBUG:", r"INFO: task .* blocked", r"detected (expedited )?stall", r"invoked oom-killer",
     r"unregister_netdevice: waiting", r"turning off the locking correctness validator",
     r"Kernel memory leak detector disabled",
 )))

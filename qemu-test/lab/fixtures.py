@@ -73,6 +73,13 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     items[:] = sorted(filter(_wanted, items), key=position)
 
 
+@pytest.hookimpl(trylast=True)  # type: ignore[misc]
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    """A run takes minutes, so show each failure as it happens, besides at the end."""
+    if report.failed:
+        print(f"\n{report.longreprtext}", flush=True)
+
+
 class SharedPair:
     """Two guests, booted on demand, and again after a test has wrecked them."""
 

@@ -33,8 +33,8 @@ class Job:
         self.status: int | None = None
         self._channel = channel
         self._number = number
-        self._timeout = timeout
-        self._deadline = time.monotonic() + timeout
+        self._started = time.monotonic()
+        self.deadline = self._started + timeout
         self._listener = listener
         self._chunks: list[tuple[int, bytes]] = []
 
@@ -49,15 +49,16 @@ class Job:
 
     def wait(self, check: bool = True) -> Result:
         """Wait for the end, which with `check` must be a success."""
-        self._await(self._ended)
+        self._await(self._ended, self.deadline)
         result = self._result()
         if check and result.status:
             raise CommandFailed(self._describe(f"ended with status {result.status}"))
         return result
 
-    def expect(self, pattern: str) -> re.Match[str]:
-        """Wait until the output matches a regular expression."""
-        self._await(lambda: self._ended() or bool(re.search(pattern, self.output)))
+    def expect(self, pattern: str, deadline: float | None = None) -> re.Match[str]:
+        """Wait until the output matches a regular expression, or until a deadline."""
+        self._await(lambda: self._ended() or bool(re.search(pattern, self.output)),
+                    deadline or self.deadline)
         if match := re.search(pattern, self.output):
             return match
         raise CommandFailed(self._describe(f"ended without printing {pattern!r}"))
@@ -70,10 +71,10 @@ class Job:
             raise self._channel.hung(self._describe(f"outlived {how.name}"))
         return self._result()
 
-    def _await(self, condition: Callable[[], bool]) -> None:
-        if not self._channel.wait(condition, self._deadline):
+    def _await(self, condition: Callable[[], bool], deadline: float) -> None:
+        if not self._channel.wait(condition, deadline):
             self.stop()
-            raise CommandTimedOut(self._describe(f"overran its {self._timeout:g} s"))
+            raise CommandTimedOut(self._describe(f"overran its {deadline - self._started:.3g} s"))
 
     def _ended(self) -> bool:
         return self.status is not None

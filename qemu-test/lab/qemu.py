@@ -31,19 +31,21 @@ class Machine:
     kernel: Kernel
     cpus: int
     memory: int  # MiB
+    pclmul: bool  # emulate carry-less multiplication, slow as that is
     append: str  # to the kernel's command line
     initramfs: Path
     shared: Path
     logs: Path
 
 
-def accelerator() -> list[str]:
+def accelerator(pclmul: bool) -> list[str]:
     # Inside some sandboxes /dev/kvm opens, and then hangs the guest.
     if (re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())
             and os.access("/dev/kvm", os.R_OK | os.W_OK)):
         return ["-accel", "kvm", "-cpu", "host"]
     # Emulated, these features are slower than the plain code that they replace.
-    return ["-accel", "tcg,thread=multi", "-cpu", "max,-pclmulqdq,-erms,-la57"]
+    model = "max,-erms,-la57" + ("" if pclmul else ",-pclmulqdq")
+    return ["-accel", "tcg,thread=multi", "-cpu", model]
 
 
 def mac_address(node: int) -> str:
@@ -63,7 +65,7 @@ class Qemu:
         self._greeted = False
         nic = f"virtio-net-pci,mac={mac_address(node)},romfile=,rx_queue_size=1024"
         argv = [
-            "setpriv", "--pdeathsig=KILL", str(BINARY), *accelerator(),
+            "setpriv", "--pdeathsig=KILL", str(BINARY), *accelerator(machine.pclmul),
             "-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",
             # The default board computes its interrupt routes in AML: minutes on the debug kernel.
             "-machine", "q35,sata=off,smbus=off,i8042=off",

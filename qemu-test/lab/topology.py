@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-"""Two RDMA devices in one guest, with a veth pair between them."""
+"""Where the two sides of a conversation run: on two guests, on one device, or across a veth."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,6 +42,18 @@ class End:
 def ends(guests: list[Guest], family: str = "ipv4") -> list[End]:
     """Each guest's rxe0 on eth0."""
     return [End(guest, getattr(guest, family)) for guest in guests]
+
+
+def one_device(guest: Guest) -> list[End]:
+    return ends([guest, guest])
+
+
+def dummy(guest: Guest) -> End:
+    """A new device, rxe1, on an interface that leads nowhere."""
+    end = End(guest, "10.2.0.1", "rxe1", "dummy0")
+    guest.run(f"ip link add dummy0 up type dummy; ip address add {end.address}/24 dev dummy0")
+    guest.add_rxe(end.device, end.netdev)
+    return end
 
 
 def _veth_ends(guest: Guest, namespaces: bool) -> list[End]:

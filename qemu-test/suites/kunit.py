@@ -35,7 +35,7 @@ def parse(suite: str, ktap: str) -> Iterator[Outcome]:
 
 
 def run() -> Iterator[Outcome]:
-    with boot("debug") as [guest]:
+    with boot("debug", pclmul=True) as [guest]:
         guest.run(DEVICE)
         guest.add_rxe("rxe0", "dummy0")
         guest.run("modprobe ib_ipoib")

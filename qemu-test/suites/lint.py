@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """The linters. Each counts as one test, and fails if it has nothing to look at."""
 
+import json
 import os
 import re
 import shutil
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 
-from lab import BUILD, ROOT, STOCK_KERNELS, LabError, host, kernel, modules
+from lab import BUILD, ROOT, STOCK_KERNELS, LabError, host, kernel, modules, verbs
 
 from . import unit
 from .outcome import Outcome
@@ -67,16 +68,24 @@ def clang_format() -> None:
 
 
 def clang_tidy() -> None:
-    def findings(file: Path) -> str:
+    """Every C++ file that is compiled for the host: the drivers strictly, the tests lightly."""
+    def findings(tree: Path, file: str) -> str:
+        product = Path(file).is_relative_to(ROOT / "drivers")
+        checks = ROOT / (".clang-tidy" if product else "scripts/clang-tidy-tests.yaml")
         try:
-            host.run("clang-tidy", "--quiet", "-p", unit.TREE, file)
+            host.run("clang-tidy", "--quiet", f"--config-file={checks}", "-p", tree, file)
         except LabError as error:
             return str(error)
         return ""
 
     unit.configure()
+    verbs.configure()
+    trees = {command["file"]: tree for tree in (unit.TREE, verbs.TREE)
+             for command in json.loads((tree / "compile_commands.json").read_text())}
+    if not trees:
+        raise LabError("found no file to check")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        _reject(list(filter(None, pool.map(findings, _files(r"^drivers/.*\.cpp$")))))
+        _reject(list(filter(None, pool.map(findings, trees.values(), trees))))
 
 
 def warnings(name: str) -> None:

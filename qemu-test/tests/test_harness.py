@@ -37,7 +37,8 @@ def test_total_counts_every_suite(capsys):
 
 
 def test_suite_that_ran_nothing_fails(capsys, tmp_path):
-    assert total(capsys, empty=lambda: junit(tmp_path / "none", "true")) == (1, "0 passed, 1 failed")
+    suite = junit(tmp_path / "none", "true")
+    assert total(capsys, empty=lambda: suite) == (1, "0 passed, 1 failed")
 
 
 def test_error_in_a_teardown_fails(capsys, tmp_path):

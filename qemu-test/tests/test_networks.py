@@ -7,7 +7,7 @@ import re
 import pytest
 from lab import boot, topology
 from lab.programs import pingpong, rping, start_rping
-from lab.topology import End
+from lab.topology import dummy
 
 UPPERS = {
     "vlan": "link add upper link {lower} type vlan id 7",
@@ -44,13 +44,6 @@ def talk(server, client):
     rping(server, client, count=5, size=10000)
     pingpong(server, client, "ud", size=1024, iterations=10)
     assert client.bytes_carried() - before > 2 * 5 * 10000
-
-
-def dummy(guest):
-    guest.run("ip link add dummy0 type dummy; ip address add 10.2.0.1/24 dev dummy0; "
-              "ip link set dummy0 up")
-    guest.add_rxe("rxe1", "dummy0")
-    return End(guest, "10.2.0.1", "rxe1", "dummy0")
 
 
 @pytest.mark.debug

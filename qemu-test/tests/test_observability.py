@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """Counters and tracepoints."""
 
+import re
+
 import pytest
 from lab.programs import pingpong
 from lab.topology import ends
@@ -31,6 +33,6 @@ def test_tracepoints_show_packets_completions_and_states(pair):
         traced.run(f"echo 0 >{TRACING}/events/rxe/enable")
     trace = traced.run(f"cat {TRACING}/trace").stdout
     assert trace.count(" rxe_completion: ") == 2 * 3
-    assert trace.count(" rxe_qp_state: ") >= 3
-    assert trace.count(" rxe_send: ") >= 3
-    assert trace.count(" rxe_receive: ") >= 3
+    assert trace.count(" rxe_qp_state: ") >= 3 and "RTR -> RTS" in trace
+    # Three messages each way, of four packets each.
+    assert len(re.findall(r" rxe_packet: .* payload=1024", trace)) >= 2 * 3 * 4

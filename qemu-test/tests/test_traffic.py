@@ -2,6 +2,7 @@
 """rdma-core's example programs and perftest between two guests."""
 
 import pytest
+from lab import boot
 from lab.programs import perftest, pingpong, rping
 from lab.topology import End, ends
 
@@ -61,3 +62,15 @@ def test_stock_peer_on(against_stock, network):
     rping(ours, stock)
     rping(stock, ours)
     pingpong(ours, stock, "ud", size=1024)
+
+
+@pytest.mark.kernels("6.12")
+def test_crc_by_pclmulqdq_agrees_with_stock(kernel, own_boot):
+    with boot(kernel, [own_boot, "stock"], pclmul=True) as guests:
+        for guest in guests:
+            guest.run("grep -qw pclmulqdq /proc/cpuinfo")
+            guest.add_rxe()
+        ours, stock = ends(guests)
+        rping(ours, stock, size=65001)
+        rping(stock, ours, size=65001)
+        assert ours.guest.counters()["drop_bad_icrc"] == 0

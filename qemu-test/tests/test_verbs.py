@@ -4,7 +4,7 @@
 import re
 
 import pytest
-from lab import BUILD, ROOT, boot, host, topology
+from lab import boot, topology, verbs
 
 SUITES = {
     "transfers": "Transfer.*:Reliable.*:Unreliable.*",
@@ -14,71 +14,65 @@ SUITES = {
     "queues": "Cq.*:Srq.*",
     "states": "State.*:SendQueueError.*:Connected.*",
 }
-SUITES["the_rest"] = "-" + ":".join([*SUITES.values(), "Largest.*"])
+WITH_SPECIAL_NEEDS = ["AtomicWrite.*", "Largest.*", "FailedAllocation.*", "Charging.*"]
+SUITES["the_rest"] = "-" + ":".join([*SUITES.values(), *WITH_SPECIAL_NEEDS])
 
-LOSS = """
-    table netdev lossy {{
-        chain in {{
-            type filter hook ingress device {netdev} priority 0
-            udp dport 4791 numgen random mod 100 < 2 counter drop
-        }}
-    }}
-"""
-
-
-@pytest.fixture(scope="session")
-def program():
-    host.run("cmake", "-S", ROOT / "qemu-test/verbs", "-B", BUILD / "verbs", "-G", "Ninja")
-    host.run("ninja", "-C", BUILD / "verbs")
-    return BUILD / "verbs/verbs_test"
-
-
-def one_device(guest):
-    return topology.ends([guest, guest])
-
-
-def run(program, ends, pattern, timeout=120):
-    near, far = ends
-    guest = near.guest
-    if guest.kernel.name == "6.1" and pattern.startswith("-"):
-        pattern += ":AtomicWrite.*"
-    for end in ends:
-        guest.gid_index(end.address, end.device, end.prefix)
-    # The guest may have seen the build directory before the program was there.
-    (guest.shared / program.name).write_bytes(program.read_bytes())
-    report = guest.run(f"""
-        install /run/shared/{program.name} /run
-        echo 4 >/proc/sys/vm/nr_hugepages
-        /run/{program.name} --gtest_brief=1 '--gtest_filter={pattern}' {near.device} {far.device}
-        """, timeout).stdout
-    assert re.search(r"PASSED +\] [1-9]", report), report
+on_both_paths = pytest.mark.parametrize("place", [topology.one_device, topology.namespaces])
 
 
 @pytest.mark.debug
 @pytest.mark.parametrize("suite", SUITES)
-@pytest.mark.parametrize("place", [one_device, topology.namespaces])
-def test_verbs(program, guest, place, suite):
-    run(program, place(guest), SUITES[suite])
+@on_both_paths
+def test_verbs(guest, place, suite):
+    verbs.test(place(guest), SUITES[suite], before="echo 4 >/proc/sys/vm/nr_hugepages")
 
 
-@pytest.mark.debug
-def test_reliable_transfers_survive_loss(program, guest):
-    ends = topology.namespaces(guest)
-    for end in ends:
-        end.run(f"ethtool -K {end.netdev} tx-udp-segmentation off")
-        end.run(f"nft -f - <<<'{LOSS.format(netdev=end.netdev)}'")
-    run(program, ends, "Transfer.*/Rc*:Reliable.*")
-    for end in ends:
-        assert re.search(r"counter packets [1-9]", end.run("nft list ruleset").stdout)
+@pytest.mark.kernels("6.12")
+@on_both_paths
+def test_atomic_write(guest, place):
+    verbs.test(place(guest), "AtomicWrite.*")
 
 
 @pytest.mark.full
 @pytest.mark.kernels("6.12")
-@pytest.mark.parametrize("place", [one_device, topology.namespaces])
-def test_largest_queues_and_messages(program, kernel, own_boot, place):
+@on_both_paths
+def test_largest_queues_and_messages(kernel, own_boot, place):
     with boot(kernel, [own_boot], memory=6144) as [guest]:
         guest.add_rxe()
-        run(program, place(guest), "Largest.*", timeout=900)
+        verbs.test(place(guest), "Largest.*", timeout=900)
+
+
+@pytest.mark.kernels("debug")
+def test_each_allocation_can_fail(guest):
+    verbs.test(topology.namespaces(guest), "FailedAllocation.*",
+               before="cd /sys/kernel/debug/failslab; echo 0 >verbose; echo N >ignore-gfp-wait")
+
+
+def test_rings_are_charged_to_the_cgroup(guest):
+    verbs.test(topology.one_device(guest), "Charging.*", before="""
+        cd /sys/fs/cgroup; echo +memory >cgroup.subtree_control
+        mkdir -p charged; echo $$ >charged/cgroup.procs""")
+
+
+def random_verbs(ends, seed, seconds):
+    report = ends[0].guest.run(f"{verbs.between('random_verbs', ends)} {seed} {seconds}").stdout
+    succeeded, failed, scribbles = map(int, re.findall(r"\d+", report))
+    assert min(succeeded, failed, scribbles) > 0, report
+    verbs.test(ends, "Reliable.MixedRequestsCompleteInOrder")
+
+
+@pytest.mark.kernels("6.12", "debug")
+@on_both_paths
+def test_random_verbs(guest, place):
+    random_verbs(place(guest), seed=1, seconds=5)
+
+
+@pytest.mark.full
+@pytest.mark.debug
+@pytest.mark.parametrize("seed", [2, 3])
+@on_both_paths
+def test_random_verbs_at_length(guest, place, seed):
+    random_verbs(place(guest), seed, seconds=30)
 
 
 def test_limits_are_at_least_those_of_stock(against_stock):

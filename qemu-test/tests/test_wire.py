@@ -63,21 +63,35 @@ def datagram(qkey=0x80010000, body=bytes(256), **bth):
 
 
 BAD_PACKETS = {
-    "wrong ICRC": (datagram(icrc=0x12345678), "rcvd_icrc_err"),
-    "shorter than a BTH": (b"\x64\x00\xff\xff", "rcvd_length_err"),
-    "shorter than its headers": (BTH(opcode=0x64, dqpn=1), "rcvd_length_err"),
-    "reserved opcode": (datagram(opcode=0x7f), "rcvd_opcode_err"),
-    "no such QP": (datagram(dqpn=0x123456), "rcvd_qpn_err"),
-    "wrong P_Key": (datagram(pkey=0x8123), "rcvd_pkey_err"),
-    "wrong Q_Key": (datagram(qkey=7), "rcvd_qkey_err"),
+    "wrong ICRC": (datagram(icrc=0x12345678), "drop_bad_icrc"),
+    "shorter than a BTH": (b"\x64\x00\xff\xff", "drop_bad_length"),
+    "shorter than its headers": (BTH(opcode=0x64, dqpn=1), "drop_bad_length"),
+    "reserved opcode": (datagram(opcode=0x7f), "drop_bad_opcode"),
+    "opcode of another service": (datagram(opcode=0x04), "drop_bad_opcode"),
+    "not whole words": (datagram(body=bytes(255)), "drop_bad_length"),
+    "unknown version": (datagram(version=1), "drop_bad_header"),
+    "no such QP": (datagram(dqpn=0x123456), "drop_no_qp"),
+    "wrong P_Key": (datagram(pkey=0x8123), "drop_bad_pkey"),
+    "wrong Q_Key": (datagram(qkey=7), "drop_bad_qkey"),
 }
+
+FLOOD = """
+import itertools, socket, sys
+wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+wire.bind(("eth0", 0))
+for frame in itertools.cycle(map(bytes.fromhex, sys.argv[1:])):
+    wire.send(frame)
+"""
+
+
+def framed(sender, receiver, payload):
+    return bytes(Ether(src=sender.mac, dst=receiver.mac) / IP(src=sender.ipv4, dst=receiver.ipv4)
+                 / UDP(sport=50000, dport=ROCE, chksum=0) / payload)
 
 
 def inject(sender, receiver, payload):
     """Send one frame from a guest, and return the receiver's counters that it changed."""
-    frame = (Ether(src=sender.mac, dst=receiver.mac) / IP(src=sender.ipv4, dst=receiver.ipv4)
-             / UDP(sport=50000, dport=ROCE, chksum=0) / payload)
-    (sender.shared / "frame").write_bytes(bytes(frame))
+    (sender.shared / "frame").write_bytes(framed(sender, receiver, payload))
     before = receiver.counters()
     # The reply to the ping shows that the frame ahead of it has been received.
     sender.run(f"socat -u /run/shared/frame INTERFACE:eth0; ping -c 1 {receiver.ipv4}")
@@ -94,3 +108,15 @@ def test_bad_packets_are_dropped_and_counted(pair):
         changes.pop("rcvd_pkts", None)
         assert changes == {counter: 1}, name
     rping(*ends(pair))
+
+
+@pytest.mark.kernels("6.12")
+def test_flood_costs_no_log_line_and_starves_no_qp(pair):
+    receiver, sender = pair
+    frames = " ".join(framed(sender, receiver, bad).hex() for bad, _ in BAD_PACKETS.values())
+    log = receiver.run("dmesg").stdout
+    flood = sender.start(f"python3 -c '{FLOOD}' {frames}")
+    receiver.wait_until("(($(</sys/class/infiniband/rxe0/ports/1/hw_counters/drop_no_qp) > 500))")
+    pingpong(*ends(pair))
+    assert flood.status is None
+    assert receiver.run("dmesg").stdout == log

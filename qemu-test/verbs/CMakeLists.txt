@@ -1,13 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-# Built on the host and run in guests, by tests/test_verbs.py.
+# Built on the host and run in guests, by the system tests.
 cmake_minimum_required(VERSION 3.25)
 project(rxepp_verbs_test CXX)
 
 set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY bin)
+add_compile_options(-Og -Wall -Wextra -Werror -Wno-missing-field-initializers)
 find_package(GTest REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(verbs_test ${sources})
-target_compile_options(verbs_test PRIVATE -Og -Wall -Wextra -Werror -Wno-missing-field-initializers)
-target_precompile_headers(verbs_test PRIVATE <gtest/gtest.h>)
-target_link_libraries(verbs_test ibverbs GTest::gtest)
+add_library(support STATIC node.cpp qp.cpp)
+target_link_libraries(support ibverbs)
+link_libraries(support)
+
+file(GLOB tests CONFIGURE_DEPENDS *_test.cpp)
+add_executable(verbs_test fixture.cpp ${tests})
+target_link_libraries(verbs_test GTest::gtest)
+
+add_executable(mixed_traffic mixed_traffic.cpp)
+add_executable(device_holder device_holder.cpp)
+add_executable(random_verbs random_verbs.cpp)
+set_target_properties(random_verbs PROPERTIES ENABLE_EXPORTS ON) # for its mmap()

@@ -52,12 +52,10 @@ TEST_F(Memory, ReregisteredWithOtherRights)
     Region region = far.region(far.memory.bytes, IBV_ACCESS_LOCAL_WRITE);
     Pair qps = pair();
 
-    ASSERT_EQ(ibv_rereg_mr(region.mr, IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0, all_access),
-              0);
+    ASSERT_EQ(reregister(region.mr, IBV_REREG_MR_CHANGE_ACCESS, nullptr, {}, all_access), 0);
     expect_reach(qps.sender, region.address(), region.mr->rkey, region.at(0, 100));
-    ASSERT_EQ(ibv_rereg_mr(region.mr, IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0,
-                           IBV_ACCESS_LOCAL_WRITE),
-              0);
+    ASSERT_EQ(
+        reregister(region.mr, IBV_REREG_MR_CHANGE_ACCESS, nullptr, {}, IBV_ACCESS_LOCAL_WRITE), 0);
     expect_refusal(qps.sender, region.address(), region.mr->rkey);
 }
 
@@ -66,7 +64,7 @@ TEST_F(Memory, ReregisteredInAnotherDomain)
     ibv_pd *other = far.new_pd();
     Region region = far.region(far.memory.bytes, all_access, other);
 
-    ASSERT_EQ(ibv_rereg_mr(region.mr, IBV_REREG_MR_CHANGE_PD, far.pd, nullptr, 0, 0), 0);
+    ASSERT_EQ(reregister(region.mr, IBV_REREG_MR_CHANGE_PD, far.pd, {}, 0), 0);
     EXPECT_EQ(far.destroy(other), 0);
     expect_reach(pair().sender, region.address(), region.mr->rkey, region.at(0, 100));
 }
@@ -77,9 +75,7 @@ TEST_F(Memory, ReregisteredOverOtherPages)
     Region region = far.region(far.memory.bytes);
     Pair qps = pair();
 
-    ASSERT_EQ(ibv_rereg_mr(region.mr, IBV_REREG_MR_CHANGE_TRANSLATION, nullptr, moved.data(),
-                           moved.size(), 0),
-              0);
+    ASSERT_EQ(reregister(region.mr, IBV_REREG_MR_CHANGE_TRANSLATION, nullptr, moved, 0), 0);
     expect_reach(qps.sender, uintptr_t(moved.data()), region.mr->rkey, moved);
     expect_refusal(qps.sender, region.address(), region.mr->rkey);
 }

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "node.hpp"
 
-#include <gtest/gtest.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <rdma/ib_user_verbs.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 #include <random>
 #include <thread>
@@ -57,8 +59,12 @@ Node::Node(const std::string &device)
 
 Node::~Node()
 {
-    for (; !owned_.empty(); owned_.pop_back())
-        EXPECT_EQ(owned_.back().destroy(), 0) << "destroying a " << owned_.back().what;
+    for (; !owned_.empty(); owned_.pop_back()) {
+        if (int error = owned_.back().destroy()) {
+            std::fprintf(stderr, "destroying a %s: %s\n", owned_.back().what, strerror(error));
+            std::abort();
+        }
+    }
 }
 
 int Node::destroy(void *object)
@@ -161,6 +167,29 @@ bool Node::raises(ibv_event_type type, Clock::duration within)
             return true;
     }
     return false;
+}
+
+int reregister(ibv_mr *mr, unsigned what, ibv_pd *pd, Bytes bytes, unsigned access)
+{
+    ib_uverbs_rereg_mr_resp keys{};
+    ib_uverbs_rereg_mr request{.response = uintptr_t(&keys),
+                               .mr_handle = mr->handle,
+                               .flags = what,
+                               .start = uintptr_t(bytes.data()),
+                               .length = bytes.size(),
+                               .hca_va = uintptr_t(bytes.data()),
+                               .pd_handle = pd ? pd->handle : 0,
+                               .access_flags = access};
+    uint8_t command[sizeof(ib_uverbs_cmd_hdr) + sizeof(request)];
+    ib_uverbs_cmd_hdr header{IB_USER_VERBS_CMD_REREG_MR, sizeof(command) / 4, sizeof(keys) / 4};
+
+    std::memcpy(command, &header, sizeof(header));
+    std::memcpy(command + sizeof(header), &request, sizeof(request));
+    if (write(mr->context->cmd_fd, command, sizeof(command)) < 0)
+        return errno;
+    mr->lkey = keys.lkey;
+    mr->rkey = keys.rkey;
+    return 0;
 }
 
 void randomize(Bytes bytes)

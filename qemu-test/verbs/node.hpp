@@ -55,7 +55,7 @@ struct QpOptions {
 };
 
 // An open device with a protection domain, a completion queue and some memory.
-// It destroys what it made, last first, and expects each destruction to succeed.
+// It destroys what it made, last first, and aborts if it cannot.
 class Node {
 public:
     explicit Node(const std::string &device);
@@ -100,6 +100,9 @@ private:
     };
     std::vector<Owned> owned_;
 };
+
+// Like ibv_rereg_mr(), which the rxe provider of rdma-core 44 lacks; returns an errno.
+int reregister(ibv_mr *mr, unsigned what, ibv_pd *pd, Bytes bytes, unsigned access);
 
 void randomize(Bytes bytes);
 bool readable(int fd, Clock::duration within);

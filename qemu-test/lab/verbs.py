@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""Our own verbs programs, from qemu-test/verbs."""
+
+import functools
+import re
+import shutil
+
+from . import host
+from .errors import LabError
+from .guest import Guest
+from .paths import BUILD, ROOT
+from .topology import End
+
+TREE = BUILD / "verbs"
+
+
+def configure() -> None:
+    host.run("cmake", "-S", ROOT / "qemu-test/verbs", "-B", TREE, "-G", "Ninja")
+
+
+@functools.cache
+def _build() -> None:
+    configure()
+    host.run("ninja", "-C", TREE)
+
+
+def install(name: str, *guests: Guest) -> str:
+    """Put a program on the guests' path. They may have cached an older build directory."""
+    _build()
+    for guest in guests:
+        shutil.copy(TREE / "bin" / name, guest.shared)
+        guest.run(f"[ -e /usr/bin/{name} ] || cp /run/shared/{name} /usr/bin")
+    return name
+
+
+def between(name: str, ends: list[End]) -> str:
+    """The start of a command line for a program that opens two devices of one guest."""
+    for end in ends:
+        end.guest.gid_index(end.address, end.device, end.prefix)
+    return " ".join([install(name, ends[0].guest), *(end.device for end in ends)])
+
+
+def test(ends: list[End], pattern: str, before: str = ":", timeout: float = 120) -> None:
+    """Run the GoogleTest cases that match, in the shell that has just run `before`."""
+    command = f"{between('verbs_test', ends)} --gtest_brief=1 '--gtest_filter={pattern}'"
+    report = ends[0].guest.run(f"{before}\n{command}", timeout).stdout
+    if not re.search(r"PASSED +\] [1-9]", report):
+        raise LabError(f"no test matches {pattern}")
