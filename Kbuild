@@ -31,7 +31,7 @@ cxx_flags = $(filter-out $(c_only),$(_c_flags) $(modkern_cflags)) -std=gnu++20 -
 # ftrace's tables pointing into discarded sections. The partial link then folds the sections
 # that each template has to itself.
 quiet_cmd_cxx = CXX [M] $@
-      cmd_cxx = printf '\#include "%s"\n' $(filter %.cpp,$^) > $(@:.o=.cc); \
+      cmd_cxx = printf '\#include "%s"\n' $(cxx_sources) > $(@:.o=.cc); \
 	$(CC) -x c++ -Wp,-MMD,$(depfile) $(cxx_flags) -c -o $@.tmp $(@:.o=.cc); \
 	$(LD) -r --force-group-allocation -T $(src)/scripts/cxx.lds -o $@ $@.tmp; rm $@.tmp; \
 	$(src)/scripts/check-cxx $@ $(if $(CONFIG_CONSTRUCTORS),--instrumented) $(cmd_objtool)
@@ -45,7 +45,7 @@ define module
 obj-m += $(1).o
 $(1)-c := $(patsubst $(src)/%.c,%.o,$(filter-out %.mod.c,$(call sources,$(2),c)))
 $(1)-y := $$($(1)-c) $(if $(call sources,$(2),cpp),generated/$(1)_cxx.o)
-$(obj)/generated/$(1)_cxx.o: $(call sources,$(2),cpp)
+$(obj)/generated/$(1)_cxx.o: private cxx_sources := $(call sources,$(2),cpp)
 $$(addprefix $(obj)/,$$($(1)-c)): $(obj)/generated/have.h
 $$(foreach o,$$($(1)-c),$$(eval CFLAGS_$$o += -I$(src)/$(2) $(3) -include $(obj)/generated/have.h))
 CFLAGS_generated/$(1)_cxx.o += -I$(src)/$(2) $(3)
