@@ -301,6 +301,11 @@ void rxe_core_qp_query(rxe_core_qp *qp, rxe_qp_attr *attr)
     *attr = of(qp).query();
 }
 
+void rxe_core_qp_abort(rxe_core_qp *qp)
+{
+    of(qp).abort();
+}
+
 void rxe_core_qp_stop(rxe_core_qp *qp)
 {
     of(qp).device.remove(of(qp));

@@ -223,6 +223,8 @@ int rxe_core_qp_modify(struct rxe_core_qp *qp, u32 from,
 u32 rxe_core_qp_state(struct rxe_core_qp *qp);
 /* May sleep. */
 void rxe_core_qp_query(struct rxe_core_qp *qp, struct rxe_qp_attr *attr);
+/* Enters the error state and flushes all that is posted, before it returns. */
+void rxe_core_qp_abort(struct rxe_core_qp *qp);
 /* After this the QP asks nothing of its host, which cancels what it owes... */
 void rxe_core_qp_stop(struct rxe_core_qp *qp);
 /* ...and then calls this. */

@@ -41,6 +41,29 @@ static struct notifier_block rxe_netdev_notifier = {
 	.notifier_call = rxe_netdev_event,
 };
 
+/*
+ * A provider is not told that its device is going until its consumers have gone.
+ * A client is: before uverbs, which was registered earlier, destroys their QPs.
+ */
+static int rxe_client_add(struct ib_device *ib)
+{
+	if (ib->ops.owner != THIS_MODULE)
+		return -EOPNOTSUPP;
+	WRITE_ONCE(to_rxe(ib)->leaving, false);
+	return 0;
+}
+
+static void rxe_client_remove(struct ib_device *ib, void *data)
+{
+	WRITE_ONCE(to_rxe(ib)->leaving, true);
+}
+
+static struct ib_client rxe_client = {
+	.name = "rxe",
+	.add = rxe_client_add,
+	.remove = rxe_client_remove,
+};
+
 static int rxe_newlink(const char *name, struct net_device *netdev)
 {
 	static DEFINE_MUTEX(one_at_a_time);
@@ -94,9 +117,14 @@ static int __init rxe_init(void)
 	err = register_netdevice_notifier(&rxe_netdev_notifier);
 	if (err)
 		goto exit_gid;
+	err = ib_register_client(&rxe_client);
+	if (err)
+		goto unregister_notifier;
 	rdma_link_register(&rxe_link_ops);
 	return 0;
 
+unregister_notifier:
+	unregister_netdevice_notifier(&rxe_netdev_notifier);
 exit_gid:
 	rxe_gid_exit();
 destroy_workqueue:
@@ -108,6 +136,7 @@ static void __exit rxe_exit(void)
 {
 	rdma_link_unregister(&rxe_link_ops);
 	ib_unregister_driver(RDMA_DRIVER_RXE);
+	ib_unregister_client(&rxe_client);
 	unregister_netdevice_notifier(&rxe_netdev_notifier);
 	rxe_gid_exit();
 	/* A socket's callback may have been entered just before it was unhooked. */

@@ -56,6 +56,9 @@ static int rxe_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 	struct rxe_host_qp *qp = to_qp(ib);
 
 	if (qp->core) {
+		/* The process did not ask for this, and its CQ's mapping outlives the device. */
+		if (ib->uobject && READ_ONCE(to_rxe(ib->device)->leaving))
+			rxe_core_qp_abort(qp->core);
 		rxe_core_qp_stop(qp->core);
 		hrtimer_cancel(&qp->timer);
 		cancel_work_sync(&qp->work);

@@ -26,6 +26,7 @@ struct rxe_host_device {
 	struct rxe_counts __percpu *counts;
 	struct list_head gids;		/* RCU; see gid.c */
 	struct mutex resize_lock;	/* the rings of CQs and SRQs */
+	bool leaving;			/* its consumers are being removed */
 
 	/* Written under RTNL. */
 	bool active;

@@ -139,6 +139,20 @@ void QueuePair::reset()
     flushes_ = 0;
 }
 
+void QueuePair::abort()
+{
+    // Enough for full rings, and a bound for a process that keeps filling them.
+    constexpr u32 kMostTurns = 2 * RXE_MAX_WR / (kWorkerBudget / Budget::kPacketCost);
+
+    static_cast<void>(modify(context.state(), {.state = RXE_QPS_ERR}, RXE_QP_STATE));
+    for (u32 turn = 0; turn <= kMostTurns; turn++) {
+        const RunSection section;
+        const kxx::Locked locked(runner_);
+        if (run(kWorkerBudget))
+            break;
+    }
+}
+
 rxe_qp_attr QueuePair::query()
 {
     const Exclusive exclusive(*this);
@@ -242,8 +256,7 @@ void QueuePair::kick(u32 budget)
         runner_.unlock();
         if (!finished)
             break;
-        // Whoever failed to take the lock has set the flag before. Only the lock's holder clears
-        // it.
+        // Whoever failed to take the lock has set the flag, which only a holder clears.
         __atomic_thread_fence(__ATOMIC_SEQ_CST);
         if (!has_work_.load())
             return;
@@ -270,9 +283,11 @@ bool QueuePair::run(u32 budget)
     }
     if (context.state() == RXE_QPS_ERR)
         flush_receives(receiving, clock);
-    set_timer();
-    return !(completing.ran_out() || receiving.ran_out() || replying.ran_out() ||
-             sending.ran_out());
+    // The turn that finishes the work sets the timer: until then a deadline may lie in the past.
+    if (completing.ran_out() || receiving.ran_out() || replying.ran_out() || sending.ran_out())
+        return false;
+    set_timer(clock);
+    return true;
 }
 
 void QueuePair::respond(Batch &batch, Budget &receiving, Budget &replying, Clock &clock)
@@ -300,15 +315,17 @@ void QueuePair::flush_receives(Budget &budget, Clock &clock)
 
 // Deadlines mostly move later, and then the timer is left to fire early: that is cheaper than
 // setting it for every message.
-void QueuePair::set_timer()
+void QueuePair::set_timer(Clock &clock)
 {
     const Deadline next = kxx::min(kxx::min(progress_.recovery.deadline(), sequencer_.deadline()),
                                    kxx::min(outlet_.deadline(), next_flush_));
     const u64 current = timer_.load();
     if (!next.is_set() || (current && current <= next.at()))
         return;
-    timer_.store(next.at());
-    rxe_host_qp_set_timer(context.host, next.at());
+    // A timer that sets itself to the past would never let go of its CPU.
+    const u64 at = kxx::max(next.at(), clock.now() + 1);
+    timer_.store(at);
+    rxe_host_qp_set_timer(context.host, at);
 }
 
 } // namespace rxe

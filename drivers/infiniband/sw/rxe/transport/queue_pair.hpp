@@ -32,9 +32,11 @@ public:
     QueuePair(Device &owner, const rxe_qp_init &init, const Parts &parts,
               Box<ReceiveQueue> receives, SendQueue::Storage storage);
 
-    // These two may sleep.
+    // These three may sleep.
     Result<> modify(rxe_qp_state from, const rxe_qp_attr &attr, u32 mask);
     rxe_qp_attr query();
+    // Enters the error state, and returns when all that was posted has been flushed.
+    void abort();
 
     Result<> post_send(const rxe_abi_request &request, Span<const Sge> sges);
     Result<> post_receive(u64 wr_id, Span<const Sge> sges);
@@ -66,7 +68,7 @@ private:
     bool run(u32 budget);
     void respond(Batch &batch, Budget &receiving, Budget &replying, Clock &clock);
     void flush_receives(Budget &budget, Clock &clock);
-    void set_timer();
+    void set_timer(Clock &clock);
     void collect_mail();
     void reset();
 

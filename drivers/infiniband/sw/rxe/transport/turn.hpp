@@ -16,6 +16,8 @@ inline constexpr u32 kSlicePackets = 64;
 // How much work may be done, in bytes. A step that does not fit is left whole for a later turn.
 class Budget {
 public:
+    static constexpr u32 kPacketCost = 256;
+
     explicit Budget(u32 bytes) : left_(bytes) {}
 
     bool take(u32 bytes, u32 packets = 1)
@@ -32,8 +34,6 @@ public:
     bool ran_out() const { return ran_out_; }
 
 private:
-    static constexpr u32 kPacketCost = 256;
-
     u32 left_;
     bool ran_out_ = false;
 };
