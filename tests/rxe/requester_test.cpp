@@ -103,6 +103,17 @@ TEST_F(Requester, NeverProbesWithARead)
     EXPECT_EQ(wait(2 * kMillisecond), "Read 0!");
 }
 
+TEST_F(Requester, AsksForASilentReadEarlyOnceResponsesHaveBeenLost)
+{
+    read(3);
+    read(1);
+    say(data(kReadFirst, 0));
+    EXPECT_EQ(say(data(kReadLast, 2)), "Read 1!, Read 3!");
+    say(data(kReadFirst, 1));
+    EXPECT_EQ(wait(10 * kMillisecond), "Read 2-3!");
+    EXPECT_EQ(count(RXE_COMPLETER_RETRY_ERR), 0U);
+}
+
 TEST_F(Requester, GivesUpAfterItsRetries)
 {
     create();
@@ -164,7 +175,8 @@ TEST_F(Requester, AsksForAMissingResponseOnlyAFewTimes)
     for (int copy = 0; copy < 20; copy++)
         requests += say(data(kReadLast, 1)) == "Read 0!";
     EXPECT_EQ(requests, 3U);
-    EXPECT_EQ(wait(70 * kMillisecond), "Read 0!");
+    EXPECT_EQ(wait(60 * kMillisecond), "");
+    EXPECT_EQ(wait(10 * kMillisecond), "Read 0!");
 }
 
 TEST_F(Requester, FailsOnAResponseThatDoesNotSuit)

@@ -131,7 +131,7 @@ TEST(Efficiency, ALostReadResponseCostsAWindow)
 {
     const Cost cost = cost_of(RXE_WR_RDMA_READ, 64 << 10, {.drop = 10});
     EXPECT_LE(cost.resent, 40 * cost.lost);
-    EXPECT_LE(cost.timeouts, cost.lost / 10);
+    EXPECT_LE(cost.timeouts, 1U);
 }
 
 TEST(Efficiency, DisorderDoesNotFeedOnItself)

@@ -8,6 +8,7 @@ constexpr u8 kDropsToBelieve = 2;
 constexpr u8 kInfiniteRnrRetries = 7;
 constexpr u8 kMostProbes = 6;
 constexpr u8 kMostRequests = 3;
+constexpr u32 kLossMemory = 1024; // packets
 // About 17 ms. A peer that is scheduled, not wired, cannot promise less.
 constexpr u8 kShortestTimeout = 12;
 constexpr u64 kUnknownRoundTrip = 4 * kMillisecond;
@@ -98,7 +99,23 @@ void Recovery::on_missing_response(Sequence seen)
 {
     const bool asked = repair_ == Repair::BackN && acked_ == repaired_.from;
     const bool starts_over = seen <= kxx::exchange(last_seen_, seen);
-    if (rnr_.is_set() || (asked && !starts_over) || requests_ == kMostRequests)
+    if (rnr_.is_set() || (asked && !starts_over))
+        return;
+    lossy_until_ = sent_ + kLossMemory;
+    ask_again();
+}
+
+// A peer that is merely slow would replay whole responses for nothing, so silence counts only
+// where responses have lately been lost.
+void Recovery::on_silent_read()
+{
+    if (acked_ < lossy_until_)
+        ask_again();
+}
+
+void Recovery::ask_again()
+{
+    if (requests_ == kMostRequests)
         return;
     requests_++;
     window_.on_loss(acked_, sent_);

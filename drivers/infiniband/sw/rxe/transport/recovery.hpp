@@ -15,6 +15,7 @@
 //
 //   probe     After a few round trips of silence, the oldest and the newest packet are sent again,
 //             which draws an ACK or a NAK if either can be had. It costs no retry.
+//             A READ is never sent as one; on a lossy path, its silence means back N.
 //   timeout   The local ACK timeout, from the last progress. It costs a retry and goes back N. It
 //             doubles twice, as far as the specification lets it: a software peer can stall.
 //   RNR       Nothing is sent until it ends; then back N.
@@ -52,6 +53,8 @@ public:
     void on_sequence_nak();
     // A later response has come in place of its own.
     void on_missing_response(Sequence seen);
+    // It is a READ's, and the probe timer has expired.
+    void on_silent_read();
     // False if the RNR retries are used up.
     bool on_rnr_nak(const rxe_qp_attr &attr, Syndrome nak, Clock &clock);
     // After all the responses at hand.
@@ -63,6 +66,7 @@ public:
 private:
     enum class Repair : u8 { None, Run, BackN };
 
+    void ask_again();
     void go_back();
     void start_timeout(const rxe_qp_attr &attr, Clock &clock);
     void start_probe(Clock &clock);
@@ -76,6 +80,7 @@ private:
     Range repaired_;         // what the last repair resent
     Sequence horizon_ = 0;   // sent_ when it began
     Sequence last_seen_ = 0; // the last response that came out of order
+    Sequence lossy_until_ = 0;
     bool after_nak_ = false; // the repair answers a sequence NAK
     bool peer_keeps_ = false;
     u8 peer_drops_ = 0;

@@ -56,12 +56,18 @@ void Requester::mind_timers(Turn &turn)
     }
 }
 
-// On a wire a READ is no probe: it would have the peer replay a whole response.
+// On a wire a READ is no probe: the peer would replay a whole response, and Linux's rxe would then
+// refuse to go back before it.
 void Requester::probe(Sequence packet, Turn &turn)
 {
     Work &work = queue_.holding(packet);
-    if (work.status || (work.kind == Kind::Read && !qp_.route.same_device))
+    if (work.status)
         return;
+    if (work.kind == Kind::Read && !qp_.route.same_device) {
+        if (packet == recovery_.acked())
+            recovery_.on_silent_read();
+        return;
+    }
     qp_.adapter.count(RXE_SENT_PROBES);
     if (qp_.route.same_device)
         send_on_device(work, {packet, recovery_.sent()}, turn);
