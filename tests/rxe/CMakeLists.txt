@@ -21,7 +21,6 @@ add_suite(rxe_test rxe_simulator)
 target_sources(rxe_test PRIVATE fixture.cpp)
 # Optimising GoogleTest's macros takes longer than running them.
 target_compile_options(rxe_test PRIVATE -O0)
-target_precompile_headers(rxe_test PRIVATE <gtest/gtest.h>)
 
 set(ROCE_FRAMES ${TOP}/../shared/roce-frames.txt CACHE FILEPATH
     "Ethernet frames in hex, one a line, to check ICRCs against")

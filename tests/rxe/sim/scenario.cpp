@@ -20,7 +20,8 @@ namespace {
 
 // Seven retries outlast a storm of this length, so no request may fail for want of them.
 constexpr u64 kSurvivableStorm = 250 * kMillisecond;
-constexpr u64 kTimeToFinish = 4 * kSecond;
+// Slowest is a shallow receive queue in ERR, which is flushed twice a second.
+constexpr u64 kTimeToFinish = 15 * kSecond;
 constexpr u32 kMostEvents = 2'000'000;
 
 char crash_note[48];

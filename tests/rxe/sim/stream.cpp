@@ -38,7 +38,7 @@ bool has_result(const Wr &wr)
 
 bool overlap(u32 one, size_t one_bytes, u32 other, size_t other_bytes)
 {
-    return one < other + other_bytes && other < one + one_bytes;
+    return std::max(one, other) < std::min(one + one_bytes, other + other_bytes);
 }
 
 // Up to three SGEs, some of them empty, that begin at `next` and move it on.
