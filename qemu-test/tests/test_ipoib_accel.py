@@ -1,0 +1,141 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""rxe's accelerated path."""
+
+import re
+import struct
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass
+
+import pytest
+from ipoib import JUMBO, connect, load, ports, transfer
+from test_ipoib import unload  # noqa: F401
+
+TRACING = "/sys/kernel/tracing"
+
+
+@pytest.mark.parametrize("mode", ["datagram", "connected"])
+def test_accelerated_and_plain_hosts_talk(pair, mode):
+    load(pair[1], "accel=0")
+    fast, plain = connect(pair, f"mode {mode}", JUMBO)
+    for interface, path in (fast, "accelerated"), (plain, "plain"):
+        assert interface.path() == path
+        assert f"the {path} path" in interface.run("dmesg | grep 'IPoIB takes' | tail -1").stdout
+    for family in "ipv4", "ipv6":
+        transfer(fast, plain, family, size=1 << 19)
+        transfer(plain, fast, family, size=1 << 19)
+
+
+@pytest.mark.kernels("6.12")
+def test_plain_receives_past_its_own_mtu(pair):
+    load(pair[1], "accel=0")
+    fast, plain = connect(pair)
+    assert (fast.read("mtu"), plain.read("mtu")) == ("1424", "1020")
+    fast.ping(plain.ipv4, "-M do -s 1396")
+
+
+@dataclass
+class Datagram:
+    source_port: int
+    opcode: int
+    entropy: int
+    flow: int  # the inner TCP source port
+
+
+def tcp_datagrams(pcap, port):
+    """Those that carry IPv4 TCP to a port. The ICRC of each is checked."""
+    data = pcap.read_bytes()
+    at = 24
+    while at < len(data):
+        [length] = struct.unpack_from("<I", data, at + 8)
+        frame = data[at + 16:at + 16 + length]
+        at += 16 + length
+        packet = bytearray(frame[14:])
+        inner = packet[72:]
+        if (frame[12:14] != b"\x86\xdd" or packet[42:44] != (4791).to_bytes(2, "big")
+                or packet[68:70] != b"\x08\x00" or inner[22:24] != port.to_bytes(2, "big")):
+            continue
+        found = Datagram(int.from_bytes(packet[40:42], "big"), packet[48], packet[64],
+                         int.from_bytes(inner[20:22], "big"))
+        packet[0] |= 0x0f
+        for variant in 1, 2, 3, 7, 46, 47, 52:
+            packet[variant] = 0xff
+        assert zlib.crc32(b"\xff" * 8 + packet[:-4]).to_bytes(4, "little") == packet[-4:]
+        yield found
+
+
+@pytest.mark.kernels("6.12")
+def test_flows_keep_their_entropy_and_spread(pair, tmp_path):
+    first, second = connect(pair)
+    guest = first.guest
+    port = next(ports)
+    server = second.start(f"iperf3 -s -1 -p {port}")
+    second.guest.wait_for_listener(port)
+    first.ping(second.ipv4)
+    before = guest.counters()
+
+    guest.run(f"""
+        mountpoint -q {TRACING} || mount -t tracefs none {TRACING}
+        echo >{TRACING}/trace; echo 1 >{TRACING}/events/rxe/rxe_ipoib_header/enable""")
+    # After a timeout TCP would draw a new hash for the flow, on purpose.
+    guest.run("echo 0 >/proc/sys/net/core/txrehash")
+    try:
+        with guest.capture(tmp_path / "wire.pcap") as pcap:
+            first.run(f"iperf3 -c {second.ipv4} -p {port} -P 16 -n 4M")
+            server.wait()
+    finally:
+        guest.run(f"echo 1 >/proc/sys/net/core/txrehash; echo 0 >{TRACING}/events/rxe/enable")
+
+    flows = defaultdict(set)
+    for datagram in tcp_datagrams(pcap, port):
+        assert datagram.opcode == 0x64  # UD SEND_ONLY
+        flows[datagram.flow].add((datagram.entropy, datagram.source_port))
+    assert len(flows) == 17  # with iperf3's control connection
+    assert all(len(marks) == 1 for marks in flows.values()), flows
+    entropies, source_ports = map(set, zip(*(marks.pop() for marks in flows.values())))
+    assert len(entropies) > 10 and len(source_ports) > 10
+
+    trace = guest.run(f"grep -o 'queue=.* entropy=0x..' {TRACING}/trace | "
+                      "sed 's/ .* / /' | sort -u").stdout
+    assert {int(byte, 16) for byte in re.findall("entropy=(.*)", trace)} >= entropies
+    queues = [qdisc for qdisc in guest.json("tc -j -s qdisc show dev ib0") if "parent" in qdisc]
+    assert sum(queue["packets"] > 20 for queue in queues) > 1
+
+    after = guest.counters()
+    assert after["sent_batches"] > before["sent_batches"]
+    assert after["rdma_sends"] == before["rdma_sends"], "no work request is on the way"
+
+
+@pytest.mark.kernels("6.12")
+def test_a_slow_link_stops_the_queues_and_loses_nothing(pair):
+    first, second = connect(pair)
+    guest = first.guest
+    first.ping(second.ipv4)
+    pauses = guest.counters()["send_pauses"]
+
+    shape = "dev eth0 root tbf burst 16k limit 4m rate"
+    guest.run(f"tc qdisc add {shape} 50kbit")
+    try:
+        sender = first.start(f"socat -u -b 1300 /dev/zero,readbytes={1300 * 600} "
+                             f"UDP4-DATAGRAM:{second.ipv4}:9")
+        guest.wait_until("tc -s qdisc show dev ib0 | grep -qE 'backlog [1-9]'")
+        assert guest.counters()["send_pauses"] > pauses
+        guest.run(f"tc qdisc change {shape} 8mbit")
+        sender.wait()
+        second.guest.wait_until(f"[ $(<{second.sysfs}/statistics/rx_packets) -gt 600 ]")
+        assert guest.json("tc -j -s qdisc show dev eth0")[0]["drops"] == 0
+    finally:
+        guest.run("tc qdisc del dev eth0 root")
+    assert first.count("tx_dropped") == 0
+
+
+@pytest.mark.kernels("6.12")
+def test_without_batching(pair):
+    first, second = connect(pair)
+    batches = first.guest.counters()["sent_batches"]
+    first.run("echo 0 >/sys/module/rdma_rxe/parameters/batch")
+    try:
+        transfer(first, second)
+    finally:
+        first.run("echo 1 >/sys/module/rdma_rxe/parameters/batch")
+    assert first.guest.counters()["sent_batches"] == batches

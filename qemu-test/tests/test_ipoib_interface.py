@@ -1,0 +1,186 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""What tools written for InfiniBand hosts see: netlink, sysfs, ethtool, parameters, children."""
+
+import pytest
+from ipoib import JUMBO, Interface, connect, load, together, transfer
+from test_ipoib import unload  # noqa: F401
+
+BROADCAST = "00:ff:ff:ff:ff:12:40:1b:{}:00:00:00:00:00:00:ff:ff:ff:ff"
+
+
+def refusal(guest, command):
+    result = guest.run(command, check=False)
+    assert result.status, command
+    return result.stderr
+
+
+def test_a_parent_looks_like_linuxs(pair):
+    parent = Interface(pair[0]).add()
+    link = parent.details()
+    assert link["link_type"] == "infiniband"
+    assert link["broadcast"] == BROADCAST.format("ff:ff")
+    assert link["address"].startswith("80:")
+    assert link["address"].endswith("fe:80:00:00:00:00:00:00:50:54:00:ff:fe:00:00:01")
+    assert (link["txqlen"], link["max_mtu"]) == (256, 65520)
+    assert link["linkinfo"]["info_kind"] == "ipoib"
+    assert "pkey 0xffff mode datagram umcast 0000" in " ".join(
+        parent.run("ip -d link show ib0").stdout.split())
+
+    files = parent.run(f"cat {parent.sysfs}/{{mode,pkey,umcast,dev_id,dev_port,addr_len,iflink}}")
+    assert files.stdout.split() == ["datagram", "0xffff", "0", "0x0", "0", "20",
+                                    str(link["ifindex"])]
+
+    parent.run("ip link set ib0 type ipoib mode connected umcast 1")
+    assert (parent.read("mode"), parent.read("umcast")) == ("connected", "1")
+    assert "tcp-segmentation-offload: off" in parent.run("ethtool -k ib0").stdout
+
+    assert "driver: ib_ipoib" in parent.run("ethtool -i ib0").stdout
+    assert "rx-usecs: 0" in parent.run("ethtool -c ib0").stdout
+    assert "Duplex: Full" in parent.run("ethtool ib0").stdout
+    assert parent.run("ethtool -S ib0").stdout.split()[2::2] == [
+        f"{name}:" for name in ("rx_packets", "tx_packets", "rx_bytes", "tx_bytes", "tx_errors",
+                                "rx_dropped", "tx_dropped", "multicast")]
+
+
+def test_a_bad_value_changes_nothing(pair):
+    guest = pair[0]
+    parent = Interface(guest).add()
+    guest.run("ip link add link ib0 name child type ipoib; ip link add br0 type bridge")
+    before = guest.run("ip -d link show type ipoib").stdout
+
+    for command, complaint in {
+        "ip link add ib9 type ipoib": "Name a link",
+        "ip link add link ib0 name ib9 type ipoib pkey 0x8000": "not P_Keys",
+        "ip link add link ib0 name ib9 type ipoib pkey 0": "not P_Keys",
+        "ip link add link child name ib9 type ipoib": "name its parent",
+        "ip link add link ib0 name ib9 mtu 9000 type ipoib": "mode connected",
+        "ip link add link ib0 name child type ipoib": "exists",
+        "ip link set ib0 type ipoib pkey 5 mode connected": "cannot change",
+        "ip link set ib0 mtu 9000": "Invalid argument",
+        "ip link set ib0 master br0": "Invalid argument",
+        "ip link add link ib0 name vlan type vlan id 3": "VLANs not supported",
+        "ethtool -C ib0 rx-usecs 65536": "65535",
+        f"echo neither >{parent.sysfs}/mode": "Invalid argument",
+        f"echo 0x8000 >{parent.sysfs}/create_child": "Invalid argument",
+        f"echo 0x10001 >{parent.sysfs}/create_child": "Invalid argument",
+        f"echo 0xffff >{parent.sysfs}/create_child": "not unique",
+        f"echo 0xffff >{parent.sysfs}/delete_child": "No such device",
+    }.items():
+        assert complaint in refusal(guest, command), command
+    assert guest.run("ip -d link show type ipoib").stdout == before
+
+
+@pytest.mark.kernels("6.12")
+def test_setting_the_address_picks_another_gid(pair):
+    first, second = connect(pair)
+    guest = first.guest
+    guest.run("ip link add link ib0 name child type ipoib")
+    wanted = first.read("address")[:36] + "00:00:00:00:00:00:00:42"
+    change = f"ip link set ib0 address {wanted}"
+
+    assert "busy" in refusal(guest, change)
+    guest.run("ip link set ib0 down")
+    assert "Cannot assign" in refusal(guest, change)
+    assert "Invalid" in refusal(guest, f"ip link set ib0 address 00{wanted[2:]}")
+    guest.run("ip address add fe80::42/64 dev eth0 nodad")
+    try:
+        guest.run(change)
+        first.up().ping(second.ipv4)
+        assert first.read("address") == wanted
+        assert Interface(guest, "child").read("address")[12:] == wanted[12:]
+    finally:
+        guest.run("ip address del fe80::42/64 dev eth0")
+
+
+@pytest.mark.kernels("6.12")
+def test_parameters(pair):
+    guest = pair[0]
+    load(guest, "auto_create=1 accel=0 send_queue_size=300 recv_queue_size=100000 qkey=0x1234")
+    assert guest.run("cat /sys/module/ib_ipoib/parameters/{send,recv}_queue_size"
+                     ).stdout.split() == ["512", "8192"]
+    guest.run("ip link del ib0")  # ignored, as in Linux
+    first = Interface(guest).up()
+    assert first.path() == "plain"
+
+    assert first.cannot_ping(Interface(pair[1]).add().ipv4)
+    load(pair[1], "qkey=0x1234")
+    first.ping(Interface(pair[1]).add().ipv4)
+
+    guest.run("rdma link del rxe0; [ ! -e /sys/class/net/ib0 ]")
+
+
+def test_children_by_sysfs(pair):
+    connect(pair)
+    together(pair, "echo 0x00f0 >/sys/class/net/ib0/create_child")
+    first, second = (Interface(guest, "ib0.00f0", net=1).up() for guest in pair)
+    assert [first.read(file) for file in ("pkey", "parent", "mode", "broadcast")] == [
+        "0x80f0", "ib0", "datagram", BROADCAST.format("80:f0")]
+    assert first.details()["link"] == "ib0"
+    first.ping(second.ipv4)
+
+    keys = "cat /sys/class/infiniband/rxe0/ports/1/pkeys/*"
+    assert "0x80f0" in first.run(keys).stdout
+    assert "not unique" in refusal(first.guest, "echo 0x80f0 >/sys/class/net/ib0/create_child")
+    for guest, written in zip(pair, ("0x00f0", "0x80f0")):
+        guest.run(f"echo {written} >/sys/class/net/ib0/delete_child; [ ! -e {first.sysfs} ]")
+    assert "0x80f0" not in first.run(keys).stdout
+
+
+@pytest.mark.kernels("6.12")
+@pytest.mark.parametrize("accel, mode", [(0, "datagram"), (1, "datagram"), (1, "connected")])
+def test_partitions_separate_traffic(pair, accel, mode):
+    for guest in pair:
+        load(guest, f"accel={accel}")
+    connect(pair)
+    red = Interface(pair[0], "red", net=1).add("ib0", f"pkey 0x8001 mode {mode}")
+    friend = Interface(pair[1], "red", net=1).add("ib0", f"pkey 0x8001 mode {mode}")
+    stranger = Interface(pair[1], "blue", net=1, host=3, namespace="blue").add("ib0", "pkey 2")
+    assert "pkey" not in red.run(f"ls {red.sysfs}").stdout.split()
+
+    red.ping(friend.ipv4, "-s 5000")
+    # Not even with the address in hand.
+    red.run(f"ip neighbour replace {stranger.ipv4} lladdr {stranger.read('address')} dev red")
+    assert red.cannot_ping(stranger.ipv4)
+    assert stranger.count("rx_packets") == 0
+
+
+@pytest.mark.kernels("6.12")
+@pytest.mark.parametrize("accel, mode", [(0, "datagram"), (1, "datagram"), (1, "connected")])
+def test_children_that_share_a_key_reach_everyone(pair, accel, mode):
+    load(pair[0], f"accel={accel}")
+    parent, remote = connect(pair, f"mode {mode}", JUMBO)
+    one, other = (Interface(pair[0], "net1", host=host, namespace=f"pod{host}")
+                  .add("ib0", f"pkey 0x7fff mode {mode} umcast 1") for host in (11, 12))
+    for peer in other, parent, remote:
+        one.ping(peer.ipv4)
+        one.ping(peer.ipv6)
+    transfer(one, other)
+
+
+CHURN = """
+    for round in 1 2 3; do
+        mode=$([ $((round % 2)) = 0 ] && echo datagram || echo connected)
+        echo 0x8$round >/sys/class/net/ib0/create_child
+        ip link set ib0.008$round up
+        ip netns add pod
+        ip link add link ib0 name pod0 netns pod type ipoib mode $mode
+        ip -n pod address add 192.168.0.1$round/24 dev pod0
+        ip -n pod link set pod0 up
+        ip netns exec pod ping -U -c 2 -i 0.05 -w 30 -s 9000 192.168.0.1
+        ip netns exec pod ping -U -c 2 -i 0.05 -w 30 -s 9000 192.168.0.2
+        # The namespace's end hands the interface back.
+        ip netns del pod
+        until ip link del pod0; do sleep 0.1; done
+        [ $round = 3 ] || echo 0x8$round >/sys/class/net/ib0/delete_child
+    done
+"""
+
+
+@pytest.mark.kernels("debug")
+@pytest.mark.parametrize("accel", [pytest.param(0, marks=pytest.mark.full), 1])
+def test_children_and_namespaces_in_a_loop(pair, accel):
+    load(pair[0], f"accel={accel}")
+    parent, _ = connect(pair, "mode connected")
+    parent.guest.run(CHURN, timeout=120)
+    assert parent.run("ls /sys/class/net | grep -E '^(ib|pod)'").stdout.split() == [
+        "ib0", "ib0.0083"]
