@@ -6,7 +6,7 @@ project(rxepp_verbs_test CXX)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY bin)
-add_compile_options(-Og -Wall -Wextra -Werror -Wno-missing-field-initializers)
+add_compile_options(-Og -Wall -Wextra -Werror -Wno-missing-field-initializers -Wno-missing-braces)
 find_package(GTest REQUIRED)
 
 add_library(support STATIC node.cpp qp.cpp)

@@ -128,7 +128,7 @@ private:
     template <typename T>
     T trade(T own) const
     {
-        T theirs;
+        T theirs{};
 
         require(send(tcp_, &own, sizeof(T), 0) == sizeof(T) &&
                     recv(tcp_, &theirs, sizeof(T), MSG_WAITALL) == sizeof(T),
