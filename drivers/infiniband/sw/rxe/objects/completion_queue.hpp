@@ -21,6 +21,8 @@ public:
     [[nodiscard]] bool push(const rxe_completion &completion, bool solicited);
     // Returns whether completions are waiting.
     bool arm(bool solicited_only);
+    // The consumer's place in the ring.
+    u32 reaped() { return state_.lock()->writer.reader_position(); }
     kxx::Result<> resize(const rxe_ring &ring);
 
     // For a kernel consumer, whose completions point to their QP.

@@ -84,6 +84,8 @@ public:
         return (producer_ - consumer_) & mask_;
     }
 
+    u32 reader_position() const { return kxx::load_acquire(shared_->consumer); }
+
     // An entry that the reader had not taken when filled() last looked.
     u8 *unread(u32 ahead) const { return slot(consumer_ + ahead); }
 

@@ -65,6 +65,7 @@ Batch::Sent Batch::send(const Route &route, Header &header, Describe describe, M
 {
     Sent sent;
     describe(header, 0);
+    outlet_.cadence.on_message(header.opcode.has(kFirst) && header.opcode.has(kLast));
     while (sent.packets < count && !sent.fault) {
         if (!fits(route, header.packet_bytes())) {
             flush();

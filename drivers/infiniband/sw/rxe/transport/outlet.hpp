@@ -2,6 +2,7 @@
 #pragma once
 
 #include <objects/qp_context.hpp>
+#include <transport/cadence.hpp>
 #include <transport/turn.hpp>
 
 namespace rxe {
@@ -29,6 +30,8 @@ public:
     // IP IDs count upward: a middlebox that merges and splits a batch keeps no others.
     u16 next_id() const { return next_id_; }
     void use_ids(u32 count) { next_id_ = u16(next_id_ + count); }
+
+    Cadence cadence;
 
 private:
     static constexpr u32 kLeast = 16 << 10;

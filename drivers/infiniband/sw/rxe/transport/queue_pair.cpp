@@ -182,8 +182,7 @@ Result<> QueuePair::post_receive(u64 wr_id, Span<const Sge> sges)
 
 Result<> QueuePair::on_doorbell()
 {
-    // A process has filled its slots before it learns that it may not send. They must not run
-    // later.
+    // A process fills its slots before it learns that it may not send. They must never run.
     if (context.user && context.state() < RXE_QPS_RTS) {
         const Exclusive exclusive(*this);
         if (context.state() < RXE_QPS_RTS) {
@@ -191,7 +190,12 @@ Result<> QueuePair::on_doorbell()
             return Errno::Invalid;
         }
     }
-    kick(kDoorbellBudget);
+    const bool streaming = context.can_send() && outlet_.cadence.leave_to_worker(
+                                                     [this] { return context.send_cq.reaped(); });
+    if (!streaming)
+        kick(kDoorbellBudget);
+    else if (const Pass<QueuePair> pass{this})
+        rxe_host_qp_schedule(context.host);
     return {};
 }
 
@@ -205,6 +209,8 @@ void QueuePair::on_packets(const Origin &origin, const PacketRun &run, bool resp
     Box<Arrival> arrival = Arrival::make(adapter, backlog_, origin, run);
     if (!arrival)
         return;
+    if (!responses)
+        outlet_.cadence.on_peer_request();
 
     auto inbox = inbox_.lock();
     (responses ? inbox->responses : inbox->requests).push_back(kxx::move(arrival));

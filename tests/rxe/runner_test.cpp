@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// When a QP runs at once and when it is left to a worker, and how it ends.
+#include "fixture.hpp"
+
+namespace {
+
+using namespace fake;
+
+class Runner : public Scripted {
+protected:
+    Runner()
+    {
+        world.tap = [this](const Frame &) { frames++; };
+    }
+
+    // Returns whether the message left before the doorbell returned.
+    bool post_short()
+    {
+        const u32 before = frames;
+        qp->post({.opcode = RXE_WR_RDMA_WRITE,
+                  .sges = {memory.sge(0, 8)},
+                  .remote = {0x1000, 0, 0x99},
+                  .flags = RXE_SEND_SIGNALED});
+        return frames > before;
+    }
+
+    u32 frames = 0;
+};
+
+TEST_F(Runner, SendsAConversationFromItsDoorbell)
+{
+    for (u32 psn = 0; psn < 20; psn++) {
+        EXPECT_TRUE(post_short()) << psn;
+        say({.opcode = kAck, .psn = psn, .syndrome = kAcked});
+        EXPECT_EQ(status(qp->cq), RXE_WC_SUCCESS);
+    }
+}
+
+TEST_F(Runner, GathersAStreamIntoOneBatch)
+{
+    u32 at_once = 0;
+    for (u32 i = 0; i < 20; i++)
+        at_once += post_short();
+    wait();
+    EXPECT_EQ(at_once, 4U);
+    EXPECT_EQ(frames, at_once + 1);
+    EXPECT_EQ(heard.size(), 20U);
+}
+
+TEST_F(Runner, ReturnsToTheDoorbellWhenThePeerSpeaks)
+{
+    for (u32 i = 0; i < 20; i++)
+        post_short();
+    qp->post_receive({memory.sge(0, 8)});
+    say({.opcode = kSendOnly, .psn = 0});
+    EXPECT_TRUE(post_short());
+}
+
+// A timer that set itself to the past would spin in its softirq, and the worker would never run.
+TEST_F(Runner, SetsNoTimerInThePastWhileResponsesWait)
+{
+    constexpr u32 kPackets = 60;
+    qp->post({.opcode = RXE_WR_RDMA_READ,
+              .sges = {memory.sge(0, (kPackets + 1) * kMtu)},
+              .remote = {0x1000, 0, 0x99}});
+    std::vector<Packet> responses;
+    for (u32 psn = 1; psn < kPackets; psn++)
+        responses.push_back({.opcode = kReadMiddle, .psn = psn, .payload = Data(kMtu, 1)});
+    world.worker_delay = kSecond;
+    world.deliver(frame_of(responses));
+
+    const u64 end = world.now + kSecond / 2;
+    u32 events = 0;
+    while (events < 100 && world.step(end))
+        events++;
+    EXPECT_LT(events, 100U);
+}
+
+TEST_F(Runner, AbortFlushesMoreThanOneTurnCould)
+{
+    constexpr u32 kDepth = 4095;
+    Qp &deep = node.qp({.depth = kDepth, .cq = &node.make<Cq>(node, 2 * kDepth)});
+    deep.aim_at(kPeer, 1234);
+    deep.bring_up();
+    for (u32 i = 0; i < kDepth; i++) {
+        deep.post_receive({});
+        deep.enqueue({.opcode = RXE_WR_SEND});
+    }
+
+    rxe_core_qp_abort(deep.core);
+    for (u32 i = 0; i < 2 * kDepth; i++)
+        ASSERT_EQ(status(deep.cq), RXE_WC_WR_FLUSH_ERR) << i;
+}
+
+} // namespace
