@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""Debian's NetworkManager, unmodified, against dnsmasq on the other guest."""
+
+import shlex
+
+import lab
+import pytest
+from ipoib import Interface
+from lab import host
+
+# Installing NetworkManager would start it on this machine, so only the guests unpack it.
+PACKAGES = ("network-manager", "dnsmasq-base", "dbus")
+ARCHIVES = lab.BUILD / "network-manager"
+
+UNPACK = f"""
+    for package in {shlex.quote(str(ARCHIVES))}/*.deb; do
+        dpkg-deb --fsys-tarfile $package | tar -x -C / --keep-directory-symlink
+    done
+    ldconfig -X
+"""
+
+START = """
+    printf '%s\\n' '[main]' plugins=keyfile auth-polkit=false dhcp=internal dns=none \
+        'no-auto-default=*' '[keyfile]' unmanaged-devices=interface-name:eth0 \
+        >/etc/NetworkManager/NetworkManager.conf
+    mkdir -p /run/dbus
+    echo 0123456789abcdef0123456789abcdef >/etc/machine-id
+    # Without udev, NetworkManager takes a read-only /sys as the sign not to wait for it.
+    unshare --mount bash -ec '
+        mount --bind /sys/devices /sys/devices
+        mount -o remount,bind,ro /sys
+        dbus-daemon --system --nofork --nopidfile &
+        until [ -S /run/dbus/system_bus_socket ]; do sleep 0.1; done
+        exec NetworkManager --debug'
+"""
+
+
+def download():
+    (ARCHIVES / "partial").mkdir(parents=True, exist_ok=True)
+    host.run("apt-get", "install", "--yes", "--download-only", "--no-install-recommends",
+             "-o", f"Dir::Cache::archives={ARCHIVES}", "-o", "Debug::NoLocking=1", *PACKAGES)
+
+
+@pytest.mark.full
+@pytest.mark.kernels("6.12")
+def test_profiles_get_leases(kernel, own_boot):
+    download()
+    with lab.boot(kernel, [own_boot] * 2) as [client, server]:
+        for job in [guest.start(UNPACK, timeout=300) for guest in (client, server)]:
+            job.wait()
+        for guest in client, server:
+            guest.add_rxe()
+
+        Interface(server).add()
+        Interface(server, "ib0.8002", net=2).add("ib0", "pkey 0x8002")
+        dnsmasq = server.start("dnsmasq --no-daemon --port=0 --no-ping --leasefile-ro "
+                               "--dhcp-range=192.168.0.50,192.168.0.50 "
+                               "--dhcp-range=192.168.2.50,192.168.2.50", timeout=300)
+
+        client.run("ip link add link eth0 name ib0 type ipoib")
+        client.start(START, timeout=300)
+        client.wait_until("nmcli -g STATE,DEVICE device | grep -qE '^(dis|una).*:ib0'", timeout=90)
+        client.run("""
+            add="nmcli connection add type infiniband autoconnect no ipv6.method disabled"
+            $add con-name parent ifname ib0 transport-mode connected
+            $add con-name child ifname ib0.8002 parent ib0 p-key 0x8002 transport-mode datagram
+            nmcli connection up parent
+            nmcli connection up child""", timeout=180)
+
+        for name, net, mode in ("ib0", 0, "connected"), ("ib0.8002", 2, "datagram"):
+            interface = Interface(client, name)
+            assert interface.read("mode") == mode
+            assert f"192.168.{net}.50/24" in client.run(f"ip address show {name}").stdout
+            dnsmasq.expect(rf"DHCPACK\({name}\) 192\.168\.{net}\.50")
+            interface.ping(f"192.168.{net}.2")
