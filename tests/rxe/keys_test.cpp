@@ -138,6 +138,9 @@ TEST_P(Keys, MeanNothingWhenNoBytesMove)
 {
     EXPECT_EQ(run({RXE_WR_RDMA_WRITE, {{1, 0, 2}}, {3, 0, 4}}), RXE_WC_SUCCESS);
     EXPECT_EQ(run({RXE_WR_RDMA_READ, {}, {3, 0, 4}}), RXE_WC_SUCCESS);
+    open(RXE_QPT_RC, false);
+    EXPECT_EQ(run({RXE_WR_RDMA_WRITE, {{}}, {}, RXE_SEND_SIGNALED | RXE_SEND_INLINE}),
+              RXE_WC_SUCCESS);
 }
 
 TEST_P(Keys, FollowAReregistration)

@@ -120,6 +120,8 @@ Result<> SendQueue::post(const rxe_abi_request &request, Span<const Sge> sges)
     u8 *data = slot + sizeof(rxe_abi_send);
     if (is_inline) {
         for (const Sge &sge : sges) {
+            if (sge.length == 0)
+                continue;
             __builtin_memcpy(data + list.inline_length, reinterpret_cast<const u8 *>(sge.address),
                              sge.length);
             list.inline_length += sge.length;
