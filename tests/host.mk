@@ -24,8 +24,7 @@ coverage: ## print how much of the C++ cores the host tests run
 	$(call host_build,-DSANITIZE=OFF -DCOVERAGE=ON)
 	@find build/coverage -name '*.gcda' -delete
 	@ctest --test-dir build/coverage -j$(HOST_JOBS) --progress --output-on-failure
-	@gcovr --root . --filter drivers/ --gcov-filter '.*drivers.*' --txt --json-summary \
-		build/coverage/summary.json --fail-under-line 90 build/coverage
+	@gcovr --root . --filter drivers/ --fail-under-line 90 build/coverage
 
 fuzz: ## run each of FUZZERS for FUZZ_SECONDS
 	$(call host_build,-DFUZZ=ON -DCMAKE_CXX_COMPILER=clang++-14,$(FUZZERS:%=fuzz_%))
