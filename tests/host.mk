@@ -23,7 +23,8 @@ soak: ## run the simulator on SEEDS seeds
 coverage: ## print how much of the C++ cores the host tests run
 	$(call host_build,-DSANITIZE=OFF -DCOVERAGE=ON)
 	@find build/coverage -name '*.gcda' -delete
-	@ctest --test-dir build/coverage -j$(HOST_JOBS) --progress --output-on-failure
+	@ctest --test-dir build/coverage -j$(HOST_JOBS) --output-on-failure >build/coverage/log || \
+		{ cat build/coverage/log; exit 1; }
 	@gcovr --root . --filter drivers/ --fail-under-line 90 build/coverage
 
 fuzz: ## run each of FUZZERS for FUZZ_SECONDS
