@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Completion queues. */
+#include <linux/wait_bit.h>
+
 #include "rxe.h"
 
 static void rxe_cq_call_handler(struct rxe_host_cq *cq)
@@ -10,16 +12,36 @@ static void rxe_cq_call_handler(struct rxe_host_cq *cq)
 
 static void rxe_cq_tasklet(struct tasklet_struct *tasklet)
 {
-	rxe_cq_call_handler(container_of(tasklet, struct rxe_host_cq, tasklet));
+	struct rxe_host_cq *cq = container_of(tasklet, struct rxe_host_cq, tasklet);
+	unsigned long notified = READ_ONCE(cq->notified);
+
+	rxe_cq_call_handler(cq);
+	/* Releases what the handler did, and is seen by a waiter that the wake-up misses. */
+	xchg(&cq->handled, notified);
+	wake_up_var(&cq->handled);
+}
+
+/*
+ * For the end of a QP. ib_free_cq() cancels the work that a handler queues before
+ * it destroys the CQ, so no handler may run once the last QP has gone.
+ */
+void rxe_cq_wait_for_handler(struct rxe_host_cq *cq)
+{
+	unsigned long notified = READ_ONCE(cq->notified);
+
+	/* Pairs with the xchg() in the tasklet. */
+	wait_var_event(&cq->handled, (long)(smp_load_acquire(&cq->handled) - notified) >= 0);
 }
 
 /* uverbs' handler takes only its own lock. A kernel consumer's may poll and post. */
 void rxe_host_cq_notify(struct rxe_host_cq *cq)
 {
-	if (cq->user)
+	if (cq->user) {
 		rxe_cq_call_handler(cq);
-	else
-		tasklet_schedule(&cq->tasklet);
+		return;
+	}
+	WRITE_ONCE(cq->notified, cq->notified + 1);
+	tasklet_schedule(&cq->tasklet);
 }
 
 static void rxe_cq_deliver(struct rxe_events *events, struct ib_event *event)

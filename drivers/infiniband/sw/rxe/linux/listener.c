@@ -134,4 +134,6 @@ void rxe_listener_close(struct rxe_listener *listener, struct net *net)
 {
 	nf_unregister_net_hooks(net, rxe_hooks, ARRAY_SIZE(rxe_hooks));
 	rxe_close_sockets(listener);
+	/* A packet may have found a socket just before it closed. */
+	synchronize_net();
 }

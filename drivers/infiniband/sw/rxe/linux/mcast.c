@@ -39,14 +39,23 @@ static void rxe_leave(struct net_device *netdev, const struct in6_addr *address)
 		ip_mc_dec_group(ipv4, address->s6_addr32[3]);
 }
 
-/* An interface without IPv6 cannot join; members still hear the device's own senders. */
-static void rxe_mcast_sync(struct rxe_host_device *rxe)
+/* With too small an MTU an interface loses its IP state and its groups, until that changes. */
+static bool rxe_can_join(struct net_device *netdev, const struct in6_addr *address)
+{
+	if (ipv6_addr_v4mapped(address))
+		return __in_dev_get_rtnl(netdev);
+	return __in6_dev_get(netdev);
+}
+
+void rxe_mcast_sync(struct rxe_host_device *rxe)
 {
 	struct rxe_group *group, *next;
 
 	ASSERT_RTNL();
 	mutex_lock(&rxe->groups_lock);
 	list_for_each_entry_safe(group, next, &rxe->groups, list) {
+		if (!rxe_can_join(rxe->netdev, &group->address))
+			group->joined = false;
 		if (group->users) {
 			group->joined = group->joined || rxe_join(rxe->netdev, &group->address);
 			continue;

@@ -17,10 +17,12 @@ static void rxe_follow(struct net_device *netdev, bool gone)
 
 	if (!ib)
 		return;
-	if (gone)
+	if (gone) {
 		ib_unregister_device_queued(ib);
-	else
+	} else {
 		rxe_port_refresh(to_rxe(ib));
+		rxe_mcast_sync(to_rxe(ib));
+	}
 	ib_device_put(ib);
 }
 
@@ -103,10 +105,10 @@ static int __init rxe_init(void)
 	int err;
 
 	/*
-	 * Storage consumers need it to make progress under memory pressure.
-	 * It stands in for a NIC, so it goes ahead of the processes that poll.
+	 * Storage consumers need it to make progress under memory pressure. Any
+	 * user can keep it busy, so it has no priority over other tasks.
 	 */
-	rxe_workqueue = alloc_workqueue("rxe", WQ_UNBOUND | WQ_MEM_RECLAIM | WQ_HIGHPRI,
+	rxe_workqueue = alloc_workqueue("rxe", WQ_UNBOUND | WQ_MEM_RECLAIM,
 					min_t(int, num_online_cpus(), WQ_MAX_ACTIVE));
 	if (!rxe_workqueue)
 		return -ENOMEM;

@@ -66,6 +66,8 @@ static int rxe_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 		if (qp->socket)
 			rxe_transmit_close(qp);
 		rxe_core_qp_destroy(qp->core);
+		rxe_cq_wait_for_handler(to_cq(ib->send_cq));
+		rxe_cq_wait_for_handler(to_cq(ib->recv_cq));
 	}
 	rxe_ring_free(qp->receives);
 	rxe_ring_free(qp->sends);

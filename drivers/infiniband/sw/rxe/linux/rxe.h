@@ -72,6 +72,8 @@ struct rxe_host_cq {
 	struct rxe_core_cq *core;
 	struct rxe_ring_memory *ring;
 	struct tasklet_struct tasklet;
+	unsigned long notified;		/* times that the tasklet was asked for */
+	unsigned long handled;		/* and how many of those it has served */
 	struct rxe_events events;
 	bool user;
 };
@@ -148,6 +150,9 @@ int rxe_translate_address(struct ib_device *ib, const struct rdma_ah_attr *attr,
 			  struct rxe_address *address);
 void rxe_remember_address(struct rdma_ah_attr *copy, const struct rdma_ah_attr *attr);
 
+/* cq.c */
+void rxe_cq_wait_for_handler(struct rxe_host_cq *cq);
+
 /* device.c */
 int rxe_device_add(const char *name, struct net_device *netdev);
 
@@ -176,6 +181,7 @@ void rxe_listener_close(struct rxe_listener *listener, struct net *net);
 
 /* mcast.c */
 void rxe_mcast_init(struct rxe_host_device *rxe);
+void rxe_mcast_sync(struct rxe_host_device *rxe);
 void rxe_mcast_cleanup(struct rxe_host_device *rxe);
 
 /* port.c */
