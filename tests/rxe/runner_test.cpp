@@ -76,6 +76,31 @@ TEST_F(Runner, SetsNoTimerInThePastWhileResponsesWait)
     EXPECT_LT(events, 100U);
 }
 
+TEST_F(Runner, SlowsDownForAPeerThatIsNeverReady)
+{
+    constexpr u8 kShortestWait = 0x20 | 1;
+    create();
+    qp->attr.rnr_retry = 7;
+    qp->bring_up();
+    qp->post({.opcode = RXE_WR_SEND});
+    wait();
+    for (u32 i = 0; i < 7; i++)
+        EXPECT_EQ(say({.opcode = kAck, .psn = 0, .syndrome = kShortestWait}), "SendOnly 0!");
+    EXPECT_EQ(say({.opcode = kAck, .psn = 0, .syndrome = kShortestWait}), "");
+    EXPECT_EQ(wait(kMillisecond), "SendOnly 0!");
+}
+
+TEST_F(Runner, RefusesToMoveAHugeQueueWithInterruptsOff)
+{
+    constexpr u32 kEntries = (1 << 18) - 1;
+    Srq &srq = node.make<Srq>(*node.pd, kEntries);
+    for (u32 i = 0; i < kEntries; i++)
+        srq.ring.post_receive(i, {});
+    rxe_ring same_size = srq.ring.shape;
+    same_size.memory = nullptr;
+    EXPECT_EQ(rxe_core_srq_modify(srq.core, &same_size, nullptr), -EBUSY);
+}
+
 TEST_F(Runner, AbortFlushesMoreThanOneTurnCould)
 {
     constexpr u32 kDepth = 4095;

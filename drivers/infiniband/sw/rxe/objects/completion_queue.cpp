@@ -57,6 +57,8 @@ Result<> CompletionQueue::resize(const rxe_ring &ring)
     const u32 waiting = state->writer.filled();
     if (waiting > ring.capacity)
         return Errno::Invalid;
+    if (!can_move(waiting, ring))
+        return Errno::Busy;
 
     RingWriter writer(ring);
     for (u32 i = 0; i < waiting; i++)

@@ -74,6 +74,8 @@ Result<> ReceiveQueue::modify(const rxe_ring *ring, const u32 *limit)
         return Errno::Invalid;
 
     if (ring) {
+        if (!can_move(posted, *ring))
+            return Errno::Busy;
         RingWriter writer(*ring);
         for (u32 i = 0; i < posted; i++)
             writer.take_over(state->reader.peek(i));

@@ -22,6 +22,12 @@ inline rxe_ring plan_ring(u32 entries, u32 entry_bytes, u32 max_capacity)
     };
 }
 
+// A resize moves the waiting entries with interrupts off, so it refuses to move very many.
+inline bool can_move(u32 entries, const rxe_ring &to)
+{
+    return u64{entries} << to.slot_log2 <= 8 << 20;
+}
+
 // A copy that the compiler may not replace with later reads of the ring.
 inline void copy_once(void *to, const u8 *slot, size_t bytes)
 {

@@ -18,6 +18,11 @@ Backlog::Charge::~Charge()
         backlog_->shared_.fetch_sub(shared_);
 }
 
+void Backlog::Charge::share()
+{
+    backlog_->shared_.fetch_add(own_ - kxx::exchange(shared_, own_));
+}
+
 Backlog::Charge Backlog::charge(u32 bytes)
 {
     Charge charge;

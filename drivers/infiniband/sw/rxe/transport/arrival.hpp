@@ -42,6 +42,8 @@ public:
         ~Charge();
 
         explicit operator bool() const { return backlog_; }
+        // For what may wait without end: all of it counts against the device.
+        void share();
 
     private:
         friend class Backlog;
@@ -93,6 +95,12 @@ public:
     const Origin &origin() const { return origin_; }
 
     // For one that came early and was kept: the PSN at its front.
+    void keep()
+    {
+        was_kept = true;
+        charge_.share();
+    }
+
     bool was_kept = false;
     Psn psn;
 
@@ -108,7 +116,7 @@ private:
     const Adapter &adapter_;
     Origin origin_;
     const PacketRun run_;
-    const Backlog::Charge charge_;
+    Backlog::Charge charge_;
     BufferCursor cursor_;
     const u32 count_;
     const u16 first_id_;

@@ -192,10 +192,10 @@ Result<> QueuePair::on_doorbell()
     }
     const bool streaming = context.can_send() && outlet_.cadence.leave_to_worker(
                                                      [this] { return context.send_cq.reaped(); });
-    if (!streaming)
+    if (streaming)
+        defer();
+    else
         kick(kDoorbellBudget);
-    else if (const Pass<QueuePair> pass{this})
-        rxe_host_qp_schedule(context.host);
     return {};
 }
 
@@ -222,10 +222,17 @@ void QueuePair::on_batch_end()
         kick(kInterruptBudget);
 }
 
+// Any number of timers can fall due at once, so their work is left to the scheduler.
 void QueuePair::on_timer()
 {
     timer_.store(0);
-    kick(kInterruptBudget);
+    defer();
+}
+
+void QueuePair::defer()
+{
+    if (const Pass<QueuePair> pass{this})
+        rxe_host_qp_schedule(context.host);
 }
 
 // This comes from deep inside a qdisc or a driver, which is no place to send from.

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // A queue pair, and the runner that does all its work.
 //
-// A doorbell, a batch of packets or a timer marks the QP as having work. Whoever then finds it idle
+// A doorbell or a batch of packets marks the QP as having work. Whoever then finds it idle
 // runs it, there and then, up to a budget; anyone else leaves the work to that runner and returns.
-// What exceeds the budget, or turns up where a QP may not run, goes to the host's workqueue. So a
-// small message costs no context switch, and bulk work neither holds a softirq nor starves others.
+// What exceeds the budget, comes from a timer, or turns up where a QP may not run, goes to the
+// host's workqueue. So a small message costs no context switch, and bulk work neither holds a
+// softirq nor starves others.
 //
 // Locks, outermost first: a QP's runner lock; any one QP's responder lock; then, one at a time,
 // those of queues, keys and groups. A lease on memory comes last of all.
@@ -65,6 +66,7 @@ private:
     };
 
     void kick(u32 budget);
+    void defer();
     bool run(u32 budget);
     void respond(Batch &batch, Budget &receiving, Budget &replying, Clock &clock);
     void flush_receives(Budget &budget, Clock &clock);

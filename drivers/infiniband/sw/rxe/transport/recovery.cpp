@@ -126,11 +126,14 @@ bool Recovery::on_rnr_nak(const rxe_qp_attr &attr, Syndrome nak, Clock &clock)
 {
     if (rnr_.is_set())
         return true;
-    if (attr.rnr_retry != kInfiniteRnrRetries && rnr_naks_++ >= attr.rnr_retry)
+    if (attr.rnr_retry != kInfiniteRnrRetries && rnr_naks_ >= attr.rnr_retry)
         return false;
+    // The NAK gives only the least wait, and a peer that is never ready must not cost a CPU.
+    const u64 least = rnr_naks_ == kInfiniteRnrRetries ? kMillisecond : 0;
+    rnr_naks_ = kxx::min<u8>(rnr_naks_ + 1, kInfiniteRnrRetries);
     timeouts_ = probes_ = 0;
     timeout_ = probe_ = {};
-    rnr_ = Deadline(clock, nak.rnr_nanoseconds());
+    rnr_ = Deadline(clock, kxx::max(nak.rnr_nanoseconds(), least));
     go_back();
     return true;
 }

@@ -127,7 +127,7 @@ void Sequencer::keep(Box<Arrival> arrival)
         qp_.adapter.count(RXE_DROP_BAD_PSN, arrival->packets_left());
         return;
     }
-    arrival->was_kept = true;
+    arrival->keep();
     kept_.insert_after(before, kxx::move(arrival));
 }
 
