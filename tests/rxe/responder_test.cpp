@@ -188,19 +188,17 @@ TEST_F(Responder, SendsNoAckInsideAReadResponse)
     say(write(0));
     say(add(1));
     say(read(2, 1));
-    // A full queue stops the response after its first batch.
-    node.nanoseconds_per_byte = 1000;
-    node.queue_limit = 70 * kMtu;
-    say(read(3, 300));
+    // A full queue pauses the response for a millisecond.
+    node.queue_limit = 4 * kMtu;
+    ASSERT_EQ(say(read(3, 300)), "ReadFirst 3, ReadMiddle 4");
+    node.queue_limit = ~0U;
 
     // Duplicates bring older answers back in front of it.
     for (const Packet &duplicate : {write(0), read(2, 1), write(0), add(1), write(0)})
-        say(duplicate);
-    node.queue_limit = ~0U;
+        EXPECT_EQ(say(duplicate), "");
     const std::string answers = wait(kSecond);
     EXPECT_TRUE(answers.ends_with("ReadLast 302")) << answers;
-    for (const Packet &packet : heard)
-        EXPECT_NE(packet.opcode, kAck) << answers;
+    EXPECT_EQ(answers.find(" Ack"), std::string::npos) << answers;
 }
 
 TEST_F(Responder, HoldsAWriteBackUntilAnEarlierReadHasBeenSent)
