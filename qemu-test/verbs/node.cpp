@@ -169,6 +169,17 @@ bool Node::raises(ibv_event_type type, Clock::duration within)
     return false;
 }
 
+int command(ibv_context *context, uint32_t number, const void *request, size_t size,
+            size_t response_size)
+{
+    std::vector<uint8_t> bytes(sizeof(ib_uverbs_cmd_hdr) + size);
+    ib_uverbs_cmd_hdr header{number, uint16_t(bytes.size() / 4), uint16_t(response_size / 4)};
+
+    std::memcpy(bytes.data(), &header, sizeof(header));
+    std::memcpy(&bytes[sizeof(header)], request, size);
+    return write(context->cmd_fd, bytes.data(), bytes.size()) < 0 ? errno : 0;
+}
+
 int reregister(ibv_mr *mr, unsigned what, ibv_pd *pd, Bytes bytes, unsigned access)
 {
     ib_uverbs_rereg_mr_resp keys{};
@@ -180,13 +191,10 @@ int reregister(ibv_mr *mr, unsigned what, ibv_pd *pd, Bytes bytes, unsigned acce
                                .hca_va = uintptr_t(bytes.data()),
                                .pd_handle = pd ? pd->handle : 0,
                                .access_flags = access};
-    uint8_t command[sizeof(ib_uverbs_cmd_hdr) + sizeof(request)];
-    ib_uverbs_cmd_hdr header{IB_USER_VERBS_CMD_REREG_MR, sizeof(command) / 4, sizeof(keys) / 4};
 
-    std::memcpy(command, &header, sizeof(header));
-    std::memcpy(command + sizeof(header), &request, sizeof(request));
-    if (write(mr->context->cmd_fd, command, sizeof(command)) < 0)
-        return errno;
+    if (int error = command(mr->context, IB_USER_VERBS_CMD_REREG_MR, &request, sizeof(request),
+                            sizeof(keys)))
+        return error;
     mr->lkey = keys.lkey;
     mr->rkey = keys.rkey;
     return 0;

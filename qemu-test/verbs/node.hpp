@@ -101,6 +101,10 @@ private:
     std::vector<Owned> owned_;
 };
 
+// Give the kernel a uverbs command, past the provider; returns an errno.
+int command(ibv_context *context, uint32_t number, const void *request, size_t size,
+            size_t response_size);
+
 // Like ibv_rereg_mr(), which the rxe provider of rdma-core 44 lacks; returns an errno.
 int reregister(ibv_mr *mr, unsigned what, ibv_pd *pd, Bytes bytes, unsigned access);
 

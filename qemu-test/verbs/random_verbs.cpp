@@ -7,6 +7,7 @@
 // The seed fixes each thread's choices, but not how the threads interleave.
 #include "qp.hpp"
 
+#include <rdma/ib_user_verbs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -39,7 +40,8 @@ extern "C" void *mmap(void *address, size_t size, int protection, int flags, int
 namespace {
 
 constexpr size_t arena_size = 256 * KiB, guard_size = 64 * KiB;
-constexpr size_t ring_producer = 128, ring_consumer = 256, ring_slots = 384;
+constexpr size_t ring_geometry = 0, ring_producer = 128, ring_consumer = 256, ring_slots = 384;
+constexpr size_t ring_header[] = {ring_geometry, ring_producer, ring_consumer};
 
 std::atomic<uint64_t> successes, failures, scribbles;
 
@@ -57,6 +59,23 @@ template <typename Range>
 auto &any_of(Range &range)
 {
     return range[below(std::size(range))];
+}
+
+// Give the driver occasion to look at an object's rings, without the provider looking too.
+void provoke(void *)
+{
+    std::this_thread::sleep_for(1ms);
+}
+
+void provoke(ibv_qp *qp)
+{
+    ib_uverbs_post_send_resp response;
+    ib_uverbs_post_send doorbell{.response = uintptr_t(&response),
+                                 .qp_handle = qp->handle,
+                                 .wqe_size = sizeof(ib_uverbs_send_wr)};
+
+    failures += command(qp->context, IB_USER_VERBS_CMD_POST_SEND, &doorbell, sizeof(doorbell),
+                        sizeof(response)) != 0;
 }
 
 // The lock keeps the provider from using freed memory. The driver gets no such protection:
@@ -89,13 +108,17 @@ struct Slot {
         uint64_t value = one_in(2) ? dice() : below(64);
 
         ++scribbles;
-        if (one_in(8)) {
-            // The provider would crash on a false size, so it gets the true one back.
-            uint64_t geometry = std::exchange(ring.word(0), value);
-            std::this_thread::sleep_for(1ms);
-            ring.word(0) = geometry;
+        if (one_in(4)) {
+            // The provider would crash on a wild size or index, so it gets the true one back.
+            uint64_t &field = ring.word(any_of(ring_header));
+            uint64_t sane = std::exchange(field, value);
+
+            provoke(object);
+            field = sane;
         } else if (one_in(3)) {
-            ring.word(one_in(2) ? ring_producer : ring_consumer) = value;
+            uint32_t mask = ring.word(ring_geometry) >> 32;
+
+            ring.word(one_in(2) ? ring_producer : ring_consumer) = value & mask;
         } else {
             for (int i = 0; i < 8; ++i)
                 ring.word(ring_slots + 8 * below((ring.bytes.size() - ring_slots) / 8)) = value;
