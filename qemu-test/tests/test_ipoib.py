@@ -3,6 +3,7 @@
 
 import pytest
 from ipoib import JUMBO, Interface, connect, load, ports, together, transfer
+from lab import topology
 
 
 @pytest.fixture(autouse=True)
@@ -183,3 +184,21 @@ def test_bond_fails_over(pair):
     peer.ping(bond.ipv4)
     transfer(peer, bond)
     guest.run("ip link del bond0")
+
+
+@pytest.mark.kernels("6.12")
+def test_an_instant_neighbour_and_an_absent_one(pair):
+    """Over veth, the answer to a solicitation comes before anyone waits for it."""
+    first, second = (
+        Interface(end.guest, host=host, namespace=end.namespace)
+        for host, end in enumerate(topology.namespaces(pair[0]), start=1))
+    for side, interface in enumerate((first, second), start=1):
+        interface.run(f"ip link add link veth{side} name ib0 type ipoib")
+        interface.up()
+    first.run(f"ping -U -c 1 -w 2 {second.ipv4}")
+
+    dropped = first.count("tx_dropped")
+    absent = second.read("address")[:36] + "00:00:00:00:00:00:00:99"
+    first.run(f"ip neighbour add 192.168.0.9 lladdr {absent} dev ib0")
+    assert first.cannot_ping("192.168.0.9")
+    first.wait_for("statistics/tx_dropped", dropped + 2)

@@ -6,12 +6,19 @@
 
 #include "ipoib.h"
 
-#define IPOIB_QUERY_TIMEOUT_MS	3000
+/*
+ * rdma_resolve_ip() misses an answer that comes before it begins to wait, as one
+ * over veth does, and finds it only at its timeout. So a query is several waits,
+ * each four times the last: 3.4 s in all.
+ */
+#define IPOIB_FIRST_WAIT_MS	10
+#define IPOIB_LAST_WAIT_MS	2560
 
 struct ipoib_query {
 	struct ipoib_priv *priv;
 	union ib_gid dgid;
 	struct rdma_dev_addr addr;
+	unsigned int wait_ms;
 	int status;		/* -EINPROGRESS until addr is final */
 };
 
@@ -137,33 +144,48 @@ static int ipoib_resolve(struct ipoib_query *query)
 	query->addr.net = &init_net;
 	query->addr.sgid_attr = rn->sgid_attr;
 	return rdma_resolve_ip((struct sockaddr *)&from, (struct sockaddr *)&to, &query->addr,
-			       IPOIB_QUERY_TIMEOUT_MS, ipoib_query_done, true, query) ?:
+			       query->wait_ms, ipoib_query_done, true, query) ?:
 	       -EINPROGRESS;
+}
+
+static void ipoib_query_start(struct ipoib_query *query, unsigned int wait_ms)
+{
+	int status;
+
+	query->wait_ms = wait_ms;
+	query->status = -EINPROGRESS;
+	status = ipoib_resolve(query);
+	if (status != -EINPROGRESS)
+		query->status = status;
 }
 
 struct ipoib_query *ipoib_host_query(struct ipoib_priv *priv, const struct ipoib_gid *gid)
 {
 	struct ipoib_query *query;
-	int status;
 
 	query = kzalloc(sizeof(*query), GFP_KERNEL);
 	if (!query)
 		return NULL;
 
 	query->priv = priv;
-	query->status = -EINPROGRESS;
 	memcpy(&query->dgid, gid, sizeof(query->dgid));
-
-	status = ipoib_resolve(query);
-	if (status != -EINPROGRESS)
-		query->status = status;
+	ipoib_query_start(query, IPOIB_FIRST_WAIT_MS);
 	return query;
 }
 
 bool ipoib_host_query_ended(struct ipoib_query *query)
 {
 	/* Pairs with ipoib_query_done(). */
-	return smp_load_acquire(&query->status) != -EINPROGRESS;
+	int status = smp_load_acquire(&query->status);
+
+	if (status != -ETIMEDOUT || query->wait_ms == IPOIB_LAST_WAIT_MS)
+		return status != -EINPROGRESS;
+
+	rdma_addr_cancel(&query->addr);
+	ipoib_query_start(query, 4 * query->wait_ms);
+	/* Its end, even if that has come already, is for the next service. */
+	ipoib_host_wake(query->priv);
+	return false;
 }
 
 void ipoib_host_free_query(struct ipoib_query *query)
