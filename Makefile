@@ -50,6 +50,7 @@ lint: ## the linters alone
 bench: ## compare with the stock driver; BENCH passes options, such as --help
 	@scripts/setup lab
 	@qemu-test/bench $(BENCH)
+	@$(if $(BENCH),,qemu-test/bench-ipoib)
 
 help: ## show this list
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
