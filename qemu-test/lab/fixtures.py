@@ -52,14 +52,16 @@ def _kernel_of(item: pytest.Item) -> str | None:
 
 def _wanted(item: pytest.Item) -> bool:
     kernel = _kernel_of(item)
-    if item.get_closest_marker("full") and not item.config.getoption("full"):
+    full = item.config.getoption("full")
+    if item.get_closest_marker("full") and not full:
         return False
     if only := item.get_closest_marker("kernels"):
         return kernel in only.args
     if kernel == "debug" and "against_stock" in getattr(item, "fixturenames", ()):
         return False
-    return (kernel != "debug" or bool(item.get_closest_marker("debug"))
-            or bool(item.config.getoption("kernel")))
+    if item.get_closest_marker("debug") or item.config.getoption("kernel"):
+        return True
+    return kernel in (None, *(STOCK_KERNELS if full else STOCK_KERNELS[:1]))
 
 
 @pytest.hookimpl(trylast=True)  # type: ignore[misc]
