@@ -8,51 +8,16 @@
 // "Chorba"), so four shifted copies carry a word forward.
 #include <kxx/endian.hpp>
 #include <wire/crc.hpp>
+#include <wire/crc_tables.hpp>
 
 namespace rxe {
 namespace {
 
-// Bit 31 is x^0, as in the register.
-constexpr u32 times_x(u32 value)
-{
-    return value >> 1 ^ (value & 1 ? 0xedb88320 : 0);
-}
+using crc::absorb;
 
 constexpr u32 x_to_the(u32 power)
 {
-    u32 value = 1U << 31;
-    while (power--)
-        value = times_x(value);
-    return value;
-}
-
-struct CrcTables {
-    u32 entry[8][256] = {}; // [n][b]: the byte b, then n zero bytes
-
-    constexpr CrcTables()
-    {
-        for (u32 byte = 0; byte < 256; byte++) {
-            u32 value = byte;
-            for (auto &table : entry) {
-                for (int bit = 0; bit < 8; bit++)
-                    value = times_x(value);
-                table[byte] = value;
-            }
-        }
-    }
-};
-
-constexpr CrcTables kCrcTables;
-
-template <typename Word>
-[[gnu::always_inline]] inline u32 absorb(u32 state, Word word)
-{
-    u32 result = sizeof(Word) < sizeof(state) ? state >> 8 : 0;
-    word ^= state;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < sizeof(Word); i++)
-        result ^= kCrcTables.entry[sizeof(Word) - 1 - i][u8(word >> 8 * i)];
-    return result;
+    return crc::times_x(1U << 31, power);
 }
 
 // What is left to read, and where its copy goes.

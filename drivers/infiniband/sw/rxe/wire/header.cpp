@@ -8,10 +8,6 @@ using kxx::Be24;
 using kxx::Be32;
 using kxx::Be64;
 
-constexpr u8 kSolicitedBit = 0x80;
-constexpr u8 kPaddingShift = 4;
-constexpr u8 kVersionBits = 0x0f;
-constexpr u8 kAckRequestBit = 0x80;
 constexpr u8 kSelectivityShift = 4;
 
 struct Deth {
@@ -93,21 +89,9 @@ void decode_extensions(const u8 *at, Header &header)
 
 } // namespace
 
-void encode(const Header &header, u8 (&out)[kMaxHeaderBytes])
+void encode_extensions(const Header &header, u8 *at)
 {
     const Opcode opcode = header.opcode;
-    u8 *at = out;
-
-    put(at,
-        Bth{
-            .opcode = opcode,
-            .flags = u8((header.solicited ? kSolicitedBit : 0) | header.padding() << kPaddingShift),
-            .pkey = header.pkey.value(),
-            .congestion = 0,
-            .destination = header.destination.value(),
-            .ack_request = u8(header.ack_request ? kAckRequestBit : 0),
-            .psn = header.psn.value(),
-        });
     if (opcode.has(kDeth))
         put(at, Deth{header.qkey, header.entropy, header.source.value()});
     if (opcode.has(kFeth))
@@ -130,20 +114,20 @@ Flaw decode(const u8 (&in)[kMaxHeaderBytes], u32 packet_bytes, Header &header)
 {
     const auto bth = kxx::load<Bth>(in);
     header.opcode = bth.opcode;
-    if (bth.flags & kVersionBits)
+    if (bth.flags & Bth::kVersionBits)
         return Flaw::Version;
     if (bth.opcode.kind() == Kind::None)
         return Flaw::Opcode;
 
-    const u32 padding = bth.flags >> kPaddingShift & 3;
+    const u32 padding = bth.flags >> Bth::kPaddingShift & 3;
     const u32 overhead = bth.opcode.header_bytes() + kIcrcBytes;
     if (packet_bytes % 4 || packet_bytes < overhead + padding)
         return Flaw::Length;
     if (packet_bytes > overhead && !bth.opcode.has(kPayload))
         return Flaw::Length;
 
-    header.solicited = bth.flags & kSolicitedBit;
-    header.ack_request = bth.ack_request & kAckRequestBit;
+    header.solicited = bth.flags & Bth::kSolicitedBit;
+    header.ack_request = bth.ack_request & Bth::kAckRequestBit;
     header.pkey = Pkey(bth.pkey.get());
     header.destination = Qpn(bth.destination.get());
     header.psn = Psn(bth.psn.get());

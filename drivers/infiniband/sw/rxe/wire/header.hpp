@@ -77,15 +77,17 @@ struct Header {
     u32 packet_bytes() const { return opcode.header_bytes() + payload + padding() + kIcrcBytes; }
 };
 
-// Writes opcode.header_bytes().
-void encode(const Header &header, u8 (&out)[kMaxHeaderBytes]);
-
 enum class Flaw : u8 { None, Length, Version, Opcode };
 
 // `in` holds the start of a packet of `packet_bytes`, which has room for a BTH and an ICRC.
 Flaw decode(const u8 (&in)[kMaxHeaderBytes], u32 packet_bytes, Header &header);
 
 struct Bth {
+    static constexpr u8 kSolicitedBit = 0x80;
+    static constexpr u8 kPaddingShift = 4;
+    static constexpr u8 kVersionBits = 0x0f;
+    static constexpr u8 kAckRequestBit = 0x80;
+
     Opcode opcode;
     u8 flags; // solicited, migrated, padding (2 bits), version (4 bits)
     kxx::Be16 pkey;
@@ -95,5 +97,24 @@ struct Bth {
     kxx::Be24 psn;
 };
 static_assert(sizeof(Bth) == kBthBytes);
+
+void encode_extensions(const Header &header, u8 *at);
+
+// Writes opcode.header_bytes().
+[[gnu::always_inline]] inline void encode(const Header &header, u8 (&out)[kMaxHeaderBytes])
+{
+    kxx::store(out, Bth{
+                        .opcode = header.opcode,
+                        .flags = u8((header.solicited ? Bth::kSolicitedBit : 0) |
+                                    header.padding() << Bth::kPaddingShift),
+                        .pkey = header.pkey.value(),
+                        .congestion = 0,
+                        .destination = header.destination.value(),
+                        .ack_request = u8(header.ack_request ? Bth::kAckRequestBit : 0),
+                        .psn = header.psn.value(),
+                    });
+    if (header.opcode.header_bytes() > kBthBytes)
+        encode_extensions(header, out + kBthBytes);
+}
 
 } // namespace rxe
