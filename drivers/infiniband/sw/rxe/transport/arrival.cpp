@@ -84,14 +84,15 @@ void Arrival::check_icrcs()
 {
     const CrcSection section(run_.bytes);
     Icrc icrc(origin_.envelope);
+    u8 bth[kBthBytes];
 
-    auto matches = [&](u32 packet, u32 id) {
-        u8 bth[kBthBytes];
+    auto matches = [&](u32 packet, u32 id) __attribute__((always_inline))
+    {
         u8 stored[kIcrcBytes];
         cursor_.seek(run_.offset + packet * run_.stride);
         if (!cursor_.read(bth))
             return false;
-        u32 crc = icrc.begin(packet_bytes(packet), u16(id), bth);
+        u32 crc = icrc.begin(packet_bytes(packet), u16(id), {bth, kBthBytes});
         for (u32 left = packet_bytes(packet) - kBthBytes - kIcrcBytes; left > 0;) {
             const Bytes run = cursor_.next(left);
             if (run.empty())
@@ -102,10 +103,25 @@ void Arrival::check_icrcs()
         return cursor_.read(stored) && kxx::load<u32>(stored) == Icrc::finish(crc);
     };
 
+    u64 last_start = 0;
+    u32 last_end = 0;
     for (u32 packet = 0; packet < count_; packet++) {
-        const u32 index = origin_.envelope.is_ipv4() ? run_.index + packet : 0;
-        if (matches(packet, first_id_ + index) || (index > 0 && matches(packet, first_id_)))
-            intact_ |= 1ULL << packet;
+        u32 index = origin_.envelope.is_ipv4() ? run_.index + packet : 0;
+        bool intact = false;
+        do
+            intact = matches(packet, first_id_ + index);
+        while (!intact && kxx::exchange(index, 0U) > 0);
+        if (!intact)
+            continue;
+        intact_ |= 1ULL << packet;
+
+        // The BTH ends with the AckReq bit and the PSN.
+        const auto start = kxx::load<u64>(bth);
+        const u32 end = __builtin_bswap32(kxx::load<u32>(bth + sizeof(start)));
+        if (start == last_start && end == last_end + 1 && packet_bytes(packet) == run_.stride)
+            alike_ |= 1ULL << packet & intact_ << 1;
+        last_start = start;
+        last_end = end;
     }
 }
 
@@ -146,6 +162,15 @@ bool Arrival::front(Header &header)
         return true;
     }
     return false;
+}
+
+u32 Arrival::widen(Header &header, u32 most) const
+{
+    if (header.opcode.has(kFirst | kLast) || traced_ < count_)
+        return 1;
+    const u32 packets = kxx::min(most, 1U + __builtin_ctzll(~(alike_ >> next_ >> 1)));
+    header.payload *= packets;
+    return packets;
 }
 
 } // namespace rxe

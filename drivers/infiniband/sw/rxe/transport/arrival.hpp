@@ -88,7 +88,10 @@ public:
 
     // False if no packet is left. Otherwise payload() and origin() are this packet's.
     bool front(Header &header);
-    void pop() { next_++; }
+    // Most of a long message is middle packets that differ only in their PSNs. This makes front()'s
+    // header stand for such a row, of at most `most` packets, and returns how many it has.
+    u32 widen(Header &header, u32 most) const;
+    void pop(u32 packets = 1) { next_ += packets; }
     u32 packets_left() const { return count_ - next_; }
 
     BufferCursor &payload() { return cursor_; }
@@ -124,6 +127,7 @@ private:
     u32 next_ = 0;
     u32 traced_ = 0; // packets before this one need no tracepoint
     u64 intact_ = 0; // a bit for each packet
+    u64 alike_ = 0;  // and for each that is the one before it over again, with the next PSN
 };
 
 using Arrivals = kxx::List<Arrival>;

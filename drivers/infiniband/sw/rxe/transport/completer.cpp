@@ -36,14 +36,14 @@ void Completer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
         const Box<Arrival> arrival = arrivals.pop_front();
         for (Header header; arrival->front(header); arrival->pop())
             if (admit(qp_, header, arrival->origin()))
-                on_response(header, arrival->payload(), clock);
+                on_response(header, *arrival, clock);
         queue_.retire(recovery_.acked());
     }
     if (arrivals.empty())
         recovery_.conclude();
 }
 
-void Completer::on_response(const Header &header, BufferCursor &payload, Clock &clock)
+void Completer::on_response(Header &header, Arrival &arrival, Clock &clock)
 {
     const Sequence packet = recovery_.acked() + header.psn.since(progress_.psn(recovery_.acked()));
     if (!qp_.can_send() || qp_.route.same_device || packet >= recovery_.sent()) {
@@ -57,14 +57,18 @@ void Completer::on_response(const Header &header, BufferCursor &payload, Clock &
         acknowledge_before(packet + 1, clock);
     } else if (acknowledge_before(packet, clock)) {
         Work &work = queue_.holding(packet);
+        const Sequence piece_end = end_of_piece(work, packet);
+        Payload payload(arrival.payload(), header.payload);
+        const u32 packets = arrival.widen(header, u32(piece_end - packet));
         const rxe_wc_status status =
-            work.status ? work.status : place(work, packet, header, payload);
+            work.status ? work.status : place(work, packet, packets, header, payload);
         if (status != RXE_WC_SUCCESS) {
             queue_.fail(work, status);
             return;
         }
-        progress_.unanswered -= packet + 1 == end_of_piece(work, packet);
-        recovery_.on_acked(qp_.attr, packet + 1, clock);
+        arrival.pop(packets - 1);
+        progress_.unanswered -= packet + packets == piece_end;
+        recovery_.on_acked(qp_.attr, packet + packets, clock);
     }
 }
 
@@ -100,8 +104,8 @@ void Completer::on_nak(Sequence packet, Syndrome nak, Clock &clock)
 }
 
 // A READ that was asked for again may resume with any of the four opcodes.
-rxe_wc_status Completer::place(Work &work, Sequence packet, const Header &header,
-                               BufferCursor &payload)
+rxe_wc_status Completer::place(Work &work, Sequence packet, u32 packets, const Header &header,
+                               Payload &payload)
 {
     const bool atomic = work.kind == Kind::CompareSwap || work.kind == Kind::FetchAdd;
     if (!has_own_response(work.kind) ||
@@ -111,12 +115,13 @@ rxe_wc_status Completer::place(Work &work, Sequence packet, const Header &header
         return place_original(queue_, work, header.operand);
 
     const u32 offset = u32(packet - work.first) * qp_.attr.mtu;
-    const u32 bytes = work.kind == Kind::Read ? kxx::min(qp_.attr.mtu, work.length - offset) : 0;
-    if (header.payload != bytes)
+    const u32 full = packets * qp_.attr.mtu;
+    const u32 bytes = work.kind == Kind::Read ? kxx::min(full, work.length - offset) : 0;
+    if (header.payload != bytes || (packets > 1 && bytes != full))
         return RXE_WC_BAD_RESP_ERR;
     Memory to = queue_.memory(work, offset);
     const Fault fault =
-        packet + 1 == work.end() ? copy_to_end(to, payload, bytes) : copy(to, payload, bytes);
+        packet + packets == work.end() ? copy_to_end(to, payload, bytes) : copy(to, payload, bytes);
     return fault == Fault::None ? RXE_WC_SUCCESS : RXE_WC_LOC_PROT_ERR;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <transport/arrival.hpp>
+#include <transport/payload.hpp>
 #include <transport/recovery.hpp>
 
 namespace rxe {
@@ -36,9 +37,10 @@ public:
     void on_nak(Sequence packet, Syndrome nak, Clock &clock);
 
 private:
-    void on_response(const Header &header, BufferCursor &payload, Clock &clock);
+    void on_response(Header &header, Arrival &arrival, Clock &clock);
     bool acknowledge_before(Sequence end, Clock &clock);
-    rxe_wc_status place(Work &work, Sequence packet, const Header &header, BufferCursor &payload);
+    rxe_wc_status place(Work &work, Sequence packet, u32 packets, const Header &header,
+                        Payload &payload);
 
     QpContext &qp_;
     SendQueue &queue_;

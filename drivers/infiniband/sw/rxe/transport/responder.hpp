@@ -1,33 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
-#include <objects/memory.hpp>
 #include <objects/qp_context.hpp>
 #include <objects/receive_queue.hpp>
 #include <transport/arrival.hpp>
+#include <transport/payload.hpp>
 
 namespace rxe {
 
-// A request's bytes: in a packet, or still in the memory of a QP on the same device.
-class Payload {
-public:
-    explicit Payload(BufferCursor &packet) : packet_(&packet) {}
-    explicit Payload(Memory &memory) : memory_(&memory) {}
-
-    Bytes next(u32 most) { return packet_ ? packet_->next(most) : memory_->next(most); }
-
-    void release()
-    {
-        if (memory_)
-            memory_->release();
-    }
-
-private:
-    BufferCursor *packet_ = nullptr;
-    Memory *memory_ = nullptr;
-};
-
-// One packet; or, from the same device, a slice of a message that stands for several.
+// One packet, or a slice of a message that stands for several.
 struct Request {
     const Header &header;
     const Origin &origin;

@@ -40,14 +40,20 @@ bool Sequencer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
 Sequencer::Fed Sequencer::feed(Arrival &arrival)
 {
     for (Header header; arrival.front(header); arrival.pop()) {
-        if (header.psn == responder_.expected() && replies_.must_wait(header.opcode.kind()))
+        const bool due = header.psn == responder_.expected();
+        if (due && replies_.must_wait(header.opcode.kind()))
             return Fed::Blocked;
 
-        Request request{header, arrival.origin(), Payload(arrival.payload())};
+        Request request{header, arrival.origin(), {arrival.payload(), header.payload}};
+        if (due)
+            request.packets = arrival.widen(header, kSlicePackets);
         const Verdict verdict = responder_.receive(request);
         switch (verdict.outcome) {
         case Verdict::Executed:
-            state_.saved += arrival.was_kept;
+            state_.saved += arrival.was_kept ? request.packets : 0;
+            // Of a row that is not executed, each packet meets its own fate.
+            arrival.pop(request.packets - 1);
+            header.psn = header.psn + (request.packets - 1);
             on_executed(header, verdict);
             break;
         case Verdict::Refused:
