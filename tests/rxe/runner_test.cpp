@@ -2,6 +2,8 @@
 // When a QP runs at once and when it is left to a worker, and how it ends.
 #include "fixture.hpp"
 
+#include <support/kxx_host.hpp>
+
 namespace {
 
 using namespace fake;
@@ -24,6 +26,16 @@ protected:
         return frames > before;
     }
 
+    void stream_then_listen()
+    {
+        for (u32 i = 0; i < 20; i++)
+            post_short();
+        wait();
+        say({.opcode = kAck, .psn = 19, .syndrome = kAcked});
+        qp->post_receive({memory.sge(0, 8)});
+        say({.opcode = kSendOnly, .psn = 0});
+    }
+
     u32 frames = 0;
 };
 
@@ -38,22 +50,59 @@ TEST_F(Runner, SendsAConversationFromItsDoorbell)
 
 TEST_F(Runner, GathersAStreamIntoOneBatch)
 {
+    stream_then_listen(); // the doorbells that make the queue grow send at once
+    frames = 0;
     u32 at_once = 0;
     for (u32 i = 0; i < 20; i++)
         at_once += post_short();
     wait();
-    EXPECT_EQ(at_once, 4U);
+    EXPECT_EQ(at_once, 3U);
     EXPECT_EQ(frames, at_once + 1);
     EXPECT_EQ(heard.size(), 20U);
 }
 
 TEST_F(Runner, ReturnsToTheDoorbellWhenThePeerSpeaks)
 {
-    for (u32 i = 0; i < 20; i++)
-        post_short();
-    qp->post_receive({memory.sge(0, 8)});
-    say({.opcode = kSendOnly, .psn = 0});
+    stream_then_listen();
     EXPECT_TRUE(post_short());
+}
+
+TEST_F(Runner, MakesRoomForMoreRequestsWhenThereIsMemory)
+{
+    post_short();
+    support::allocation_fails = [] { return true; };
+    post_short();
+    support::allocation_fails = nullptr;
+    EXPECT_EQ(wait(), "WriteOnly 0!");
+    post_short();
+    wait();
+    EXPECT_EQ(heard.size(), 2U);
+
+    say({.opcode = kAck, .psn = 2, .syndrome = kAcked});
+    for (u32 i = 0; i < 3; i++)
+        EXPECT_EQ(status(qp->cq), RXE_WC_SUCCESS);
+}
+
+TEST_F(Runner, ReceivesABatchAtOnceOnlyIfWorkersHaveQueues)
+{
+    constexpr u32 kPackets = 60;
+    for (const u32 waiting : {0, 100}) {
+        open();
+        world.waiting_per_worker = waiting;
+        qp->post_receive({memory.sge(0, kPackets * kMtu)});
+        std::vector<Packet> packets;
+        for (u32 psn = 0; psn < kPackets; psn++)
+            packets.push_back({.opcode = kSendMiddle, .psn = psn, .payload = Data(kMtu, 1)});
+        packets.front().opcode = kSendFirst;
+        packets.back().opcode = kSendLast;
+
+        world.deliver(frame_of(packets));
+        if (!waiting) {
+            EXPECT_EQ(status(qp->cq), kNoCompletion);
+            wait();
+        }
+        EXPECT_EQ(status(qp->cq), RXE_WC_SUCCESS);
+    }
 }
 
 // A timer that set itself to the past would spin in its softirq, and the worker would never run.

@@ -51,6 +51,12 @@ struct rxe_host_buffer {
 
     ~rxe_host_buffer() { buffers--; }
 
+    void put()
+    {
+        if (--holds == 0)
+            delete this;
+    }
+
     const u32 bytes;
     const u32 piece_bytes;
     std::vector<Data> pieces;
@@ -74,7 +80,7 @@ void Node::receive(const Frame &frame)
     const rxe_batch batch{buffer,        frame.envelope.data(), u32(frame.envelope.size()),
                           buffer->bytes, frame.stride,          kLink};
     as_rcu_reader([&] { rxe_core_receive(core, &batch, batch.bytes + kSkbOverhead, RXE_NO_VLAN); });
-    rxe_host_buffer_put(buffer);
+    buffer->put();
 }
 
 rxe_sent Node::transmit(Qp &sender, Frame frame)
@@ -154,6 +160,11 @@ void rxe_host_qp_schedule(rxe_host_qp *host)
     });
 }
 
+u32 rxe_host_waiting_per_worker()
+{
+    return world().waiting_per_worker;
+}
+
 void rxe_host_qp_set_timer(rxe_host_qp *host, u64 deadline)
 {
     Qp &qp = living(host);
@@ -205,8 +216,7 @@ void rxe_host_buffer_hold(rxe_host_buffer *buffer)
 
 void rxe_host_buffer_put(rxe_host_buffer *buffer)
 {
-    if (--buffer->holds == 0)
-        delete buffer;
+    buffer->put();
 }
 
 u8 *rxe_host_buffer_run(rxe_host_buffer *buffer, u32 offset, u32 *bytes)
@@ -229,7 +239,7 @@ rxe_sent rxe_host_transmit(rxe_host_qp *host, const rxe_batch *batch)
     for (const Data &piece : batch->buffer->pieces)
         frame.bytes.insert(frame.bytes.end(), piece.begin(), piece.end());
     frame.bytes.resize(batch->bytes);
-    rxe_host_buffer_put(batch->buffer);
+    batch->buffer->put();
     require(frame.packets() <= world().batch_limit, "a batch has too many packets");
     if (world().tap)
         world().tap(frame);

@@ -78,6 +78,7 @@ public:
     bool tracing = false;
     rxe_simd simd;
     u64 worker_delay = 5 * kMicrosecond;
+    u32 waiting_per_worker = 0;
 
 private:
     struct Event {

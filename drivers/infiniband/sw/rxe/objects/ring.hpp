@@ -65,6 +65,13 @@ public:
     using RingEnd::RingEnd;
 
     u32 filled() const { return (kxx::load_acquire(shared_->producer) - consumer_) & mask_; }
+    // The same for anyone but the reader, to whom it is only a hint.
+    u32 seems_filled() const
+    {
+        return (kxx::load_acquire(shared_->producer) - kxx::load_acquire(shared_->consumer)) &
+               mask_;
+    }
+
     const u8 *peek(u32 ahead = 0) const { return slot(consumer_ + ahead); }
 
     void consume(u32 count = 1)

@@ -4,11 +4,14 @@
 namespace rxe {
 namespace {
 
-// Budgets for each of a turn's four jobs. A softirq leaves whole batches to a worker, which is how
-// one connection comes to keep two CPUs busy.
-constexpr u32 kInterruptBudget = 16 << 10;
-constexpr u32 kDoorbellBudget = 128 << 10;
-constexpr u32 kWorkerBudget = 256 << 10;
+// A softirq leaves whole batches to a worker, which is how one connection comes to keep two CPUs
+// busy. But where every worker has a queue, packets would grow cold in it and their sender time
+// out.
+constexpr Share kInterruptShare{.in = 16 << 10, .out = 16 << 10};
+constexpr Share kCrowdedInterruptShare{.in = 128 << 10, .out = 16 << 10};
+constexpr Share kDoorbellShare{.in = 128 << 10, .out = 128 << 10};
+constexpr Share kWorkerShare{.in = 256 << 10, .out = 256 << 10};
+constexpr u32 kCrowd = 2; // QPs that wait for each worker
 
 // A section in which a QP may run, if there can be one here.
 class RunSection : kxx::Pinned {
@@ -44,7 +47,7 @@ public:
         qp_.responder.unlock();
         qp_.runner_.unlock();
         rxe_host_leave();
-        qp_.kick(kDoorbellBudget);
+        qp_.kick(kDoorbellShare);
     }
 
 private:
@@ -142,13 +145,13 @@ void QueuePair::reset()
 void QueuePair::abort()
 {
     // Enough for full rings, and a bound for a process that keeps filling them.
-    constexpr u32 kMostTurns = 2 * RXE_MAX_WR / (kWorkerBudget / Budget::kPacketCost);
+    constexpr u32 kMostTurns = 2 * RXE_MAX_WR / (kWorkerShare.in / Budget::kPacketCost);
 
     static_cast<void>(modify(context.state(), {.state = RXE_QPS_ERR}, RXE_QP_STATE));
     for (u32 turn = 0; turn <= kMostTurns; turn++) {
         const RunSection section;
         const kxx::Locked locked(runner_);
-        if (run(kWorkerBudget))
+        if (run(kWorkerShare))
             break;
     }
 }
@@ -176,7 +179,7 @@ Result<> QueuePair::post_receive(u64 wr_id, Span<const Sge> sges)
         return Errno::Invalid;
     KXX_TRY(own_receives->post(wr_id, sges));
     if (context.state() == RXE_QPS_ERR)
-        kick(kInterruptBudget);
+        kick(kInterruptShare);
     return {};
 }
 
@@ -190,12 +193,19 @@ Result<> QueuePair::on_doorbell()
             return Errno::Invalid;
         }
     }
+    if (context.user && sends_.is_cramped()) {
+        // Short of memory, fewer requests are under way at once.
+        SendQueue::Storage storage = sends_.more_storage().take();
+        const Exclusive exclusive(*this);
+        sends_.adopt(storage);
+        return {};
+    }
     const bool streaming = context.can_send() && outlet_.cadence.leave_to_worker(
                                                      [this] { return context.send_cq.reaped(); });
     if (streaming)
         defer();
     else
-        kick(kDoorbellBudget);
+        kick(kDoorbellShare);
     return {};
 }
 
@@ -219,7 +229,7 @@ void QueuePair::on_packets(const Origin &origin, const PacketRun &run, bool resp
 void QueuePair::on_batch_end()
 {
     if (!bypass.load())
-        kick(kInterruptBudget);
+        kick(rxe_host_waiting_per_worker() < kCrowd ? kInterruptShare : kCrowdedInterruptShare);
 }
 
 // Any number of timers can fall due at once, so their work is left to the scheduler.
@@ -249,10 +259,10 @@ void QueuePair::on_drained()
 
 void QueuePair::on_worker()
 {
-    kick(kWorkerBudget);
+    kick(kWorkerShare);
 }
 
-void QueuePair::kick(u32 budget)
+void QueuePair::kick(Share share)
 {
     const RunSection section;
     const Pass<QueuePair> pass{this};
@@ -265,7 +275,7 @@ void QueuePair::kick(u32 budget)
         if (!runner_.try_lock())
             return;
         has_work_.exchange(false);
-        const bool finished = run(budget);
+        const bool finished = run(share);
         runner_.unlock();
         if (!finished)
             break;
@@ -278,12 +288,12 @@ void QueuePair::kick(u32 budget)
 }
 
 // One turn. Returns whether it did all that can be done for now.
-bool QueuePair::run(u32 budget)
+bool QueuePair::run(Share share)
 {
-    Budget completing(budget);
-    Budget receiving(budget);
-    Budget replying(budget);
-    Budget sending(budget);
+    Budget completing(share.in);
+    Budget receiving(share.in);
+    Budget replying(share.out);
+    Budget sending(share.out);
     Clock clock;
     collect_mail();
     {

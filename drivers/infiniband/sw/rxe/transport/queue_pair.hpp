@@ -65,9 +65,9 @@ private:
         Arrivals responses;
     };
 
-    void kick(u32 budget);
+    void kick(Share share);
     void defer();
-    bool run(u32 budget);
+    bool run(Share share);
     void respond(Batch &batch, Budget &receiving, Budget &replying, Clock &clock);
     void flush_receives(Budget &budget, Clock &clock);
     void set_timer(Clock &clock);

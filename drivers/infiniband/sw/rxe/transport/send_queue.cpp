@@ -67,7 +67,7 @@ constexpr bool can_be_inline(Kind kind)
 
 u32 copies_for(const rxe_qp_init &init)
 {
-    return kxx::min(1U << init.sends.slots_log2, kMostCopies);
+    return init.user ? 1 : kxx::min(1U << init.sends.slots_log2, kMostCopies);
 }
 
 } // namespace
@@ -98,6 +98,28 @@ SendQueue::SendQueue(QpContext &qp, const rxe_qp_init &init, Storage storage)
       stride_(sizeof(Work) + init.inline_bytes), copies_(copies_for(init)),
       signal_all_(init.signal_all)
 {
+}
+
+u32 SendQueue::copies_wanted() const
+{
+    return kxx::min(ring_.seems_filled(), kMostCopies);
+}
+
+Result<SendQueue::Storage> SendQueue::more_storage() const
+{
+    return Storage::make(size_t{stride_} << kxx::ceil_log2(copies_wanted()), KXX_MAY_SLEEP);
+}
+
+void SendQueue::adopt(Storage &storage)
+{
+    if (storage.size() <= storage_.size())
+        return;
+    for (u32 index = 0; index < fetched_; index++)
+        __builtin_memcpy(&storage[size_t{index} * stride_], &at(index), stride_);
+    head_ = 0;
+    copies_.store(u32(storage.size() / stride_));
+    // The caller frees the old one, outside the lock.
+    storage = kxx::exchange(storage_, kxx::move(storage));
 }
 
 Result<> SendQueue::post(const rxe_abi_request &request, Span<const Sge> sges)
@@ -138,7 +160,7 @@ Result<> SendQueue::post(const rxe_abi_request &request, Span<const Sge> sges)
 
 bool SendQueue::fetch()
 {
-    if (fetched_ == copies_ || ring_.filled() <= fetched_)
+    if (fetched_ == copies_.load() || ring_.filled() <= fetched_)
         return false;
 
     const u8 *slot = ring_.peek(fetched_);

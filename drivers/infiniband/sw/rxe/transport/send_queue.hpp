@@ -41,6 +41,13 @@ public:
 
     SendQueue(QpContext &qp, const rxe_qp_init &init, Storage storage);
 
+    // A process's queue has room for only as many copies as it has needed, so an idle QP is small.
+    // The first two need not hold the runner's lock.
+    bool is_cramped() const { return copies_wanted() > copies_.load(); }
+    Result<Storage> more_storage() const;
+    // Takes the storage if it is larger.
+    void adopt(Storage &storage);
+
     // For a kernel consumer, from any context.
     Result<> post(const rxe_abi_request &request, Span<const Sge> sges);
 
@@ -73,9 +80,10 @@ private:
     Work &at(u32 index) const
     {
         return *reinterpret_cast<Work *>(
-            &storage_[size_t{(head_ + index) & (copies_ - 1)} * stride_]);
+            &storage_[size_t{(head_ + index) & (copies_.load() - 1)} * stride_]);
     }
 
+    u32 copies_wanted() const;
     u32 index_holding(Sequence packet) const;
     bool fetch();
     rxe_wc_status read_list(Work &work, const rxe_abi_list &list, const u8 *data) const;
@@ -84,11 +92,11 @@ private:
     QpContext &qp_;
     RingReader ring_;
     kxx::Guarded<RingWriter> writer_;
-    const Storage storage_;
+    Storage storage_;
     const u32 max_sges_;
     const u32 max_inline_;
     const u32 stride_;
-    const u32 copies_;
+    kxx::Atomic<u32> copies_;
     const bool signal_all_;
 
     bool halted_ = false;

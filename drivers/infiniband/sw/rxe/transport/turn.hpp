@@ -38,6 +38,12 @@ private:
     bool ran_out_ = false;
 };
 
+// A turn's budgets: for each of receiving and completing, and for each of sending and replying.
+struct Share {
+    u32 in;
+    u32 out;
+};
+
 // A turn reads the time once, and only if it has a use for it.
 class Clock {
 public:
