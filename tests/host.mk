@@ -14,7 +14,14 @@ define host_build
 @ninja -C build/$@ -j$(HOST_JOBS) $(2)
 endef
 
-.PHONY: soak coverage fuzz
+.PHONY: soak coverage fuzz bench-host
+
+bench-host: ## time the CRC against ISA-L and libdeflate, and count the core's instructions
+	$(call host_build,-DSANITIZE=OFF,crc_bench core_bench)
+	@build/$@/bench/crc_bench --benchmark_repetitions=5 --benchmark_min_time=0.1 \
+		--benchmark_enable_random_interleaving --benchmark_report_aggregates_only | \
+		grep _median | sort -t/ -k2,2n
+	@tests/bench/instructions build/$@/bench/core_bench
 
 soak: ## run the simulator on SEEDS seeds
 	$(call host_build,-DSANITIZE=OFF,rxe_sim)

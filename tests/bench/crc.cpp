@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// Copying with a CRC in one pass, against memcpy followed by ISA-L or by libdeflate.
+#include <wire/crc.hpp>
+
+#include <benchmark/benchmark.h>
+#include <isa-l/crc.h>
+#include <libdeflate.h>
+
+#include <cstring>
+#include <numeric>
+
+namespace {
+
+using rxe::CrcEngine;
+using Pass = u32(u8 *to, const u8 *from, size_t bytes);
+
+template <CrcEngine Engine>
+u32 fused(u8 *to, const u8 *from, size_t bytes)
+{
+    return ~rxe::copy_crc32(Engine, ~0U, to, from, bytes);
+}
+
+u32 isal(u8 *to, const u8 *from, size_t bytes)
+{
+    std::memcpy(to, from, bytes);
+    return crc32_gzip_refl(0, to, bytes);
+}
+
+u32 libdeflate(u8 *to, const u8 *from, size_t bytes)
+{
+    std::memcpy(to, from, bytes);
+    return libdeflate_crc32(0, to, bytes);
+}
+
+void measure(benchmark::State &state, Pass *pass)
+{
+    // As in a packet, the copy lies behind a BTH.
+    alignas(4096) static u8 from[64 << 10], packet[sizeof(from) + 4096];
+    u8 *to = packet + 2048 + 12;
+    const size_t bytes = state.range(0);
+    std::iota(from, from + bytes, 0);
+    if (pass(to, from, bytes) != libdeflate_crc32(0, from, bytes))
+        state.SkipWithError("the CRC is wrong");
+    for (auto _ : state) {
+        benchmark::DoNotOptimize(pass(to, from, bytes));
+        benchmark::ClobberMemory();
+    }
+    state.SetBytesProcessed(state.iterations() * bytes);
+}
+
+void add(const char *name, Pass *pass)
+{
+    benchmark::RegisterBenchmark(name, measure, pass)->Arg(1 << 10)->Arg(4 << 10)->Arg(64 << 10);
+}
+
+} // namespace
+
+int main(int argc, char **argv)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx512vl"))
+        add("fused VPCLMULQDQ", fused<CrcEngine::Vpclmulqdq>);
+    if (__builtin_cpu_supports("pclmul"))
+        add("fused PCLMULQDQ", fused<CrcEngine::Pclmulqdq>);
+#endif
+    add("fused portable", fused<CrcEngine::Portable>);
+    add("memcpy, ISA-L", isal);
+    add("memcpy, libdeflate", libdeflate);
+    benchmark::Initialize(&argc, argv);
+    benchmark::RunSpecifiedBenchmarks();
+}
