@@ -48,7 +48,7 @@ lint: ## the linters alone
 	@qemu-test/check lint
 
 bench: ## compare with the stock driver; BENCH passes options, such as --help
-	@scripts/setup lab
+	@scripts/setup bench
 	@qemu-test/bench $(BENCH)
 	@$(if $(BENCH),,qemu-test/bench-ipoib)
 

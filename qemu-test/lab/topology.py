@@ -56,7 +56,7 @@ def dummy(guest: Guest) -> End:
     return end
 
 
-def _veth_ends(guest: Guest, namespaces: bool) -> list[End]:
+def _veth_ends(guest: Guest, namespaces: bool, mtu: int = 1500) -> list[End]:
     both = [End(guest, f"10.1.0.{side}", f"rxe_veth{side}", f"veth{side}",
                 f"side{side}" if namespaces else "") for side in (1, 2)]
     script = ["ip link add veth1 type veth peer name veth2"]
@@ -68,7 +68,7 @@ def _veth_ends(guest: Guest, namespaces: bool) -> list[End]:
             link set lo up
             address add {end.address}/24 dev {end.netdev}
             address add fd01::{side}/64 dev {end.netdev} nodad
-            link set {end.netdev} up" """)
+            link set {end.netdev} mtu {mtu} up" """)
     script += [f"{end.prefix} rdma link add {end.device} type rxe netdev {end.netdev}"
                for end in both]
     guest.load_rxe()
@@ -82,16 +82,16 @@ def namespaces(guest: Guest) -> list[End]:
 
 
 @contextmanager
-def veth(guest: Guest) -> Iterator[list[End]]:
+def veth(guest: Guest, mtu: int = 1500) -> Iterator[list[End]]:
     """Both ends in the first namespace, the only one in which the stock driver works.
 
     The IPv4 addresses are both local, so rules ahead of the local table force them over the link.
     """
-    both = _veth_ends(guest, namespaces=False)
+    both = _veth_ends(guest, namespaces=False, mtu=mtu)
     rules = ["pref 100 lookup local"]
     for table, (end, other) in enumerate((both, both[::-1]), start=101):
-        rules += [f"pref 10 iif {end.netdev} lookup local",
-                  f"pref 20 from {end.address} to {other.address} iif lo lookup {table}"]
+        rules += [f"pref 10 iif {end.netdev} to {end.address} lookup local",
+                  f"pref 20 from {end.address} to {other.address} lookup {table}"]
         guest.run(f"""
             echo 1 >/proc/sys/net/ipv4/conf/{end.netdev}/accept_local
             echo 0 >/proc/sys/net/ipv4/conf/{end.netdev}/rp_filter

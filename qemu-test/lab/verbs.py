@@ -19,14 +19,14 @@ def configure() -> None:
 
 
 @functools.cache
-def _build() -> None:
+def _build(name: str) -> None:
     configure()
-    host.run("ninja", "-C", TREE)
+    host.run("ninja", "-C", TREE, name)
 
 
 def install(name: str, *guests: Guest) -> str:
     """Put a program on the guests' path. They may have cached an older build directory."""
-    _build()
+    _build(name)
     for guest in guests:
         shutil.copy(TREE / "bin" / name, guest.shared)
         guest.run(f"[ -e /usr/bin/{name} ] || cp /run/shared/{name} /usr/bin")

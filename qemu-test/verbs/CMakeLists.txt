@@ -9,6 +9,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY bin)
 add_compile_options(-Og -Wall -Wextra -Werror -Wno-missing-field-initializers -Wno-missing-braces)
 find_package(GTest REQUIRED)
 
+set(rxe ../../drivers/infiniband/sw/rxe)
+add_executable(ceilings ceilings.cpp ${rxe}/wire/crc.cpp)
+target_include_directories(ceilings PRIVATE ${rxe} ../../include)
+target_compile_options(ceilings PRIVATE -O2 -fno-tree-vectorize) # as in the kernel
+
 add_library(support STATIC node.cpp qp.cpp)
 target_link_libraries(support ibverbs)
 link_libraries(support)
@@ -19,5 +24,7 @@ target_link_libraries(verbs_test GTest::gtest)
 
 add_executable(mixed_traffic mixed_traffic.cpp)
 add_executable(device_holder device_holder.cpp)
+add_executable(mesh mesh.cpp)
+add_executable(scale scale.cpp)
 add_executable(random_verbs random_verbs.cpp)
 set_target_properties(random_verbs PROPERTIES ENABLE_EXPORTS ON) # for its mmap()

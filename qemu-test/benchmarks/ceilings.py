@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""What no driver can beat in the same guest: the CRC alone, memcpy, and TCP on the same link."""
+
+import json
+
+from lab import LabError, verbs
+from lab.programs import ports
+from lab.topology import End
+
+from .model import Benchmark, Row, Setting
+from .settings import JUMBO, LOSSY, ONE_DEVICE, TWO_GUESTS, VETH
+
+TABLE = "Ceilings"
+CRC = "the CRC alone"
+MEMCPY = "memcpy"
+
+
+def _tcp_name(setting: Setting) -> str:
+    return f"TCP {setting.name}"
+
+
+def of(setting: Setting) -> tuple[str, ...]:
+    return (CRC, MEMCPY, _tcp_name(setting)) if setting.crosses_link else (MEMCPY,)
+
+
+def _passes(server: End, client: End, seconds: int) -> list[float]:
+    return [*map(float, client.run(verbs.install("ceilings", client.guest)).stdout.split())]
+
+
+def _tcp(server: End, client: End, seconds: int) -> list[float]:
+    port = next(ports)
+    job = server.start(f"iperf3 -s -1 -p {port}")
+    server.guest.wait_for_listener(port)
+    before = client.bytes_carried()
+    report = json.loads(client.run(
+        f"iperf3 -J -B {client.address} -c {server.address} -p {port} -t {seconds}").stdout)
+    if "error" in report:  # with -J, iperf3's status does not tell
+        raise LabError(report["error"])
+    job.wait()
+    received = report["end"]["sum_received"]
+    if client.bytes_carried() - before < received["bytes"]:
+        raise LabError(f"TCP did not cross {client.netdev}")
+    return [received["bits_per_second"] / 8e6]
+
+
+BENCHMARKS = [
+    Benchmark(ONE_DEVICE, _passes, (Row(CRC, "MB/s", TABLE), Row(MEMCPY, "MB/s", TABLE)),
+              ("ours",)),
+    *(Benchmark(setting, _tcp, (Row(_tcp_name(setting), "MB/s", TABLE),), ("ours",))
+      for setting in (VETH, JUMBO, LOSSY, TWO_GUESTS)),
+]

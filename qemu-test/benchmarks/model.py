@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""A benchmark runs in a setting, and gives a figure for each of its rows."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from statistics import median
+
+from lab import Guest
+from lab.topology import End
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    build: Callable[[list[Guest]], AbstractContextManager[list[End]]]
+    nodes: int = 1
+    crosses_link: bool = True
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    unit: str
+    table: str
+    less_is_better: bool = False
+    # How many times better than stock ours must be; if stock does not run, what ours must reach.
+    floor: float | None = None
+    ceilings: tuple[str, ...] = ()  # the rows that bound this one
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    setting: Setting
+    measure: Callable[[End, End, int], Sequence[float]]  # server, client, seconds
+    rows: tuple[Row, ...]
+    drivers: tuple[str, ...] = ("stock", "ours")
+
+
+class Results:
+    def __init__(self) -> None:
+        self.samples: dict[Row, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+
+    def rows(self, table: str) -> list[Row]:
+        return [row for row in self.samples if row.table == table]
+
+    def median(self, row: Row, driver: str = "ours") -> float:
+        return median(self.samples[row][driver])
+
+    def gain(self, row: Row) -> float | None:
+        if "stock" not in self.samples[row]:
+            return None
+        ratio = self.median(row) / self.median(row, "stock")
+        return 1 / ratio if row.less_is_better else ratio
+
+    def missed(self, row: Row) -> bool:
+        if row.floor is None:
+            return False
+        if (gain := self.gain(row)) is not None:
+            return gain < row.floor
+        return self.median(row) > row.floor if row.less_is_better else self.median(row) < row.floor
+
+    def ceiling(self, row: Row) -> Row | None:
+        """The lowest of those that apply."""
+        return min((other for other in self.samples if other.name in row.ceilings),
+                   key=self.median, default=None)

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""The figures, as Markdown tables and as JSON."""
+
+import json
+
+from .model import Results, Row
+
+
+def _cells(results: Results, row: Row) -> dict[str, str]:
+    def spread(driver: str) -> str:
+        figures = results.samples[row].get(driver)
+        if not figures:
+            return ""
+        return f"{results.median(row, driver):,.1f} ({min(figures):,.1f} to {max(figures):,.1f})"
+
+    gain, ceiling = results.gain(row), results.ceiling(row)
+    return {
+        "Work": row.name,
+        "Unit": row.unit,
+        "Stock: median (range)": spread("stock"),
+        "Ours: median (range)": spread("ours"),
+        "Times better": f"{gain:.2f}" if gain else "",
+        "Target": f"{row.floor:.3g}{' MISSED' if results.missed(row) else ''}" if row.floor else "",
+        "Of the lowest ceiling":
+            f"{results.median(row) / results.median(ceiling):.0%} of {ceiling.name} "
+            f"({results.median(ceiling):,.0f})" if ceiling else "",
+    }
+
+
+def _table(lines: list[dict[str, str]]) -> str:
+    columns = [[heading, *(line[heading] for line in lines)]
+               for heading in lines[0] if any(line[heading] for line in lines)]
+    for column in columns:
+        width = max(map(len, column))
+        column[:] = [text.ljust(width) for text in column]
+        column.insert(1, "-" * width)
+    return "".join(f"| {' | '.join(line)} |\n" for line in zip(*columns))
+
+
+def markdown(results: Results) -> str:
+    return "\n".join(
+        f"{table}\n\n{_table([_cells(results, row) for row in results.rows(table)])}"
+        for table in dict.fromkeys(row.table for row in results.samples))
+
+
+def as_json(results: Results) -> str:
+    return json.dumps([
+        {"table": row.table, "work": row.name, "unit": row.unit, "samples": samples,
+         "times_better": results.gain(row), "target": row.floor, "missed": results.missed(row)}
+        for row, samples in results.samples.items()], indent=2, ensure_ascii=False)
