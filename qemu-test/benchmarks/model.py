@@ -63,5 +63,5 @@ class Results:
 
     def ceiling(self, row: Row) -> Row | None:
         """The lowest of those that apply."""
-        return min((other for other in self.samples if other.name in row.ceilings),
-                   key=self.median, default=None)
+        applying = [other for other in self.samples if other.name in row.ceilings]
+        return min(applying, key=self.median) if applying else None
