@@ -20,7 +20,7 @@
 #define RDMA_NETDEV_PKEY_TABLE	((enum rdma_netdev_t)0x49504f50)
 
 /* Changes with any layout or rule in this file. */
-#define IB_IPOIB_ACCEL_VERSION	1
+#define IB_IPOIB_ACCEL_VERSION	2
 
 /* The start of each table. */
 struct ib_ipoib_tag {
@@ -49,14 +49,14 @@ struct ib_ipoib_tag {
  * @dgid: where it leads
  * @dmac: the next hop on the lower device
  * @ref: see ipoib_ah_get()
- * @rcu: private to IPoIB
+ * @release: private to IPoIB
  */
 struct ipoib_ah {
 	struct ib_ah *ah;
 	union ib_gid dgid;
 	u8 dmac[ETH_ALEN];
 	struct kref ref;
-	struct rcu_head rcu;
+	void (*release)(struct kref *ref);
 };
 
 /* Keeps @ah beyond the return of send(), until ib_dev_stop() at the latest. */
@@ -65,17 +65,10 @@ static inline void ipoib_ah_get(struct ipoib_ah *ah)
 	kref_get(&ah->ref);
 }
 
-static inline void ipoib_ah_release(struct kref *ref)
-{
-	struct ipoib_ah *ah = container_of(ref, struct ipoib_ah, ref);
-
-	rdma_destroy_ah(ah->ah, 0);
-	kfree(ah);
-}
-
+/* From any context. */
 static inline void ipoib_ah_put(struct ipoib_ah *ah)
 {
-	kref_put(&ah->ref, ipoib_ah_release);
+	kref_put(&ah->ref, ah->release);
 }
 
 /* Where a received datagram came from, and whom it was for. */

@@ -154,6 +154,13 @@ static int fake_destroy_qp(struct ib_qp *qp, struct ib_udata *udata)
 	return 0;
 }
 
+static int fake_destroy_ah(struct ib_ah *ah, u32 flags)
+{
+	to_fake(ah->device)->ahs_destroyed++;
+	to_fake(ah->device)->ahs_destroyed_atomically += !preemptible();
+	return 0;
+}
+
 static int fake_modify_cq(struct ib_cq *cq, u16 count, u16 usecs)
 {
 	to_fake(cq->device)->moderation_usecs = usecs;
@@ -168,7 +175,6 @@ FAKE_VERB(int, gid, 0, const struct ib_gid_attr *attr, void **context)
 FAKE_VERB(int, pd, 0, struct ib_pd *pd, struct ib_udata *udata)
 FAKE_VERB(int, create_ah, 0, struct ib_ah *ah, struct rdma_ah_init_attr *attr,
 	  struct ib_udata *udata)
-FAKE_VERB(int, destroy_ah, 0, struct ib_ah *ah, u32 flags)
 FAKE_VERB(int, create_cq, 0, struct ib_cq *cq, const struct ib_cq_init_attr *attr,
 	  struct uverbs_attr_bundle *attrs)
 FAKE_VERB(int, destroy_cq, 0, struct ib_cq *cq, struct ib_udata *udata)

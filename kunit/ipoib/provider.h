@@ -21,6 +21,8 @@ struct fake_device {
 	/* The table's entries but send, a letter for each call; groups only if broadcast. */
 	char calls[16];
 	int verbs_qps;
+	int ahs_destroyed;
+	int ahs_destroyed_atomically;
 	u16 moderation_usecs;
 	u32 sent_qpn;
 	u32 sent_qkey;

@@ -140,26 +140,53 @@ static void failing_init(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fake->verbs_qps, 0);
 }
 
-static void order_of_calls(struct kunit *test)
+static void bring_up(struct kunit *test, struct net_device *dev)
 {
-	struct net_device *dev = add_interface(test);
 	struct fake_device *fake = test->priv;
-	int tries;
 
 	rtnl_lock();
 	KUNIT_EXPECT_EQ(test, dev_open(fake->lower, NULL) ?: dev_open(dev, NULL), 0);
 	rtnl_unlock();
+}
 
-	for (tries = 0; tries < 100; tries++) {
+/* Broadcasts until a packet reaches the provider. */
+static void expect_traffic(struct kunit *test, struct net_device *dev)
+{
+	struct fake_device *fake = test->priv;
+	int tries = 100;
+
+	reinit_completion(&fake->sent);
+	do
 		arp_send(ARPOP_REQUEST, ETH_P_ARP, 0, dev, 0, NULL, dev->dev_addr, NULL);
-		if (wait_for_completion_timeout(&fake->sent, HZ / 10))
-			break;
-	}
+	while (!wait_for_completion_timeout(&fake->sent, HZ / 10) && --tries);
+	KUNIT_EXPECT_GT(test, tries, 0);
+}
+
+static void order_of_calls(struct kunit *test)
+{
+	struct net_device *dev = add_interface(test);
+	struct fake_device *fake = test->priv;
+
+	bring_up(test, dev);
+	expect_traffic(test, dev);
 
 	ib_unregister_device(&fake->ib);
 	KUNIT_EXPECT_EQ(test, fake->sent_qpn, IB_MULTICAST_QPN);
 	KUNIT_EXPECT_EQ(test, fake->sent_qkey, 0x0b1b);
 	KUNIT_EXPECT_STREQ(test, fake->calls, "IOAaoi");
+}
+
+static void address_handles_end_in_a_task(struct kunit *test)
+{
+	struct net_device *dev = add_interface(test);
+	struct fake_device *fake = test->priv;
+
+	bring_up(test, dev);
+	expect_traffic(test, dev);
+
+	ib_unregister_device(&fake->ib);
+	KUNIT_EXPECT_GT(test, fake->ahs_destroyed, 0);
+	KUNIT_EXPECT_EQ(test, fake->ahs_destroyed_atomically, 0);
 }
 
 static void coalescing_reaches_the_cq(struct kunit *test)
@@ -207,6 +234,7 @@ static struct kunit_case selection_cases[] = {
 	KUNIT_CASE(without_detach_mcast),
 	KUNIT_CASE(failing_init),
 	KUNIT_CASE(order_of_calls),
+	KUNIT_CASE(address_handles_end_in_a_task),
 	KUNIT_CASE(coalescing_reaches_the_cq),
 	{}
 };

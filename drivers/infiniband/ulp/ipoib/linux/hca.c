@@ -146,6 +146,7 @@ static int ipoib_add_hca(struct ib_device *device)
 	hca->max_mtu = max_mtu;
 	hca->ops = ipoib_choose_ops(device);
 	hca->pkeys = ib_get_pkey_table_ops(device);
+	INIT_WORK(&hca->reaper, ipoib_reap_ahs);
 	INIT_IB_EVENT_HANDLER(&hca->events, device, ipoib_hca_event);
 	ib_register_event_handler(&hca->events);
 	ib_set_client_data(device, &ipoib_client, hca);
@@ -176,6 +177,7 @@ static void ipoib_remove_hca(struct ib_device *device, void *client_data)
 
 	ib_unregister_event_handler(&hca->events);
 	rcu_barrier();	/* for ipoib_host_free_ah() */
+	flush_work(&hca->reaper);
 	ib_dealloc_pd(hca->pd);
 	kfree(hca);
 }

@@ -22,6 +22,13 @@ struct ipoib_query {
 	int status;		/* -EINPROGRESS until addr is final */
 };
 
+struct ipoib_owned_ah {
+	struct ipoib_ah shared;
+	struct ipoib_hca *hca;
+	struct rcu_head rcu;
+	struct llist_node dead;
+};
+
 void ipoib_service(struct work_struct *work)
 {
 	struct ipoib_priv *priv = container_of(work, struct ipoib_priv, service.work);
@@ -194,6 +201,27 @@ void ipoib_host_free_query(struct ipoib_query *query)
 	kfree(query);
 }
 
+void ipoib_reap_ahs(struct work_struct *work)
+{
+	struct ipoib_hca *hca = container_of(work, struct ipoib_hca, reaper);
+	struct ipoib_owned_ah *owned, *next;
+
+	llist_for_each_entry_safe(owned, next, llist_del_all(&hca->dead_ahs), dead) {
+		rdma_destroy_ah(owned->shared.ah, RDMA_DESTROY_AH_SLEEPABLE);
+		kfree(owned);
+	}
+}
+
+/* The last reference goes in a softirq, where not every provider can destroy a handle. */
+static void ipoib_release_ah(struct kref *ref)
+{
+	struct ipoib_owned_ah *owned = container_of(ref, struct ipoib_owned_ah, shared.ref);
+	struct ipoib_hca *hca = owned->hca;
+
+	llist_add(&owned->dead, &hca->dead_ahs);
+	queue_work(system_unbound_wq, &hca->reaper);
+}
+
 struct ipoib_ah *ipoib_host_create_ah(struct ipoib_query *query)
 {
 	struct ipoib_rdma_netdev *rn = query->priv->rn;
@@ -201,17 +229,21 @@ struct ipoib_ah *ipoib_host_create_ah(struct ipoib_query *query)
 		.type = RDMA_AH_ATTR_TYPE_ROCE,
 		.port_num = rn->rn.port_num,
 	};
+	struct ipoib_owned_ah *owned;
 	struct ipoib_ah *ah;
 
 	ipoib_debug(query->priv, debug_level, "path to %pI6c: %d\n", &query->dgid, query->status);
 	if (query->status)
 		return NULL;
 
-	ah = kzalloc(sizeof(*ah), GFP_KERNEL);
-	if (!ah)
+	owned = kzalloc(sizeof(*owned), GFP_KERNEL);
+	if (!owned)
 		return NULL;
 
+	owned->hca = query->priv->hca;
+	ah = &owned->shared;
 	kref_init(&ah->ref);
+	ah->release = ipoib_release_ah;
 	ah->dgid = query->dgid;
 	memcpy(ah->dmac, query->addr.dst_dev_addr, ETH_ALEN);
 
@@ -220,7 +252,7 @@ struct ipoib_ah *ipoib_host_create_ah(struct ipoib_query *query)
 	attr.grh.sgid_attr = rn->sgid_attr;
 	ah->ah = rdma_create_ah(rn->pd, &attr, RDMA_CREATE_AH_SLEEPABLE);
 	if (IS_ERR(ah->ah)) {
-		kfree(ah);
+		kfree(owned);
 		return NULL;
 	}
 	return ah;
@@ -228,10 +260,10 @@ struct ipoib_ah *ipoib_host_create_ah(struct ipoib_query *query)
 
 static void ipoib_put_ah_rcu(struct rcu_head *rcu)
 {
-	ipoib_ah_put(container_of(rcu, struct ipoib_ah, rcu));
+	ipoib_ah_put(&container_of(rcu, struct ipoib_owned_ah, rcu)->shared);
 }
 
 void ipoib_host_free_ah(struct ipoib_ah *ah)
 {
-	call_rcu(&ah->rcu, ipoib_put_ah_rcu);
+	call_rcu(&container_of(ah, struct ipoib_owned_ah, shared)->rcu, ipoib_put_ah_rcu);
 }

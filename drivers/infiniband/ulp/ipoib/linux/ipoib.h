@@ -43,6 +43,8 @@ struct ipoib_hca {
 	const struct ib_pkey_table_ops *pkeys;	/* or NULL */
 	enum ib_mtu max_mtu;
 	struct ib_event_handler events;
+	struct llist_head dead_ahs;
+	struct work_struct reaper;
 };
 
 enum ipoib_origin {
@@ -143,6 +145,7 @@ void ipoib_report_too_big(struct ipoib_priv *priv);
 
 /* host.c */
 void ipoib_service(struct work_struct *work);
+void ipoib_reap_ahs(struct work_struct *work);
 
 /* cm.c */
 u32 ipoib_cm_receive_size(struct ib_device *device, u32 port);
