@@ -154,6 +154,64 @@ static int fake_destroy_qp(struct ib_qp *qp, struct ib_udata *udata)
 	return 0;
 }
 
+static int fake_modify_qp(struct ib_qp *qp, struct ib_qp_attr *attr, int mask,
+			  struct ib_udata *udata)
+{
+	static const char * const letters[IB_QPS_ERR + 1] = {
+		[IB_QPS_RESET] = "0", [IB_QPS_INIT] = "I", [IB_QPS_RTR] = "R", [IB_QPS_RTS] = "S",
+	};
+	struct fake_device *fake = to_fake(qp->device);
+
+	strlcat(fake->states, letters[attr->qp_state] ?: "?", sizeof(fake->states));
+	if (attr->qp_state == IB_QPS_RESET) {
+		fake->receives = 0;
+		WRITE_ONCE(fake->failed, false);
+	}
+	return 0;
+}
+
+/* Nothing completes: a reset must free what was posted. */
+static int fake_post_send(struct ib_qp *qp, const struct ib_send_wr *wr,
+			  const struct ib_send_wr **bad)
+{
+	if (!READ_ONCE(to_fake(qp->device)->failed))
+		complete(&to_fake(qp->device)->sent);
+	return 0;
+}
+
+static int fake_post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr,
+			  const struct ib_recv_wr **bad)
+{
+	to_fake(qp->device)->receive = wr->wr_cqe;
+	to_fake(qp->device)->receives++;
+	return 0;
+}
+
+static int fake_create_cq(struct ib_cq *cq, const struct ib_cq_init_attr *attr,
+			  struct uverbs_attr_bundle *attrs)
+{
+	to_fake(cq->device)->cq = cq;
+	return 0;
+}
+
+static int fake_poll_cq(struct ib_cq *cq, int count, struct ib_wc *wc)
+{
+	*wc = (struct ib_wc) {
+		.wr_cqe = xchg(&to_fake(cq->device)->flushed, NULL),
+		.status = IB_WC_WR_FLUSH_ERR,
+	};
+	return !!wc->wr_cqe;
+}
+
+void fake_fail_qp(struct fake_device *fake)
+{
+	WRITE_ONCE(fake->failed, true);
+	WRITE_ONCE(fake->flushed, fake->receive);
+	local_bh_disable();
+	fake->cq->comp_handler(fake->cq, fake->cq->cq_context);
+	local_bh_enable();
+}
+
 static int fake_destroy_ah(struct ib_ah *ah, u32 flags)
 {
 	to_fake(ah->device)->ahs_destroyed++;
@@ -175,17 +233,9 @@ FAKE_VERB(int, gid, 0, const struct ib_gid_attr *attr, void **context)
 FAKE_VERB(int, pd, 0, struct ib_pd *pd, struct ib_udata *udata)
 FAKE_VERB(int, create_ah, 0, struct ib_ah *ah, struct rdma_ah_init_attr *attr,
 	  struct ib_udata *udata)
-FAKE_VERB(int, create_cq, 0, struct ib_cq *cq, const struct ib_cq_init_attr *attr,
-	  struct uverbs_attr_bundle *attrs)
 FAKE_VERB(int, destroy_cq, 0, struct ib_cq *cq, struct ib_udata *udata)
-FAKE_VERB(int, poll_cq, 0, struct ib_cq *cq, int count, struct ib_wc *wc)
 FAKE_VERB(int, notify_cq, 0, struct ib_cq *cq, enum ib_cq_notify_flags flags)
-FAKE_VERB(int, modify_qp, -EIO, struct ib_qp *qp, struct ib_qp_attr *attr, int mask,
-	  struct ib_udata *udata)
-FAKE_VERB(int, post_send, -EIO, struct ib_qp *qp, const struct ib_send_wr *wr,
-	  const struct ib_send_wr **bad)
-FAKE_VERB(int, post_recv, -EIO, struct ib_qp *qp, const struct ib_recv_wr *wr,
-	  const struct ib_recv_wr **bad)
+FAKE_VERB(int, mcast, 0, struct ib_qp *qp, union ib_gid *gid, u16 lid)
 FAKE_VERB(struct ib_mr *, get_dma_mr, ERR_PTR(-EIO), struct ib_pd *pd, int access)
 FAKE_VERB(struct ib_mr *, reg_user_mr, ERR_PTR(-EIO), struct ib_pd *pd, u64 start, u64 length,
 	  u64 iova, int access, struct ib_udata *udata)
@@ -217,6 +267,8 @@ static const struct ib_device_ops fake_ops = {
 	.destroy_qp = fake_destroy_qp,
 	.post_send = fake_post_send,
 	.post_recv = fake_post_recv,
+	.attach_mcast = fake_mcast,
+	.detach_mcast = fake_mcast,
 	.get_dma_mr = fake_get_dma_mr,
 	.reg_user_mr = fake_reg_user_mr,
 	.dereg_mr = fake_dereg_mr,

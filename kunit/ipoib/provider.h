@@ -27,11 +27,21 @@ struct fake_device {
 	u32 sent_qpn;
 	u32 sent_qkey;
 	struct completion sent;
+
+	/* The plain path's QP. */
+	char states[16];	/* the initial of each that it has entered; 0 for RESET */
+	struct ib_cq *cq;
+	struct ib_cqe *receive;	/* the last one posted */
+	struct ib_cqe *flushed;	/* for the next poll */
+	int receives;		/* posted since RESET */
+	bool failed;
 };
 
 /* With a whole table. */
 struct fake_device *fake_alloc(void);
 int fake_register(struct fake_device *fake);
+/* Puts the plain path's QP in error, which flushes a receive. */
+void fake_fail_qp(struct fake_device *fake);
 /* Also frees @fake. */
 void fake_unregister(struct fake_device *fake);
 

@@ -189,6 +189,27 @@ static void address_handles_end_in_a_task(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fake->ahs_destroyed_atomically, 0);
 }
 
+static void plain_path_recovers_from_a_qp_error(struct kunit *test)
+{
+	struct fake_device *fake = test->priv;
+	struct net_device *dev;
+	int depth, tries;
+
+	fake->has_table = false;
+	dev = add_interface(test);
+	depth = ipoib_rdma_netdev(dev)->recv_queue_size;
+	bring_up(test, dev);
+	expect_traffic(test, dev);
+	KUNIT_ASSERT_EQ(test, fake->receives, depth);
+
+	fake_fail_qp(fake);
+	expect_traffic(test, dev);
+	for (tries = 0; tries < 100 && READ_ONCE(fake->receives) < depth; tries++)
+		msleep(100);
+	KUNIT_EXPECT_EQ(test, fake->receives, depth);
+	KUNIT_EXPECT_STREQ(test, fake->states, "IRS0IRS");
+}
+
 static void coalescing_reaches_the_cq(struct kunit *test)
 {
 	struct ethtool_coalesce wanted = { .rx_coalesce_usecs = 50 }, read = {};
@@ -235,6 +256,7 @@ static struct kunit_case selection_cases[] = {
 	KUNIT_CASE(failing_init),
 	KUNIT_CASE(order_of_calls),
 	KUNIT_CASE(address_handles_end_in_a_task),
+	KUNIT_CASE(plain_path_recovers_from_a_qp_error),
 	KUNIT_CASE(coalescing_reaches_the_cq),
 	{}
 };
