@@ -113,6 +113,21 @@ def test_follows_the_lower_device(pair):
     second.ping(first.ipv4)
 
 
+def test_the_port_keeps_its_first_gid_when_its_mac_changes(pair):
+    first, second = connect(pair, "mode connected")
+    guest = first.guest
+    first.ping(second.ipv4, "-s 3000")
+    try:
+        guest.run("ip link set eth0 address 52:54:00:00:00:77")
+        guest.wait_until("grep -qs fe00:0077 /sys/class/infiniband/rxe0/ports/1/gids/0")
+        guest.run("ip link add link eth0 name ib1 type ipoib")
+        second.guest.run("ip neighbour flush dev eth0")
+        first.ping(second.ipv4, "-s 3000")
+    finally:
+        guest.run(f"ip link set eth0 address {guest.mac}")
+        second.guest.run("ip neighbour flush dev eth0")
+
+
 @pytest.mark.debug
 @pytest.mark.full
 @pytest.mark.parametrize("removal", ["rdma link del rxe0", "rmmod ib_ipoib", "ip link del ib0"])

@@ -4,29 +4,76 @@
 
 #include "ipoib.h"
 
+/* Waits between looks for a lost default GID, each twice the last: 10 s in all. */
+#define IPOIB_FIRST_RESCAN_MS	10
+#define IPOIB_LAST_RESCAN_MS	5120
+
 static LIST_HEAD(ipoib_hcas);
 
-/* Under RTNL. A RoCE port's first GID is made from its Ethernet device's MAC. */
+/*
+ * Under RTNL. ib_device_get_netdev() is not exported by every kernel, and
+ * ib_device_get_by_netdev() names no port and only one of an interface's devices.
+ */
 static struct net_device *ipoib_port_netdev(struct ib_device *device, u32 port)
 {
-	const struct ib_gid_attr *attr;
 	struct net_device *lower;
 
 	if (!rdma_protocol_roce_udp_encap(device, port))
 		return NULL;
 
-	attr = rdma_get_gid_attr(device, port, 0);
-	if (IS_ERR(attr))
+	rcu_read_lock();
+	lower = rcu_dereference(device->port_data[port].netdev);
+	dev_hold(lower);
+	rcu_read_unlock();
+	if (!lower && device->ops.get_netdev)
+		lower = device->ops.get_netdev(device, port);
+	if (!lower)
 		return NULL;
 
-	rcu_read_lock();
-	lower = rdma_read_gid_attr_ndev_rcu(attr);
-	if (IS_ERR(lower) || lower->reg_state != NETREG_REGISTERED)
-		lower = NULL;
-	rcu_read_unlock();
-
-	rdma_put_gid_attr(attr);
+	if (lower->reg_state != NETREG_REGISTERED) {
+		dev_put(lower);
+		return NULL;
+	}
+	/* RTNL keeps it registered. */
+	dev_put(lower);
 	return lower;
+}
+
+static bool ipoib_lacks_default_gid(struct ib_device *device)
+{
+	union ib_gid gid;
+	u32 port;
+
+	rdma_for_each_port(device, port)
+		if (rdma_protocol_roce_udp_encap(device, port) &&
+		    rdma_query_gid(device, port, 0, &gid))
+			return true;
+	return false;
+}
+
+static void ipoib_rescan(struct work_struct *work)
+{
+	struct ipoib_hca *hca = container_of(work, struct ipoib_hca, rescan.work);
+	unsigned int wait_ms = 2 * READ_ONCE(hca->rescan_ms);
+
+	if (!ipoib_lacks_default_gid(hca->device))
+		return;
+
+	rdma_roce_rescan_device(hca->device);
+	WRITE_ONCE(hca->rescan_ms, wait_ms);
+	if (wait_ms <= IPOIB_LAST_RESCAN_MS)
+		queue_delayed_work(system_unbound_wq, &hca->rescan, msecs_to_jiffies(wait_ms));
+}
+
+/*
+ * When a MAC changes, the RDMA core replaces the GID that it made from it. If an
+ * interface still holds the old one, the new one finds its place taken, and the
+ * core does not try again. The last references go a while after this call.
+ */
+void ipoib_gid_released(struct ipoib_hca *hca)
+{
+	WRITE_ONCE(hca->rescan_ms, IPOIB_FIRST_RESCAN_MS);
+	mod_delayed_work(system_unbound_wq, &hca->rescan, msecs_to_jiffies(IPOIB_FIRST_RESCAN_MS));
 }
 
 /* Plans a parent interface on the RoCE port of @lower, if it has one. */
@@ -147,6 +194,7 @@ static int ipoib_add_hca(struct ib_device *device)
 	hca->ops = ipoib_choose_ops(device);
 	hca->pkeys = ib_get_pkey_table_ops(device);
 	INIT_WORK(&hca->reaper, ipoib_reap_ahs);
+	INIT_DELAYED_WORK(&hca->rescan, ipoib_rescan);
 	INIT_IB_EVENT_HANDLER(&hca->events, device, ipoib_hca_event);
 	ib_register_event_handler(&hca->events);
 	ib_set_client_data(device, &ipoib_client, hca);
@@ -176,6 +224,7 @@ static void ipoib_remove_hca(struct ib_device *device, void *client_data)
 	rtnl_unlock();
 
 	ib_unregister_event_handler(&hca->events);
+	cancel_delayed_work_sync(&hca->rescan);
 	rcu_barrier();	/* for ipoib_host_free_ah() */
 	flush_work(&hca->reaper);
 	ib_dealloc_pd(hca->pd);

@@ -82,6 +82,7 @@ void ipoib_host_stop(struct ipoib_priv *priv)
 	priv->ops->ib_dev_stop(priv->dev);
 	rdma_put_gid_attr(priv->rn->sgid_attr);
 	priv->rn->sgid_attr = NULL;
+	ipoib_gid_released(priv->hca);
 }
 
 /*

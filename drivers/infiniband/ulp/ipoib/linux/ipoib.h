@@ -45,6 +45,8 @@ struct ipoib_hca {
 	struct ib_event_handler events;
 	struct llist_head dead_ahs;
 	struct work_struct reaper;
+	struct delayed_work rescan;
+	unsigned int rescan_ms;
 };
 
 enum ipoib_origin {
@@ -114,6 +116,7 @@ extern struct ipoib_params ipoib_params;
 /* hca.c */
 extern struct ib_client ipoib_client;
 bool ipoib_find_port(struct net_device *lower, struct ipoib_plan *plan);
+void ipoib_gid_released(struct ipoib_hca *hca);
 
 /* netdev.c */
 extern struct list_head ipoib_interfaces;
