@@ -93,9 +93,10 @@ struct ipoib_rx_info {
  * @pkey: the P_Key of the link, with full membership
  * @pkey_index: its place in the port's table, from ib_dev_open() to ib_dev_stop()
  * @sgid_attr: the source GID, an IPv6 link-local one, for the same time
- * @receive: takes a datagram whose ICRC and keys were right, in softirq context.
- *	The skb is not a clone, starts at the IPoIB header and has
- *	IPOIB_RX_HEADROOM. @napi is the instance being polled, or NULL.
+ * @receive: takes a datagram whose ICRC and keys were right, and which came by
+ *	@lower itself and not by a VLAN above it, in softirq context. The skb is
+ *	not a clone, starts at the IPoIB header and has IPOIB_RX_HEADROOM. @napi
+ *	is the instance being polled, or NULL.
  */
 struct ipoib_rdma_netdev {
 	struct rdma_netdev rn;

@@ -144,6 +144,24 @@ def test_partitions_separate_traffic(pair, accel, mode):
     assert stranger.count("rx_packets") == 0
 
 
+@pytest.mark.parametrize("accel", [0, 1])
+def test_another_vlan_of_the_port_is_not_heard(pair, accel):
+    load(pair[0], f"accel={accel}")
+    together(pair, """
+        ip link add link eth0 name vlan5 type vlan id 5
+        echo 0 >/proc/sys/net/ipv6/conf/vlan5/accept_dad
+        ip link set vlan5 up""")
+    pair[1].run("rdma link del rxe0; rdma link add rxe0 type rxe netdev vlan5")
+    victim = Interface(pair[0]).add()
+    stranger = Interface(pair[1]).add("vlan5", "mode connected")
+
+    stranger.run(f"ip neighbour replace {victim.ipv4} lladdr {victim.read('address')} dev ib0")
+    arrived = victim.guest.counters()["rcvd_pkts"]
+    assert stranger.cannot_ping(victim.ipv4)
+    assert victim.guest.counters()["rcvd_pkts"] >= arrived + 3  # two datagrams and a REQ
+    assert (victim.count("rx_packets"), victim.connections()) == (0, 0)
+
+
 @pytest.mark.kernels("6.12")
 @pytest.mark.parametrize("accel, mode", [(0, "datagram"), (1, "datagram"), (1, "connected")])
 def test_children_that_share_a_key_reach_everyone(pair, accel, mode):

@@ -61,6 +61,8 @@ bool is_link_local(const ipoib_gid &gid)
 } // namespace
 
 struct ib_gid_attr {};
+constexpr ib_gid_attr kEntry, kOtherEntry;
+
 struct ipoib_ah : Counted {};
 struct ipoib_query : Counted {};
 
@@ -186,8 +188,7 @@ namespace {
 
 void update(const ipoib_gid &own, bool up)
 {
-    static const ib_gid_attr entry;
-    const ipoib_source source{own, &entry};
+    const ipoib_source source{own, &kEntry};
     const ipoib_address group{.gid = draw_gid(own)};
     const ipoib_facts facts{.up = up,
                             .lower_up = true,
@@ -217,7 +218,7 @@ void classify(const ipoib_address &self)
 
 void request(const ipoib_gid &own)
 {
-    const ipoib_request request{.local = draw_gid(own),
+    const ipoib_request request{.local = input->rarely() ? &kOtherEntry : &kEntry,
                                 .remote = draw_gid(own),
                                 .hello = draw_hello(),
                                 .path_mtu = input->near({kPortMtu, 256U, 4096U, 0U}),
@@ -227,7 +228,7 @@ void request(const ipoib_gid &own)
     if (!ipoib_link_request(the_link, conn, &request))
         delete conn;
     else
-        insist(is_link_local(request.remote) && (request.pkey & 0x7fff) == 0x7fff &&
+        insist(request.local == &kEntry && is_link_local(request.remote) && (request.pkey & 0x7fff) == 0x7fff &&
                    request.path_mtu <= kPortMtu,
                "a REQ is taken from another link or partition");
 }

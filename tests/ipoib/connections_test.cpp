@@ -155,10 +155,11 @@ TEST_F(Connections, IdleOnesEndAndBusyOnesStay)
 
 TEST_F(Connections, BadRequestsAreRejected)
 {
-    const ipoib_request good{peer.entry.gid, node.entry.gid, Hello{5, 2048}.serialize(),
+    const ib_gid_attr on_a_vlan = peer.entry;
+    const ipoib_request good{&peer.entry, node.entry.gid, Hello{5, 2048}.serialize(),
                              1024,           0xffff,         true};
     const std::function<void(ipoib_request &)> faults[] = {
-        [](auto &request) { request.local.raw[15] ^= 1; },
+        [&](auto &request) { request.local = &on_a_vlan; },
         [](auto &request) {
             request.remote = {{0x20, 0x01}};
         },

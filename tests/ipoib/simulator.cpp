@@ -105,9 +105,9 @@ void retry(const EndPointer &end, const std::function<bool()> &attempt, u32 left
     });
 }
 
-bool deliver_request(const EndPointer &caller, u64 service, const ipoib_request &request)
+bool deliver_request(const EndPointer &caller, const Gid &to, u64 service, ipoib_request request)
 {
-    Node *callee = owner_of(caller->node.network, request.local);
+    Node *callee = owner_of(caller->node.network, to);
     if (!callee || !crosses(caller->node, *callee))
         return false;
     if (std::ranges::count(callee->services, service) == 0) {
@@ -115,6 +115,7 @@ bool deliver_request(const EndPointer &caller, u64 service, const ipoib_request 
         return true;
     }
 
+    request.local = callee->source;
     auto end = std::make_shared<End>(*callee);
     auto conn = std::make_unique<ipoib_conn>(ipoib_conn{end});
     if (!ipoib_link_request(callee->link, conn.get(), &request)) {
@@ -320,9 +321,9 @@ ipoib_conn *ipoib_host_connect(Node *node, ipoib_ah *ah, u64 service, u32 path_m
     node->live_connections++;
 
     auto end = std::make_shared<End>(*node);
-    const ipoib_request request{ah->gid,  node->source->gid, *hello,
+    const ipoib_request request{nullptr,  node->source->gid, *hello,
                                 path_mtu, node->config.pkey, true};
-    retry(end, [=] { return deliver_request(end, service, request); });
+    retry(end, [=, to = ah->gid] { return deliver_request(end, to, service, request); });
     return new ipoib_conn{end};
 }
 

@@ -12,9 +12,10 @@ using namespace fake;
 struct rxe_host_accel {
     static constexpr u32 kMostQueued = 8000;
 
-    explicit rxe_host_accel(Node &node) : qp(node.qp({.type = RXE_QPT_UD, .user = false}))
+    explicit rxe_host_accel(Node &node, u64 link = Node::kLink)
+        : qp(node.qp({.type = RXE_QPT_UD, .user = false}))
     {
-        check(rxe_core_accel_create(qp.core, this, 1, kMostQueued, &core));
+        check(rxe_core_accel_create(qp.core, this, link, 1, kMostQueued, &core));
         qp.bring_up();
     }
 
@@ -160,6 +161,19 @@ TEST_P(FastPath, DropsWhatItsQpWouldAndForgetsWhatWaitsAtItsEnd)
     while (live_buffers() == 0 && world.step(~0ULL))
         continue;
     EXPECT_EQ(live_buffers(), 1U);
+    EXPECT_TRUE(receiver.received.empty());
+}
+
+TEST_P(FastPath, HearsNothingOfAnotherLinkOfItsDevice)
+{
+    rxe_host_accel sender(near);
+    rxe_host_accel receiver(far, Node::kLink + 1);
+    sender.send(receiver.qp, Data(8));
+    open(RXE_QPT_UD);
+    post({.sges = {local.sge(0, 8)},
+          .ah = near.make<Ah>(*near.pd, client->attr.address).number,
+          .qpn = receiver.qp.qpn});
+    EXPECT_EQ(far.counters[RXE_DROP_BAD_ADDRESS], 2U);
     EXPECT_TRUE(receiver.received.empty());
 }
 

@@ -18,10 +18,11 @@ enum rxe_accel_limits {
 
 /*
  * Takes over the traffic of @qp, a UD QP in RESET, with @queues queues each way.
+ * It receives only what came by @link, and not by a VLAN or the like above it.
  * Sending pauses while @most_queued bytes have not left the host. May sleep.
  */
 int rxe_core_accel_create(struct rxe_core_qp *qp, struct rxe_host_accel *host,
-			  u32 queues, u32 most_queued,
+			  u64 link, u32 queues, u32 most_queued,
 			  struct rxe_core_accel **accel);
 /* After the QP's own end. */
 void rxe_core_accel_destroy(struct rxe_core_accel *accel);

@@ -11,8 +11,8 @@ namespace rxe {
 
 class AccelInterface : public Bypass {
 public:
-    AccelInterface(QueuePair &qp, rxe_host_accel *host, u32 most_queued)
-        : Bypass{on_packets, on_request, on_drained}, qp_(qp), host_(host),
+    AccelInterface(QueuePair &qp, rxe_host_accel *host, u64 link, u32 most_queued)
+        : Bypass{on_packets, on_request, on_drained}, qp_(qp), host_(host), link_(link),
           most_queued_(most_queued), backlog_(qp.device.backlog)
     {
     }
@@ -45,7 +45,7 @@ public:
 private:
     struct Queue : kxx::ListNode<Queue> {
         Queue(AccelInterface &owner, u32 index)
-            : receiver(owner.qp_.context, owner.backlog_, owner.host_, index),
+            : receiver(owner.qp_.context, owner.backlog_, owner.host_, owner.link_, index),
               sender(owner.qp_, owner.host_, index)
         {
         }
@@ -81,6 +81,7 @@ private:
 
     QueuePair &qp_;
     rxe_host_accel *const host_;
+    const u64 link_;
     const u32 most_queued_;
     kxx::Atomic<bool> paused_;
     Backlog backlog_;
@@ -94,11 +95,11 @@ struct rxe_core_accel : rxe::AccelInterface {
     using AccelInterface::AccelInterface;
 };
 
-int rxe_core_accel_create(rxe_core_qp *qp, rxe_host_accel *host, u32 queues, u32 most_queued,
-                          rxe_core_accel **accel)
+int rxe_core_accel_create(rxe_core_qp *qp, rxe_host_accel *host, u64 link, u32 queues,
+                          u32 most_queued, rxe_core_accel **accel)
 {
     auto &pair = *reinterpret_cast<rxe::QueuePair *>(qp);
-    auto made = kxx::make<rxe_core_accel>(KXX_MAY_SLEEP, pair, host, most_queued);
+    auto made = kxx::make<rxe_core_accel>(KXX_MAY_SLEEP, pair, host, link, most_queued);
     if (!made)
         return kxx::to_errno(made);
     kxx::Box<rxe_core_accel> interface = made.take();

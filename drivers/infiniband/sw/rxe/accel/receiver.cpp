@@ -7,6 +7,9 @@ namespace rxe {
 
 void AccelReceiver::take(const Origin &origin, const PacketRun &run)
 {
+    if (origin.link != link_)
+        return qp_.adapter.count(RXE_DROP_BAD_ADDRESS, run.packets());
+
     Box<Arrival> arrival = Arrival::make(qp_.adapter, backlog_, origin, run);
     if (!arrival)
         return;

@@ -10,8 +10,8 @@ namespace rxe {
 // poll, which checks each packet and hands its payload to the stack.
 class AccelReceiver : kxx::Pinned {
 public:
-    AccelReceiver(const QpContext &qp, Backlog &backlog, rxe_host_accel *host, u32 queue)
-        : qp_(qp), backlog_(backlog), host_(host), queue_(queue)
+    AccelReceiver(const QpContext &qp, Backlog &backlog, rxe_host_accel *host, u64 link, u32 queue)
+        : qp_(qp), backlog_(backlog), host_(host), link_(link), queue_(queue)
     {
     }
 
@@ -34,6 +34,7 @@ private:
     const QpContext &qp_;
     Backlog &backlog_;
     rxe_host_accel *const host_;
+    const u64 link_;
     const u32 queue_;
     kxx::Guarded<Inbox> inbox_{"rxe ipoib inbox"};
     Arrivals polled_; // the poll's own

@@ -174,7 +174,7 @@ static int rxe_accel_init(struct net_device *dev, u32 *qpn)
 	if (err)
 		goto free;
 
-	err = rxe_core_accel_create(to_qp(accel->qp)->core, accel, count,
+	err = rxe_core_accel_create(to_qp(accel->qp)->core, accel, rxe_link(rn->lower), count,
 				    rn->send_queue_size * RXE_MAX_MTU, &accel->core) ?:
 	      netif_set_real_num_tx_queues(dev, count);
 	if (err)

@@ -156,7 +156,8 @@ void ipoib_link_transmit(struct ipoib_link *link, struct sk_buff *skb,
 			 const struct ipoib_link_header *header, u32 length);
 
 struct ipoib_request {
-	struct ipoib_gid local;
+	/* The entry that it came to: a VLAN has another, though of the same GID. */
+	const struct ib_gid_attr *local;
 	struct ipoib_gid remote;
 	struct ipoib_hello hello;
 	u32 path_mtu;		/* bytes; 0 if the REQ's code is no MTU */

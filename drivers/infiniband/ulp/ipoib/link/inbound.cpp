@@ -27,7 +27,7 @@ bool Inbound::request(ipoib_conn *connection, const ipoib_request &request)
     {
         auto door = door_.lock();
         const Terms &terms = door->terms;
-        if (!door->open || door->count == max_unanswered || request.local != terms.gid ||
+        if (!door->open || door->count == max_unanswered || request.local != terms.source ||
             ipoib_full_pkey(request.pkey) != terms.pkey || request.path_mtu == 0 ||
             request.path_mtu > terms.path_mtu)
             return false;

@@ -20,7 +20,7 @@ public:
 
     // What a request must match.
     struct Terms {
-        Gid gid;
+        const ib_gid_attr *source;
         u16 pkey;
         u32 path_mtu;
     };

@@ -62,7 +62,7 @@ ipoib_outcome Link::update(const ipoib_facts &facts)
     const Binding binding{source->entry, facts.pkey_index, facts.port_mtu};
     if (binding != binding_)
         stop();
-    if (!running_.load() && !start(binding, source->gid)) {
+    if (!running_.load() && !start(binding)) {
         outcome.state = IPOIB_START_FAILED;
         outcome.retry_ms = retry_ms;
         return outcome;
@@ -74,11 +74,11 @@ ipoib_outcome Link::update(const ipoib_facts &facts)
     return outcome;
 }
 
-bool Link::start(const Binding &binding, const Gid &gid)
+bool Link::start(const Binding &binding)
 {
     const u64 services[IPOIB_MAX_SERVICES] = {linux_service(config_.qpn), rfc_service(config_.qpn)};
 
-    inbound_.open({gid, config_.pkey, binding.port_mtu});
+    inbound_.open({binding.source, config_.pkey, binding.port_mtu});
     if (!ipoib_host_start(priv_, binding.source, static_cast<u16>(binding.pkey_index), services,
                           listens() ? IPOIB_MAX_SERVICES : 0)) {
         inbound_.close();

@@ -47,7 +47,7 @@ private:
     };
 
     bool listens() const { return config_.receive_size && config_.max_inbound; }
-    bool start(const Binding &binding, const Gid &gid);
+    bool start(const Binding &binding);
     void stop();
     void multicast(sk_buff *packet, const Gid &mgid, u32 length);
     void unicast(sk_buff *packet, const Address &to, Protocol protocol, u32 length);

@@ -274,7 +274,7 @@ static int ipoib_cm_request(struct ib_cm_id *id, const struct ib_cm_event *event
 	if (event->event != IB_CM_REQ_RECEIVED)
 		return -EINVAL;
 
-	memcpy(&request.local, &req->ppath_sgid_attr->gid, sizeof(request.local));
+	request.local = req->ppath_sgid_attr;
 	memcpy(&request.remote, &path->dgid, sizeof(request.remote));
 	memcpy(&request.hello, event->private_data, sizeof(request.hello));
 	request.path_mtu = max(ib_mtu_enum_to_int(path->mtu), 0);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The plain path: the operations table that any provider's verbs can fill. */
+#include <linux/if_vlan.h>
+
 #include "qp.h"
 
 #define IPOIB_RECOVERY_DELAY	msecs_to_jiffies(10)
@@ -17,13 +19,22 @@ static struct ipoib_plain *ipoib_plain(const struct net_device *dev)
 	return ipoib_rdma_netdev(dev)->provider;
 }
 
+/* A QP hears every VLAN of its port, and they all have the same link-local GID. */
+static bool ipoib_plain_on_link(const struct net_device *lower, const struct ib_wc *wc)
+{
+	u16 vlan = wc->wc_flags & IB_WC_WITH_VLAN && wc->vlan_id < VLAN_N_VID ? wc->vlan_id : 0;
+
+	return vlan == (is_vlan_dev(lower) ? vlan_dev_vlan_id(lower) : 0);
+}
+
 static void ipoib_plain_received(struct ipoib_qp *qp, struct sk_buff *skb, const struct ib_wc *wc)
 {
 	const union rdma_network_hdr *network = (const void *)skb->data;
+	struct ipoib_rdma_netdev *rn = ipoib_rdma_netdev(qp->dev);
 	struct ipoib_rx_info info = { .sqpn = wc->src_qp };
 
 	if (skb->len < sizeof(*network) || !(wc->wc_flags & IB_WC_GRH) ||
-	    ib_get_rdma_header_version(network) != 6) {
+	    ib_get_rdma_header_version(network) != 6 || !ipoib_plain_on_link(rn->lower, wc)) {
 		DEV_STATS_INC(qp->dev, rx_dropped);
 		kfree_skb(skb);
 		return;
@@ -32,7 +43,7 @@ static void ipoib_plain_received(struct ipoib_qp *qp, struct sk_buff *skb, const
 	info.sgid = network->ibgrh.sgid;
 	info.dgid = network->ibgrh.dgid;
 	__skb_pull(skb, sizeof(*network));
-	ipoib_rdma_netdev(qp->dev)->receive(qp->dev, NULL, skb, &info);
+	rn->receive(qp->dev, NULL, skb, &info);
 }
 
 static int ipoib_plain_start(struct ipoib_qp *qp)
