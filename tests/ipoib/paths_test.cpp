@@ -16,6 +16,13 @@ Address nobody(u32 number)
     return make_address(0, 5, gid);
 }
 
+Address group(u32 number)
+{
+    Gid mgid{{0xff, 0x12, 0x60, 0x1b}};
+    kxx::store(&mgid.raw[12], kxx::Be32(number));
+    return make_address(0, multicast_qpn, mgid);
+}
+
 struct PathsTest : testing::Test {
     Network network;
     Node &node = network.add();
@@ -79,6 +86,24 @@ TEST_F(PathsTest, AFloodOfDestinationsIsBoundedAndDisplacesNobody)
 
     node.send(peer.address(), 100);
     EXPECT_EQ(peer.received.size(), 2U);
+}
+
+TEST_F(PathsTest, AFloodOfGroupsStarvesNeitherBroadcastNorPeersNorOtherGroups)
+{
+    peer.groups = {group(0)};
+    peer.update();
+    for (u32 i = 1; i < 3 * Paths::capacity; i++)
+        node.send(group(i), 100);
+
+    node.send(make_address(0, multicast_qpn, broadcast_gid(0xffff)), 56, Protocol::Arp);
+    node.send(peer.address(), 100);
+    network.run(10);
+    EXPECT_EQ(peer.received.size(), 2U);
+    EXPECT_EQ(node.live_ahs, Paths::groups_kept + 2);
+
+    node.send(group(0), 100, Protocol::Ipv6);
+    network.run(10);
+    EXPECT_EQ(peer.received.size(), 3U);
 }
 
 TEST_F(PathsTest, GoingDownDropsWhatWaits)

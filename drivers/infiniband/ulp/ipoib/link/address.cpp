@@ -29,6 +29,11 @@ Gid in_partition(Gid mgid, u16 pkey)
     return mgid;
 }
 
+bool is_broadcast(const Gid &gid)
+{
+    return in_partition(gid, 0) == broadcast_gid(0);
+}
+
 bool is_carried(Protocol protocol)
 {
     using enum Protocol;
@@ -85,5 +90,5 @@ ipoib_arrival ipoib_classify(const ipoib_address *self, u16 protocol, const ipoi
         return *dgid == self->gid ? IPOIB_FOR_HOST : IPOIB_OFF_LINK;
     if (sqpn == qpn_of(*self) && *sgid == self->gid)
         return IPOIB_OWN_ECHO;
-    return in_partition(*dgid, 0) == broadcast_gid(0) ? IPOIB_FOR_ALL : IPOIB_FOR_GROUP;
+    return is_broadcast(*dgid) ? IPOIB_FOR_ALL : IPOIB_FOR_GROUP;
 }

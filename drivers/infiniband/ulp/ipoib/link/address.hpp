@@ -48,6 +48,9 @@ Gid broadcast_gid(u16 pkey);
 // The same group in another partition.
 Gid in_partition(Gid mgid, u16 pkey);
 
+// Of any partition.
+bool is_broadcast(const Gid &gid);
+
 enum class Protocol : u16 {
     Ipv4 = 0x0800,
     Arp = 0x0806,

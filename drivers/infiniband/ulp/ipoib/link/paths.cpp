@@ -3,9 +3,22 @@
 
 namespace ipoib {
 
+Paths::Paths(ipoib_priv *priv, u32 seed)
+    : priv_(priv), ports_(priv, "ipoib_paths", capacity, seed),
+      groups_(priv, "ipoib_paths", capacity, seed), broadcast_(priv, "ipoib_paths", 1, seed)
+{
+}
+
+Paths::PathTable &Paths::table_for(const Gid &gid)
+{
+    if (!is_multicast(gid))
+        return ports_;
+    return is_broadcast(gid) ? broadcast_ : groups_;
+}
+
 ipoib_ah *Paths::route(const Gid &gid, sk_buff *packet)
 {
-    const auto found = table_.use(gid, packet);
+    const auto found = table_for(gid).use(gid, packet);
     if (!found.view.ah && !found.kept)
         ipoib_host_drop(priv_, packet,
                         found.view.failed ? IPOIB_DROP_UNREACHABLE : IPOIB_DROP_NO_ROOM);
@@ -14,12 +27,24 @@ ipoib_ah *Paths::route(const Gid &gid, sk_buff *packet)
 
 void Paths::service(u64 now)
 {
-    table_.sweep([&](Path &path) { return step(path, now); });
+    broadcast_.sweep([&](Path &path) { return step(path, now); });
+    ports_.sweep([&](Path &path) { return step(path, now); });
+
+    u32 kept = 0;
+    groups_.sweep(
+        [&](Path &path) { return step(path, now) && (path.state.query || ++kept <= groups_kept); });
+}
+
+void Paths::clear()
+{
+    broadcast_.clear();
+    ports_.clear();
+    groups_.clear();
 }
 
 ipoib_ah *Paths::find(const Gid &gid)
 {
-    Path *path = table_.find(gid);
+    Path *path = ports_.find(gid);
     return path ? path->state.ah.get() : nullptr;
 }
 
@@ -30,7 +55,7 @@ bool Paths::step(Path &path, u64 now)
     if (!state.query) {
         if (now < state.due)
             return true;
-        if (state.failed || !table_.take_used(path))
+        if (state.failed || !table_for(path.key).take_used(path))
             return false;
         state.query.reset(ipoib_host_query(priv_, &path.key));
     }
@@ -50,7 +75,7 @@ void Paths::settle(Path &path, Ah ah, u64 now)
     state.failed = !ah;
     state.due = now + (ah ? refresh_ms : failure_ms);
     // The old handle goes only once no new packet can find it.
-    table_.publish(path, {ah.get(), state.failed});
+    table_for(path.key).publish(path, {ah.get(), state.failed});
     state.ah = kxx::move(ah);
 }
 

@@ -4,6 +4,10 @@
 // The first packet to a GID starts a query, and waits for it. A path in use is queried again
 // now and then, in case the peer's MAC has changed, and serves meanwhile; an idle one is
 // forgotten. A failure is remembered briefly, so that an absent peer costs one query at a time.
+//
+// Any process can send to any number of groups, so groups have a table of their own, and
+// broadcast has another. A group's path is quickly made: beyond `groups_kept` it is forgotten
+// as soon as its packets have left, which leaves room for neighbour discovery.
 #pragma once
 
 #include "address.hpp"
@@ -14,19 +18,20 @@ namespace ipoib {
 
 class Paths {
 public:
-    static constexpr u32 capacity = 1024;
+    static constexpr u32 capacity = 1024; // for ports, and again for groups
+    static constexpr u32 groups_kept = capacity / 2;
     static constexpr u32 refresh_ms = 30'000;
     static constexpr u32 failure_ms = 1000;
 
-    Paths(ipoib_priv *priv, u32 seed) : priv_(priv), table_(priv, "ipoib_paths", capacity, seed) {}
+    Paths(ipoib_priv *priv, u32 seed);
 
     // The way to `gid`. If there is none yet, returns null and has consumed the packet.
     ipoib_ah *route(const Gid &gid, sk_buff *packet);
 
     void service(u64 now);
     ipoib_ah *find(const Gid &gid);
-    bool empty() const { return table_.empty(); }
-    void clear() { table_.clear(); }
+    bool empty() const { return ports_.empty() && groups_.empty() && broadcast_.empty(); }
+    void clear();
 
 private:
     struct View {
@@ -43,13 +48,17 @@ private:
         bool failed;
     };
 
-    using Path = Table<Gid, View, State>::Entry;
+    using PathTable = Table<Gid, View, State>;
+    using Path = PathTable::Entry;
 
+    PathTable &table_for(const Gid &gid);
     bool step(Path &path, u64 now);
     void settle(Path &path, Ah ah, u64 now);
 
     ipoib_priv *const priv_;
-    Table<Gid, View, State> table_;
+    PathTable ports_;
+    PathTable groups_;
+    PathTable broadcast_;
 };
 
 } // namespace ipoib
