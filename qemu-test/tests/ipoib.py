@@ -6,11 +6,17 @@ import itertools
 import os
 from dataclasses import dataclass
 
+import pytest
 from lab import Guest
 
 JUMBO = 2200  # a lower MTU on which both paths have an MTU of 2044, enough for IPv6
 
 ports = itertools.count(30000)
+
+
+def full(*values):
+    """Parameters for `make test-full` only."""
+    return pytest.param(*values, marks=pytest.mark.full)
 
 
 def load(guest, options=""):

@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import pytest
-from ipoib import JUMBO, connect, load, ports, transfer
+from ipoib import JUMBO, connect, full, load, ports, transfer
 from test_ipoib import unload  # noqa: F401
 
 TRACING = "/sys/kernel/tracing"
@@ -106,23 +106,22 @@ def test_flows_keep_their_entropy_and_spread(pair, tmp_path):
     assert after["rdma_sends"] == before["rdma_sends"], "no work request is on the way"
 
 
-@pytest.mark.kernels("6.12")
-def test_a_slow_link_stops_the_queues_and_loses_nothing(pair):
-    first, second = connect(pair)
+@pytest.mark.parametrize("accel, mode", [(1, "datagram"), (1, "connected"), full(0, "datagram"),
+                                         full(0, "connected")])
+def test_a_slow_link_stops_the_queues_and_loses_nothing(pair, accel, mode):
+    load(pair[0], f"accel={accel}")
+    first, second = connect(pair, f"mode {mode}")
     guest = first.guest
-    first.ping(second.ipv4)
-    pauses = guest.counters()["send_pauses"]
+    first.ping(second.ipv4, "-s 3000")
+    # Room for the whole burst, in the socket and in the qdisc.
+    guest.run("ip link set ib0 txqueuelen 1000")
 
-    shape = "dev eth0 root tbf burst 16k limit 4m rate"
-    guest.run(f"tc qdisc add {shape} 50kbit")
+    guest.run("tc qdisc add dev eth0 root tbf burst 16k limit 4m rate 2mbit")
     try:
-        sender = first.start(f"socat -u -b 1300 /dev/zero,readbytes={1300 * 600} "
-                             f"UDP4-DATAGRAM:{second.ipv4}:9")
-        guest.wait_until("tc -s qdisc show dev ib0 | grep -qE 'backlog [1-9]'")
-        assert guest.counters()["send_pauses"] > pauses
-        guest.run(f"tc qdisc change {shape} 8mbit")
-        sender.wait()
-        second.guest.wait_until(f"[ $(<{second.sysfs}/statistics/rx_packets) -gt 600 ]")
+        first.run(f"socat -u -b 900 /dev/zero,readbytes={900 * 700} "
+                  f"UDP4-DATAGRAM:{second.ipv4}:9,setsockopt-int=1:32:8000000")  # SO_SNDBUFFORCE
+        assert re.search("backlog [1-9]", guest.run("tc -s qdisc show dev ib0").stdout)
+        second.guest.wait_until(f"[ $(<{second.sysfs}/statistics/rx_packets) -gt 700 ]")
         assert guest.json("tc -j -s qdisc show dev eth0")[0]["drops"] == 0
     finally:
         guest.run("tc qdisc del dev eth0 root")

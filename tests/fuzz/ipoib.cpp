@@ -176,6 +176,8 @@ void ipoib_host_conn_status(ipoib_conn *conn, ipoib_conn_status *status)
     now.refused |= news % 32 == 31;
     now.broken |= news % 32 == 30;
     now.received += news & 1;
+    now.acknowledged += news >> 1 & 1;
+    now.congested = news & 4;
     *status = now;
 }
 

@@ -153,6 +153,20 @@ TEST_F(Connections, IdleOnesEndAndBusyOnesStay)
     EXPECT_EQ(peer.live_connections, 0U);
 }
 
+TEST_F(Connections, ACongestedOneEndsOnlyIfNothingGetsThrough)
+{
+    EXPECT_TRUE(carries(node, peer));
+    peer.receive_pause_ms = Outbound::stall_ms / 2;
+    for (u32 i = 0; i < 2 * Network::congested_packets; i++)
+        node.send(peer.address(), large);
+    network.run(10 * Outbound::stall_ms);
+    EXPECT_EQ(node.live_connections, 1U);
+
+    peer.receive_pause_ms = Outbound::idle_ms;
+    network.run(2 * Outbound::stall_ms + Link::tick_ms);
+    EXPECT_EQ(node.live_connections, 0U);
+}
+
 TEST_F(Connections, BadRequestsAreRejected)
 {
     const ib_gid_attr on_a_vlan = peer.entry;

@@ -146,9 +146,12 @@ void send_oldest(const EndPointer &end)
         EXPECT_LE(packet.length + ipoib::header_size, peer->receive_size);
         peer->status.received++;
         peer->node.received.push_back({packet.id, packet.length, true});
-        end->unacknowledged.pop_front();
-        if (!end->unacknowledged.empty())
-            send_oldest(end);
+        end->node.network.after(peer->node.receive_pause_ms, [end] {
+            end->unacknowledged.pop_front();
+            end->status.acknowledged++;
+            if (!end->unacknowledged.empty())
+                send_oldest(end);
+        });
         return true;
     });
 }
@@ -354,6 +357,7 @@ bool ipoib_host_confirm(ipoib_conn *conn)
 void ipoib_host_conn_status(ipoib_conn *conn, ipoib_conn_status *status)
 {
     *status = conn->end->status;
+    status->congested = conn->end->unacknowledged.size() >= Network::congested_packets;
 }
 
 void ipoib_host_close(ipoib_conn *conn)

@@ -85,6 +85,7 @@ struct ipoib_priv {
     u32 held_packets = 0;
 
     bool silent = false; // nothing leaves or arrives
+    u32 receive_pause_ms = 0; // after each packet on a connection; the sender waits
     u64 service_due = ~0ULL;
 };
 
@@ -97,6 +98,7 @@ public:
     static constexpr u32 query_timeout_ms = 3000;
     static constexpr u32 retry_ms = 300;
     static constexpr u32 tries = 8;
+    static constexpr u32 congested_packets = 96;
 
     explicit Network(u32 seed = 1);
     ~Network();

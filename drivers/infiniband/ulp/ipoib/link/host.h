@@ -74,6 +74,8 @@ struct ipoib_conn_status {
 	bool broken;		/* in any other way */
 	struct ipoib_hello hello;	/* of the reply */
 	u32 received;		/* packets */
+	u32 acknowledged;	/* packets */
+	bool congested;		/* so the host holds back all that the interface sends */
 };
 
 /* Sends a REQ. It ends by itself: replied, refused or broken. */

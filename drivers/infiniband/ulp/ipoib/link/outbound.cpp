@@ -66,12 +66,21 @@ void Outbound::await_reply(Call &call, u64 now)
     table_.publish(call, {Phase::Open, mtu, state.connection.get()});
 }
 
+bool Outbound::stalled(State &state, const ipoib_conn_status &status, u64 now)
+{
+    if (!state.congested || !status.congested || state.acknowledged != status.acknowledged)
+        state.stuck_since = now;
+    state.congested = status.congested;
+    state.acknowledged = status.acknowledged;
+    return now - state.stuck_since >= stall_ms;
+}
+
 bool Outbound::watch(Call &call, u64 now)
 {
     State &state = call.state;
     const ipoib_conn_status status = status_of(state.connection);
 
-    if (status.broken || status.refused) {
+    if (status.broken || status.refused || stalled(state, status, now)) {
         // Call again with the next packet, but no peer can make us spin.
         fail(call, Phase::Unreachable, state.opened + unreachable_ms);
     } else if (table_.take_used(call)) {

@@ -9,6 +9,9 @@
 //
 // In every phase but Open, what fits in a datagram goes as one. A longer packet waits while
 // Calling, is lost while Unreachable, and teaches its sender the datagram MTU when Refused.
+//
+// A congested connection holds up the whole interface. If it then gets nothing through for a
+// second, it counts as broken.
 #pragma once
 
 #include "paths.hpp"
@@ -31,6 +34,7 @@ public:
     static constexpr u32 capacity = 256;
     static constexpr u32 idle_ms = 120'000;
     static constexpr u32 unreachable_ms = 1000;
+    static constexpr u32 stall_ms = 1000;
     static constexpr u32 refused_ms = 10'000;
 
     Outbound(ipoib_priv *priv, Hello self, u32 seed)
@@ -61,12 +65,16 @@ private:
         Connection connection;
         u64 opened;
         u64 due;
+        bool congested;
+        u32 acknowledged;
+        u64 stuck_since;
     };
 
     using Call = Table<Peer, View, State>::Entry;
 
     void dial(Call &call, ipoib_ah *ah, u32 path_mtu, u64 now);
     void await_reply(Call &call, u64 now);
+    static bool stalled(State &state, const ipoib_conn_status &status, u64 now);
     bool watch(Call &call, u64 now);
     void fail(Call &call, Phase phase, u64 until);
 

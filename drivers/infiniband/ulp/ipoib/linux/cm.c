@@ -60,6 +60,8 @@ void ipoib_host_conn_status(struct ipoib_conn *conn, struct ipoib_conn_status *s
 	status->refused = flags & BIT(IPOIB_CONN_REFUSED);
 	status->broken = flags & BIT(IPOIB_CONN_BROKEN);
 	status->received = READ_ONCE(conn->received);
+	status->acknowledged = READ_ONCE(conn->qp.tx_tail);
+	status->congested = READ_ONCE(conn->qp.full);
 	if (status->replied)
 		status->hello = conn->reply;
 }
@@ -67,6 +69,11 @@ void ipoib_host_conn_status(struct ipoib_conn *conn, struct ipoib_conn_status *s
 static void ipoib_conn_failed(struct ipoib_qp *qp)
 {
 	ipoib_conn_note(container_of(qp, struct ipoib_conn, qp), IPOIB_CONN_BROKEN);
+}
+
+static void ipoib_conn_throttle(struct ipoib_qp *qp, bool full)
+{
+	ipoib_note_congestion(ipoib_priv(qp->dev), full);
 }
 
 static void ipoib_conn_received(struct ipoib_qp *qp, struct sk_buff *skb, const struct ib_wc *wc)
@@ -136,6 +143,7 @@ static struct ipoib_conn *ipoib_conn_alloc(struct ipoib_priv *priv, const union 
 	conn->qp.dev = priv->dev;
 	conn->qp.type = IB_QPT_RC;
 	conn->qp.received = ipoib_conn_received;
+	conn->qp.throttle = ipoib_conn_throttle;
 	conn->qp.failed = ipoib_conn_failed;
 	return conn;
 }
@@ -226,6 +234,8 @@ struct ipoib_conn *ipoib_host_connect(struct ipoib_priv *priv, struct ipoib_ah *
 	if (!err) {
 		conn->id = id;
 		conn->qp.send_depth = priv->rn->send_queue_size;
+		/* For the transmit calls that have begun on other queues. */
+		conn->qp.send_reserve = conn->qp.send_depth / 4;
 		err = ipoib_qp_create(&conn->qp) ?:
 		      ipoib_send_req(conn, ah, service, path_mtu, hello);
 	}

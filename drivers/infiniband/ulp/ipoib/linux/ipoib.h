@@ -92,6 +92,9 @@ struct ipoib_priv {
 	struct ib_cm_id *listeners[IPOIB_MAX_SERVICES];
 	struct sk_buff_head too_big;
 	struct gro_cells gro_cells;
+
+	atomic_t congested;		/* connections whose send queue is full */
+	unsigned long held[];		/* the transmit queues that wait for them */
 };
 
 static inline struct ipoib_priv *ipoib_priv(const struct net_device *dev)
@@ -144,6 +147,7 @@ extern const struct header_ops ipoib_header_ops;
 netdev_tx_t ipoib_start_xmit(struct sk_buff *skb, struct net_device *dev);
 void ipoib_receive(struct net_device *dev, struct napi_struct *napi,
 		   struct sk_buff *skb, const struct ipoib_rx_info *info);
+void ipoib_note_congestion(struct ipoib_priv *priv, bool begins);
 void ipoib_report_too_big(struct ipoib_priv *priv);
 
 /* host.c */

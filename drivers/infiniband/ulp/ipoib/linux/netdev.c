@@ -235,7 +235,8 @@ static int ipoib_alloc_priv(struct net_device *dev, const struct ipoib_plan *pla
 	struct ipoib_rdma_netdev *rn = ipoib_rdma_netdev(dev);
 	struct ipoib_priv *priv;
 
-	priv = kzalloc(sizeof(*priv), GFP_KERNEL_ACCOUNT);
+	priv = kzalloc(struct_size(priv, held, BITS_TO_LONGS(dev->num_tx_queues)),
+		       GFP_KERNEL_ACCOUNT);
 	if (!priv)
 		return -ENOMEM;
 

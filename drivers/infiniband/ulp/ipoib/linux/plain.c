@@ -82,7 +82,6 @@ static void ipoib_plain_recover(struct work_struct *work)
 		if (ipoib_plain_start(&plain->qp))
 			queue_delayed_work(system_unbound_wq, &plain->recovery,
 					   IPOIB_RECOVERY_RETRY);
-		netif_tx_wake_queue(plain->qp.txq);
 	}
 	mutex_unlock(&plain->mutex);
 }
@@ -92,6 +91,14 @@ static void ipoib_plain_failed(struct ipoib_qp *qp)
 	struct ipoib_plain *plain = container_of(qp, struct ipoib_plain, qp);
 
 	queue_delayed_work(system_unbound_wq, &plain->recovery, IPOIB_RECOVERY_DELAY);
+}
+
+static void ipoib_plain_throttle(struct ipoib_qp *qp, bool full)
+{
+	if (full)
+		netif_stop_queue(qp->dev);
+	else
+		netif_wake_queue(qp->dev);
 }
 
 static struct net_device *ipoib_plain_create_netdev(struct ib_device *device, const char *name,
@@ -117,7 +124,7 @@ static int ipoib_plain_init(struct net_device *dev, u32 *qpn)
 	plain->qp.send_depth = rn->send_queue_size;
 	plain->qp.recv_depth = rn->recv_queue_size;
 	plain->qp.recv_size = sizeof(union rdma_network_hdr) + IPOIB_MAX_DATAGRAM;
-	plain->qp.txq = netdev_get_tx_queue(dev, 0);
+	plain->qp.throttle = ipoib_plain_throttle;
 	plain->qp.received = ipoib_plain_received;
 	plain->qp.failed = ipoib_plain_failed;
 

@@ -216,11 +216,20 @@ static bool ipoib_tx_map(struct ipoib_qp *qp, struct ipoib_tx_slot *slot)
 	return true;
 }
 
+static void ipoib_tx_set_full(struct ipoib_qp *qp, bool full)
+{
+	if (qp->full == full)
+		return;
+	WRITE_ONCE(qp->full, full);
+	qp->throttle(qp, full);
+}
+
 /* Ends the oldest send. */
 static void ipoib_tx_retire(struct ipoib_qp *qp)
 {
-	struct ipoib_tx_slot *slot = &qp->tx[qp->tx_tail++ & (qp->send_depth - 1)];
+	struct ipoib_tx_slot *slot = &qp->tx[qp->tx_tail & (qp->send_depth - 1)];
 
+	WRITE_ONCE(qp->tx_tail, qp->tx_tail + 1);
 	ipoib_tx_unmap(qp, slot);
 	consume_skb(slot->skb);
 	if (slot->ah)
@@ -238,8 +247,8 @@ static void ipoib_tx_done(struct ib_cq *cq, struct ib_wc *wc)
 			DEV_STATS_INC(qp->dev, tx_errors);
 			qp->failed(qp);
 		}
-		if (qp->txq && qp->tx_head - qp->tx_tail == qp->send_depth / 2)
-			netif_tx_wake_queue(qp->txq);
+		if (qp->tx_head - qp->tx_tail <= qp->send_depth / 2)
+			ipoib_tx_set_full(qp, false);
 	}
 	spin_unlock_bh(&qp->tx_lock);
 }
@@ -265,8 +274,8 @@ static bool ipoib_tx_post(struct ipoib_qp *qp, struct sk_buff *skb, struct ib_se
 
 	if (ah)
 		ipoib_ah_get(ah);
-	if (++qp->tx_head - qp->tx_tail == qp->send_depth && qp->txq)
-		netif_tx_stop_queue(qp->txq);
+	if (++qp->tx_head - qp->tx_tail >= qp->send_depth - qp->send_reserve)
+		ipoib_tx_set_full(qp, true);
 	return true;
 
 unmap:
@@ -345,6 +354,7 @@ static void ipoib_qp_set_live(struct ipoib_qp *qp, bool live)
 {
 	spin_lock_bh(&qp->tx_lock);
 	qp->sending = live;
+	ipoib_tx_set_full(qp, false);
 	spin_unlock_bh(&qp->tx_lock);
 
 	spin_lock_bh(&qp->rx_lock);

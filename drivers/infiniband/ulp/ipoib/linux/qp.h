@@ -20,7 +20,8 @@ struct ipoib_qp {
 	u32 send_depth;			/* a power of two */
 	u32 recv_depth;
 	u32 recv_size;
-	struct netdev_queue *txq;	/* to stop when full, or NULL to drop */
+	u32 send_reserve;		/* slots still free when the queue counts as full */
+	void (*throttle)(struct ipoib_qp *qp, bool full);	/* at each change */
 	void (*received)(struct ipoib_qp *qp, struct sk_buff *skb, const struct ib_wc *wc);
 	void (*failed)(struct ipoib_qp *qp);	/* in softirq context */
 
@@ -31,6 +32,7 @@ struct ipoib_qp {
 
 	spinlock_t tx_lock;		/* what follows, to rx_lock */
 	bool sending;
+	bool full;
 	u32 tx_head;
 	u32 tx_tail;
 	u32 max_send_sge;

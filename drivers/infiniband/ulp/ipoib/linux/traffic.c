@@ -34,11 +34,50 @@ const struct header_ops ipoib_header_ops = {
 	.create = ipoib_create_header,
 };
 
+static void ipoib_wake_held(struct ipoib_priv *priv)
+{
+	unsigned int queue;
+
+	for_each_set_bit(queue, priv->held, priv->dev->num_tx_queues)
+		if (test_and_clear_bit(queue, priv->held))
+			netif_wake_subqueue(priv->dev, queue);
+}
+
+void ipoib_note_congestion(struct ipoib_priv *priv, bool begins)
+{
+	if (begins)
+		atomic_inc(&priv->congested);
+	else if (atomic_dec_and_test(&priv->congested))
+		ipoib_wake_held(priv);
+}
+
+/*
+ * The provider stops and wakes the same queues for its datagrams. So a queue is
+ * stopped for a connection only when it brings a packet, which shows that the
+ * provider has it running, and again whenever the provider has woken it.
+ */
+static void ipoib_hold_queue(struct ipoib_priv *priv, u16 queue)
+{
+	netif_stop_subqueue(priv->dev, queue);
+	/* Whoever sees the bit must find the queue stopped. */
+	smp_mb__before_atomic();
+	set_bit(queue, priv->held);
+	/* Pairs with atomic_dec_and_test() in ipoib_note_congestion(). */
+	smp_mb__after_atomic();
+	if (!atomic_read(&priv->congested))
+		ipoib_wake_held(priv);
+}
+
 netdev_tx_t ipoib_start_xmit(struct sk_buff *skb, struct net_device *dev)
 {
 	struct ipoib_priv *priv = ipoib_priv(dev);
 	struct ipoib_link_header header;
 	u32 length = skb->len;
+
+	if (unlikely(atomic_read(&priv->congested))) {
+		ipoib_hold_queue(priv, skb_get_queue_mapping(skb));
+		return NETDEV_TX_BUSY;
+	}
 
 	if (!pskb_may_pull(skb, sizeof(header))) {
 		ipoib_host_drop(priv, skb, IPOIB_DROP_ADDRESS);
@@ -82,10 +121,14 @@ void ipoib_host_keep(struct sk_buff *skb)
 	skb_dst_force(skb);
 }
 
-/* Not by dev_queue_xmit(): the qdisc and packet sockets have seen it already. */
+/* The qdisc and packet sockets have seen it already, so it queues again only if it must. */
 void ipoib_host_resend(struct ipoib_priv *priv, struct sk_buff *skb)
 {
-	if (dev_direct_xmit(skb, skb_get_queue_mapping(skb)) == NETDEV_TX_BUSY)
+	u16 queue = skb_get_queue_mapping(skb);
+
+	if (atomic_read(&priv->congested) || __netif_subqueue_stopped(priv->dev, queue))
+		dev_queue_xmit(skb);
+	else if (dev_direct_xmit(skb, queue) == NETDEV_TX_BUSY)
 		DEV_STATS_INC(priv->dev, tx_dropped);
 }
 
