@@ -73,6 +73,25 @@ static void rxe_ask_for_segmentation(struct sk_buff *skb, const struct rxe_batch
 	skb_shinfo(skb)->gso_segs = DIV_ROUND_UP(packets->bytes, packets->stride);
 }
 
+/*
+ * A batch can wait seconds for a neighbour that is gone, in a queue that has a
+ * limit of its own. That must not pause a QP which has other peers.
+ */
+static bool rxe_counts_as_queued(const struct rxe_host_qp *qp, struct sk_buff *skb)
+{
+	struct neighbour *neighbour;
+	bool known;
+
+	if (qp->ib.qp_type == IB_QPT_RC || qp->ib.qp_type == IB_QPT_UC)
+		return true;
+	neighbour = dst_neigh_lookup_skb(skb_dst(skb), skb);
+	if (!neighbour)
+		return true;
+	known = READ_ONCE(neighbour->nud_state) & NUD_VALID;
+	neigh_release(neighbour);
+	return known;
+}
+
 enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp, const struct rxe_batch *packets)
 {
 	struct net_device *netdev = rxe_gid_netdev(to_rxe(qp->ib.device), packets->link);
@@ -94,7 +113,8 @@ enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp, const struct rxe_batch *
 	skb_dst_set(skb, route);
 	if (packets->bytes > packets->stride)
 		rxe_ask_for_segmentation(skb, packets);
-	skb_set_owner_w(skb, qp->socket->sk);
+	if (rxe_counts_as_queued(qp, skb))
+		skb_set_owner_w(skb, qp->socket->sk);
 
 	if (ipv4)
 		result = ip_local_out(dev_net(netdev), NULL, skb);
