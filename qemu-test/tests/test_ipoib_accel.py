@@ -128,6 +128,33 @@ def test_a_slow_link_stops_the_queues_and_loses_nothing(pair, accel, mode):
     assert first.count("tx_dropped") == 0
 
 
+@pytest.mark.parametrize("accel", [full(0), 1])
+def test_dead_peers_do_not_stop_the_queues(pair, accel):
+    load(pair[0], f"accel={accel}")
+    first, second = connect(pair)
+    guest = first.guest
+    each = "for peer in 11 12 13 14; do {}; done".format
+
+    # Paths to four more GIDs, which then vanish.
+    second.guest.run(each("ip address add fe80::$peer/64 dev eth0 nodad"))
+    try:
+        address = second.read("address")[:36] + "00:00:00:00:00:00:00:$peer"
+        guest.run(each(f"ip neighbour add 192.168.0.$peer lladdr {address} dev ib0; "
+                       "echo >/dev/udp/192.168.0.$peer/9"))
+        guest.wait_until("[ $(ip -6 neighbour | grep -c '^fe80::1[1-4] .*lladdr') = 4 ]")
+    finally:
+        second.guest.run(each("ip address del fe80::$peer/64 dev eth0"))
+    guest.run(each("ip neighbour del fe80::$peer dev eth0"))
+
+    before = guest.counters()
+    guest.run(each(f"socat -u -b 900 /dev/zero,readbytes={900 * 120} "
+                   "UDP4-DATAGRAM:192.168.0.$peer:9 & :") + "; wait")
+    first.ping(second.ipv4)
+    after = guest.counters()
+    assert after["sent_pkts"] - before["sent_pkts"] > 400
+    assert after["send_pauses"] == before["send_pauses"]
+
+
 @pytest.mark.kernels("6.12")
 def test_without_batching(pair):
     first, second = connect(pair)
