@@ -2,6 +2,7 @@
 /* Which path the loaded ib_ipoib takes, seen from the provider's side and from ethtool's. */
 #include <kunit/test.h>
 #include <linux/ethtool.h>
+#include <linux/fs.h>
 #include <linux/module.h>
 #include <net/arp.h>
 #include <net/rtnetlink.h>
@@ -210,6 +211,53 @@ static void plain_path_recovers_from_a_qp_error(struct kunit *test)
 	KUNIT_EXPECT_STREQ(test, fake->states, "IRS0IRS");
 }
 
+struct sysfs_write {
+	struct work_struct work;
+	const char *path;
+	ssize_t result;
+};
+
+static void write_pkey(struct work_struct *work)
+{
+	struct sysfs_write *write = container_of(work, struct sysfs_write, work);
+	struct file *file = filp_open(write->path, O_WRONLY, 0);
+	loff_t position = 0;
+
+	write->result = PTR_ERR_OR_ZERO(file);
+	if (write->result)
+		return;
+	write->result = kernel_write(file, "0x8001", 6, &position);
+	filp_close(file, NULL);
+}
+
+/* While a deleted child has a user, its deleter takes RTNL again every second. */
+static void delete_child_waits_outside_sysfs(struct kunit *test)
+{
+	struct sysfs_write write = { .path = "/sys/class/net/" NAME "/create_child" };
+	struct net_device *parent = add_interface(test), *child;
+
+	write_pkey(&write.work);
+	KUNIT_ASSERT_EQ(test, write.result, 6);
+	child = dev_get_by_name(&init_net, NAME ".8001");
+	KUNIT_ASSERT_NOT_NULL(test, child);
+
+	write.path = "/sys/class/net/" NAME "/delete_child";
+	INIT_WORK_ONSTACK(&write.work, write_pkey);
+	queue_work(system_unbound_wq, &write.work);
+	while (READ_ONCE(child->reg_state) != NETREG_UNREGISTERED && work_busy(&write.work))
+		msleep(10);
+
+	/* This removes the file that is being written. */
+	rtnl_lock();
+	unregister_netdevice(parent);
+	dev_put(child);
+	rtnl_unlock();
+
+	flush_work(&write.work);
+	destroy_work_on_stack(&write.work);
+	KUNIT_EXPECT_EQ(test, write.result, 6);
+}
+
 static void coalescing_reaches_the_cq(struct kunit *test)
 {
 	struct ethtool_coalesce wanted = { .rx_coalesce_usecs = 50 }, read = {};
@@ -257,6 +305,7 @@ static struct kunit_case selection_cases[] = {
 	KUNIT_CASE(order_of_calls),
 	KUNIT_CASE(address_handles_end_in_a_task),
 	KUNIT_CASE(plain_path_recovers_from_a_qp_error),
+	KUNIT_CASE(delete_child_waits_outside_sysfs),
 	KUNIT_CASE(coalescing_reaches_the_cq),
 	{}
 };

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The files in /sys/class/net/ib0/. */
-#include <linux/sched/signal.h>
+#include <linux/module.h>
 
 #include "ipoib.h"
 
@@ -14,20 +14,34 @@ static struct ipoib_priv *ipoib_priv_of(struct device *device)
 	return ipoib_priv(to_net_dev(device));
 }
 
-/* Runs @change under RTNL, whose holder may be waiting for this file to close. */
-static ssize_t ipoib_store(struct device *device, int (*change)(struct ipoib_priv *priv, int value),
-			   int value, size_t count)
+/*
+ * Runs @change under RTNL. Whoever removes the interface holds RTNL while it waits
+ * for this file's users, and even rtnl_unlock() may take RTNL again, to wait for a
+ * deleted child. So this call stops counting as a user, and pins the module itself.
+ */
+static ssize_t ipoib_store(struct device *device, struct device_attribute *attr,
+			   int (*change)(struct ipoib_priv *priv, int value), int value,
+			   size_t count)
 {
 	struct net_device *dev = to_net_dev(device);
+	struct kernfs_node *file;
 	int err = -ENODEV;
 
-	if (!ns_capable(dev_net(dev)->user_ns, CAP_NET_ADMIN))
-		return -EPERM;
-	if (!rtnl_trylock())
-		return restart_syscall();
+	if (!try_module_get(THIS_MODULE))
+		return -ENODEV;
+	file = sysfs_break_active_protection(&device->kobj, &attr->attr);
+	if (!file)
+		goto put_module;
+
+	rtnl_lock();
 	if (dev->reg_state == NETREG_REGISTERED)
-		err = change(ipoib_priv(dev), value);
+		err = ns_capable(dev_net(dev)->user_ns, CAP_NET_ADMIN) ?
+		      change(ipoib_priv(dev), value) : -EPERM;
 	rtnl_unlock();
+
+	sysfs_unbreak_active_protection(file);
+put_module:
+	module_put(THIS_MODULE);
 	return err ?: count;
 }
 
@@ -51,7 +65,7 @@ static ssize_t mode_store(struct device *device, struct device_attribute *attr,
 {
 	int mode = sysfs_match_string(ipoib_modes, buf);
 
-	return mode < 0 ? mode : ipoib_store(device, ipoib_change_mode, mode, count);
+	return mode < 0 ? mode : ipoib_store(device, attr, ipoib_change_mode, mode, count);
 }
 static DEVICE_ATTR_RW(mode);
 
@@ -77,7 +91,8 @@ static ssize_t umcast_store(struct device *device, struct device_attribute *attr
 {
 	int value;
 
-	return kstrtoint(buf, 0, &value) ?: ipoib_store(device, ipoib_change_umcast, value, count);
+	return kstrtoint(buf, 0, &value) ?:
+	       ipoib_store(device, attr, ipoib_change_umcast, value, count);
 }
 static DEVICE_ATTR_RW(umcast);
 
@@ -137,7 +152,7 @@ static ssize_t create_child_store(struct device *device, struct device_attribute
 	int value;
 
 	return ipoib_parse_pkey(buf, &value) ?:
-	       ipoib_store(device, ipoib_create_child, value, count);
+	       ipoib_store(device, attr, ipoib_create_child, value, count);
 }
 static DEVICE_ATTR_WO(create_child);
 
@@ -147,7 +162,7 @@ static ssize_t delete_child_store(struct device *device, struct device_attribute
 	int value;
 
 	return ipoib_parse_pkey(buf, &value) ?:
-	       ipoib_store(device, ipoib_delete_child, value, count);
+	       ipoib_store(device, attr, ipoib_delete_child, value, count);
 }
 static DEVICE_ATTR_WO(delete_child);
 
