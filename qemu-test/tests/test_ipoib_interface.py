@@ -21,7 +21,7 @@ def test_a_parent_looks_like_linuxs(pair):
     assert link["broadcast"] == BROADCAST.format("ff:ff")
     assert link["address"].startswith("80:")
     assert link["address"].endswith("fe:80:00:00:00:00:00:00:50:54:00:ff:fe:00:00:01")
-    assert (link["txqlen"], link["max_mtu"]) == (256, 65520)
+    assert (link["txqlen"], link["max_mtu"]) == (256, 1424)
     assert link["linkinfo"]["info_kind"] == "ipoib"
     assert "pkey 0xffff mode datagram umcast 0000" in " ".join(
         parent.run("ip -d link show ib0").stdout.split())
@@ -32,6 +32,7 @@ def test_a_parent_looks_like_linuxs(pair):
 
     parent.run("ip link set ib0 type ipoib mode connected umcast 1")
     assert (parent.read("mode"), parent.read("umcast")) == ("connected", "1")
+    assert parent.details()["max_mtu"] == 65520
     assert "tcp-segmentation-offload: off" in parent.run("ethtool -k ib0").stdout
 
     assert "driver: ib_ipoib" in parent.run("ethtool -i ib0").stdout
@@ -56,7 +57,7 @@ def test_a_bad_value_changes_nothing(pair):
         "ip link add link ib0 name ib9 mtu 9000 type ipoib": "mode connected",
         "ip link add link ib0 name child type ipoib": "exists",
         "ip link set ib0 type ipoib pkey 5 mode connected": "cannot change",
-        "ip link set ib0 mtu 9000": "Invalid argument",
+        "ip link set ib0 mtu 9000": "greater than device maximum",
         "ip link set ib0 master br0": "Invalid argument",
         "ip link add link ib0 name vlan type vlan id 3": "VLANs not supported",
         "ethtool -C ib0 rx-usecs 65536": "65535",

@@ -105,6 +105,7 @@ TEST(Mtu, FollowsThePathAndTheLowerDevice)
         node.lower_mtu = lower;
         node.port_mtu = port;
         EXPECT_EQ(node.update().mtu, mtu) << lower;
+        EXPECT_EQ(node.outcome.max_mtu, most);
         EXPECT_EQ(ipoib_link_set_mtu(node.link, most + 1), -EINVAL);
         EXPECT_EQ(ipoib_link_set_mtu(node.link, most), 0);
     }
@@ -127,6 +128,8 @@ TEST(Mtu, AChangeOfModeRaisesOrClamps)
     Node &node = network.add();
     node.set_connected(true);
     EXPECT_EQ(node.outcome.mtu, 65520U);
+    EXPECT_EQ(node.outcome.max_mtu, 65520U);
+    EXPECT_EQ(node.outcome.datagram_mtu, 1020U);
     EXPECT_EQ(ipoib_link_set_mtu(node.link, 9000), 0);
     node.set_connected(true);
     EXPECT_EQ(node.outcome.mtu, 9000U);

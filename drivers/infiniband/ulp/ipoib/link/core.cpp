@@ -46,11 +46,6 @@ bool ipoib_link_connected(const ipoib_link *link)
     return link->mtu().connected();
 }
 
-u32 ipoib_link_max_mtu(const ipoib_link *link)
-{
-    return link->mtu().limit();
-}
-
 void ipoib_link_transmit(ipoib_link *link, sk_buff *skb, const ipoib_link_header *header,
                          u32 length)
 {

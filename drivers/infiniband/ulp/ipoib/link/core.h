@@ -125,6 +125,8 @@ struct ipoib_outcome {
 	enum ipoib_state state;
 	struct ipoib_address address;
 	u32 mtu;
+	u32 max_mtu;		/* in this mode, on this lower device */
+	u32 datagram_mtu;	/* for multicast, and for peers without a connection */
 	u32 groups_missed;
 	u32 retry_ms;		/* when to update again unasked; 0 for never */
 };
@@ -146,7 +148,6 @@ u32 ipoib_link_service(struct ipoib_link *link, u64 now_ms);
 /* Traffic. These calls do not sleep, and may run beside any but destroy. */
 
 bool ipoib_link_connected(const struct ipoib_link *link);
-u32 ipoib_link_max_mtu(const struct ipoib_link *link);
 
 /*
  * Consumes @skb, as an RCU reader. @length is that of the network packet, or of

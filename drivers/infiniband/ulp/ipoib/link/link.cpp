@@ -51,8 +51,13 @@ ipoib_outcome Link::update(const ipoib_facts &facts)
     mtu_.follow(facts.lower_mtu, facts.port_mtu);
 
     const ipoib_source *source = choose_source(facts);
-    ipoib_outcome outcome{best_state(facts, source),
-                          address(source ? source->gid : facts.preferred), mtu_.current(), 0, 0};
+    ipoib_outcome outcome{.state = best_state(facts, source),
+                          .address = address(source ? source->gid : facts.preferred),
+                          .mtu = mtu_.current(),
+                          .max_mtu = mtu_.limit(),
+                          .datagram_mtu = mtu_.datagram(),
+                          .groups_missed = 0,
+                          .retry_ms = 0};
     if (outcome.state != IPOIB_RUNNING) {
         stop();
         outcome.retry_ms = outcome.state == IPOIB_ADDRESS_PENDING ? address_poll_ms : 0;

@@ -42,15 +42,9 @@ static int ipoib_change_mtu(struct net_device *dev, int mtu)
 		err = ipoib_link_set_mtu(priv->link, mtu);
 		mutex_unlock(&priv->mutex);
 	}
-	if (err) {
-		/* This operation has no extack. */
-		net_info_ratelimited("%s: the MTU is at most %u in this mode and on this link\n",
-				     dev->name, ipoib_link_max_mtu(priv->link));
-		return err;
-	}
-
-	WRITE_ONCE(dev->mtu, mtu);
-	return 0;
+	if (!err)
+		WRITE_ONCE(dev->mtu, mtu);
+	return err;
 }
 
 /* Picks another of the lower device's link-local addresses as the GID. */

@@ -125,10 +125,15 @@ static void ipoib_explain(struct ipoib_priv *priv, const struct ipoib_outcome *w
 		netdev_warn(dev, "some multicast groups are not joined (the limit is %d)\n",
 			    IPOIB_MAX_GROUPS);
 
-	if (!priv->parent && now->mtu != was->mtu &&
-	    ipoib_link_max_mtu(priv->link) < IPV6_MIN_MTU)
+	if (priv->parent || now->datagram_mtu >= IPV6_MIN_MTU ||
+	    (now->datagram_mtu == was->datagram_mtu && now->max_mtu == was->max_mtu))
+		return;
+	if (now->max_mtu < IPV6_MIN_MTU)
 		netdev_info(dev, "MTU %u is too small for IPv6: set mode connected, or an MTU of 2200 on %s\n",
-			    now->mtu, lower);
+			    now->max_mtu, lower);
+	else
+		netdev_info(dev, "IPv6 packets over %u bytes are lost unless a connection carries them: set an MTU of 2200 on %s\n",
+			    now->datagram_mtu, lower);
 }
 
 /* Under RTNL. */
@@ -159,6 +164,8 @@ void ipoib_update(struct ipoib_priv *priv)
 			__netdev_notify_peers(dev);
 	}
 
+	/* Only the core, checking this, can refuse an MTU with extack text. */
+	dev->max_mtu = now.max_mtu;
 	priv->following = true;
 	dev_set_mtu(dev, now.mtu);
 	priv->following = false;
