@@ -14,7 +14,6 @@
 #define IPOIB_LINUX_IPOIB_H
 
 #include <linux/if_arp.h>
-#include <net/gro_cells.h>
 #include <net/rtnetlink.h>
 #include <rdma/ib_ipoib_accel_ops.h>
 
@@ -91,7 +90,7 @@ struct ipoib_priv {
 	struct delayed_work service;
 	struct ib_cm_id *listeners[IPOIB_MAX_SERVICES];
 	struct sk_buff_head too_big;
-	struct gro_cells gro_cells;
+	struct ipoib_backlog __percpu *backlog;
 
 	atomic_t congested;		/* connections whose send queue is full */
 	unsigned long held[];		/* the transmit queues that wait for them */
@@ -149,6 +148,12 @@ void ipoib_receive(struct net_device *dev, struct napi_struct *napi,
 		   struct sk_buff *skb, const struct ipoib_rx_info *info);
 void ipoib_note_congestion(struct ipoib_priv *priv, bool begins);
 void ipoib_report_too_big(struct ipoib_priv *priv);
+
+/* backlog.c */
+int ipoib_backlog_create(struct ipoib_priv *priv);
+void ipoib_backlog_destroy(struct ipoib_priv *priv);
+void ipoib_backlog_add(struct ipoib_priv *priv, struct sk_buff *skb,
+		       const struct ipoib_rx_info *info);
 
 /* host.c */
 void ipoib_service(struct work_struct *work);

@@ -197,7 +197,7 @@ static int ipoib_init(struct ipoib_priv *priv, const struct ipoib_plan *plan,
 	}
 	dev->features |= dev->hw_features;
 
-	err = ipoib_init_link(priv, plan, qpn, extack) ?: gro_cells_init(&priv->gro_cells, dev);
+	err = ipoib_init_link(priv, plan, qpn, extack) ?: ipoib_backlog_create(priv);
 	if (err)
 		goto cleanup_provider;
 
@@ -219,7 +219,7 @@ static void ipoib_uninit(struct net_device *dev)
 	del_timer_sync(&priv->retry);
 	cancel_delayed_work_sync(&priv->service);
 	skb_queue_purge(&priv->too_big);
-	gro_cells_destroy(&priv->gro_cells);
+	ipoib_backlog_destroy(priv);
 	priv->ops->ib_dev_cleanup(dev);
 	ipoib_put_pkey(priv);
 }

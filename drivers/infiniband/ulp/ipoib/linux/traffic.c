@@ -172,6 +172,11 @@ void ipoib_report_too_big(struct ipoib_priv *priv)
 void ipoib_receive(struct net_device *dev, struct napi_struct *napi,
 		   struct sk_buff *skb, const struct ipoib_rx_info *info)
 {
+	if (!napi) {
+		ipoib_backlog_add(ipoib_priv(dev), skb, info);
+		return;
+	}
+
 	if (!pskb_may_pull(skb, IPOIB_HEADER_LEN)) {
 		DEV_STATS_INC(dev, rx_length_errors);
 		goto drop;
@@ -206,10 +211,7 @@ void ipoib_receive(struct net_device *dev, struct napi_struct *napi,
 	skb->dev = dev;
 	dev_sw_netstats_rx_add(dev, skb->len);
 
-	if (napi)
-		napi_gro_receive(napi, skb);
-	else
-		gro_cells_receive(&ipoib_priv(dev)->gro_cells, skb);
+	napi_gro_receive(napi, skb);
 	return;
 
 drop:
