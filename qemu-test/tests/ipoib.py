@@ -24,6 +24,11 @@ def load(guest, options=""):
     guest.run(f"[ ! -d /sys/module/ib_ipoib ] || rmmod ib_ipoib; modprobe ib_ipoib {options}")
 
 
+def on_both_paths(test):
+    """Run a test with a parameter `accel`; on the plain path only in `make test-full`."""
+    return pytest.mark.parametrize("accel", [full(0), 1])(test)
+
+
 def together(guests, script):
     """Run a script on each guest at the same time; $NODE is its number."""
     for job in [guest.start(f"NODE={guest.node}\n{script}") for guest in guests]:
@@ -97,8 +102,10 @@ class Interface:
                    for qp in self.guest.json("rdma -j resource show qp"))
 
 
-def connect(guests, options="", lower_mtu=None):
+def connect(guests, options="", lower_mtu=None, accel=None):
     """ib0 on each guest, with its carrier."""
+    if accel is not None:
+        together(guests, f"modprobe --first-time ib_ipoib accel={accel}")
     if lower_mtu:
         together(guests, f"ip link set eth0 mtu {lower_mtu}")
     return [Interface(guest).add(options=options) for guest in guests]

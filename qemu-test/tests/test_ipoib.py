@@ -2,7 +2,7 @@
 """Datagram mode between two guests."""
 
 import pytest
-from ipoib import JUMBO, Interface, connect, load, ports, together, transfer
+from ipoib import JUMBO, Interface, connect, load, on_both_paths, ports, together, transfer
 from lab import topology
 
 
@@ -83,8 +83,9 @@ def test_own_multicast_does_not_come_back(pair):
     assert alone.count("rx_packets") == 0
 
 
-def test_follows_the_lower_device(pair):
-    first, second = connect(pair)
+@on_both_paths
+def test_follows_the_lower_device(pair, accel):
+    first, second = connect(pair, accel=accel)
     guest = first.guest
     first.ping(second.ipv4)
 
@@ -131,8 +132,9 @@ def test_the_port_keeps_its_first_gid_when_its_mac_changes(pair):
 @pytest.mark.debug
 @pytest.mark.full
 @pytest.mark.parametrize("removal", ["rdma link del rxe0", "rmmod ib_ipoib", "ip link del ib0"])
-def test_removal_under_traffic(pair, removal):
-    first, second = connect(pair, "mode connected")
+@on_both_paths
+def test_removal_under_traffic(pair, removal, accel):
+    first, second = connect(pair, "mode connected", accel=accel)
     first.guest.run("ip link add link ib0 name ib1 up type ipoib")
     for sender, receiver in (first, second), (second, first):
         sender.start(f"ping -U -q -f -s 3000 {receiver.ipv4}")
@@ -162,9 +164,9 @@ print(raw.recv(200).hex())
 """
 
 
-@pytest.mark.kernels("6.12")
-def test_packet_sockets(pair):
-    first, second = connect(pair)
+@on_both_paths
+def test_packet_sockets(pair, accel):
+    first, second = connect(pair, accel=accel)
     (first.guest.shared / "packets.py").write_text(PACKET_SOCKETS)
     dump = second.start("tcpdump -n -i ib0 -c 1 arp")
     dump.expect("listening")
@@ -177,8 +179,10 @@ def test_packet_sockets(pair):
     assert "who-has 192.168.0.2" in dump.wait().stdout
 
 
-def test_bond_fails_over(pair):
+@on_both_paths
+def test_bond_fails_over(pair, accel):
     guest = pair[0]
+    load(guest, f"accel={accel}")
     together(pair, f"ip link set eth0 mtu {JUMBO}")  # a bond gives its slaves an MTU of 1500
     peer = Interface(pair[1]).add()
     guest.run("""

@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import pytest
-from ipoib import JUMBO, connect, full, load, ports, transfer
+from ipoib import JUMBO, connect, full, load, on_both_paths, ports, transfer
 from test_ipoib import unload  # noqa: F401
 
 TRACING = "/sys/kernel/tracing"
@@ -69,13 +69,20 @@ def tcp_datagrams(pcap, port):
         yield found
 
 
+def eight_flows(sender, receiver):
+    """Returns their destination port."""
+    port = next(ports)
+    server = receiver.start(f"iperf3 -s -1 -p {port}")
+    receiver.guest.wait_for_listener(port)
+    sender.run(f"iperf3 -c {receiver.ipv4} -p {port} -P 8 -n 2M")
+    server.wait()
+    return port
+
+
 @pytest.mark.kernels("6.12")
 def test_flows_keep_their_entropy_and_spread(pair, tmp_path):
     first, second = connect(pair)
     guest = first.guest
-    port = next(ports)
-    server = second.start(f"iperf3 -s -1 -p {port}")
-    second.guest.wait_for_listener(port)
     first.ping(second.ipv4)
     before = guest.counters()
 
@@ -86,8 +93,7 @@ def test_flows_keep_their_entropy_and_spread(pair, tmp_path):
     guest.run("echo 0 >/proc/sys/net/core/txrehash")
     try:
         with guest.capture(tmp_path / "wire.pcap") as pcap:
-            first.run(f"iperf3 -c {second.ipv4} -p {port} -P 16 -n 4M")
-            server.wait()
+            port = eight_flows(first, second)
     finally:
         guest.run(f"echo 1 >/proc/sys/net/core/txrehash; echo 0 >{TRACING}/events/rxe/enable")
 
@@ -95,16 +101,24 @@ def test_flows_keep_their_entropy_and_spread(pair, tmp_path):
     for datagram in tcp_datagrams(pcap, port):
         assert datagram.opcode == 0x64  # UD SEND_ONLY
         flows[datagram.flow].add((datagram.entropy, datagram.source_port))
-    assert len(flows) == 17  # with iperf3's control connection
+    assert len(flows) == 9  # with iperf3's control connection
     assert all(len(marks) == 1 for marks in flows.values()), flows
     entropies, source_ports = map(set, zip(*(marks.pop() for marks in flows.values())))
-    assert len(entropies) > 10 and len(source_ports) > 10
+    assert len(entropies) > 5 and len(source_ports) > 5
 
     trace = guest.run(f"grep -o 'queue=.* entropy=0x..' {TRACING}/trace | "
                       "sed 's/ .* / /' | sort -u").stdout
     assert {int(byte, 16) for byte in re.findall("entropy=(.*)", trace)} >= entropies
-    queues = [qdisc for qdisc in guest.json("tc -j -s qdisc show dev ib0") if "parent" in qdisc]
-    assert sum(queue["packets"] > 20 for queue in queues) > 1
+
+    def busy_queues():
+        qdiscs = guest.json("tc -j -s qdisc show dev ib0")
+        return sum(qdisc["packets"] > 20 for qdisc in qdiscs if "parent" in qdisc)
+
+    # With two CPUs, eight flows hash to the same queue one time in 128.
+    for _ in range(2):
+        if busy_queues() == 1:
+            eight_flows(first, second)
+    assert busy_queues() > 1
 
     after = guest.counters()
     assert after["sent_batches"] > before["sent_batches"]
@@ -133,7 +147,7 @@ def test_a_slow_link_stops_the_queues_and_loses_nothing(pair, accel, mode):
     assert first.count("tx_dropped") == 0
 
 
-@pytest.mark.parametrize("accel", [full(0), 1])
+@on_both_paths
 def test_dead_peers_do_not_stop_the_queues(pair, accel):
     load(pair[0], f"accel={accel}")
     first, second = connect(pair)

@@ -2,7 +2,7 @@
 """What tools written for InfiniBand hosts see: netlink, sysfs, ethtool, parameters, children."""
 
 import pytest
-from ipoib import JUMBO, Interface, connect, load, together, transfer
+from ipoib import JUMBO, Interface, connect, full, load, together, transfer
 from test_ipoib import unload  # noqa: F401
 
 BROADCAST = "00:ff:ff:ff:ff:12:40:1b:{}:00:00:00:00:00:00:ff:ff:ff:ff"
@@ -176,30 +176,55 @@ def test_children_that_share_a_key_reach_everyone(pair, accel, mode):
     transfer(one, other)
 
 
+# Pods come and go in every way, under traffic, while another loop makes children by sysfs.
 CHURN = """
-    for round in 1 2 3; do
-        mode=$([ $((round % 2)) = 0 ] && echo datagram || echo connected)
-        echo 0x8$round >/sys/class/net/ib0/create_child
-        ip link set ib0.008$round up
+    while [ ! -e /tmp/churned ]; do
+        echo 0x81 >/sys/class/net/ib0/create_child
+        ip link set ib0.0081 up
+        echo connected >/sys/class/net/ib0.0081/mode
+        echo 0x81 >/sys/class/net/ib0/delete_child
+        sleep 1
+    done &
+    sysfs=$!
+
+    modes=(datagram connected)
+    for ((round = 0; round < ROUNDS; round++)); do
+        pod="ip netns exec pod"
         ip netns add pod
-        ip link add link ib0 name pod0 netns pod type ipoib mode $mode
-        ip -n pod address add 192.168.0.1$round/24 dev pod0
-        ip -n pod link set pod0 up
-        ip netns exec pod ping -U -c 2 -i 0.05 -w 30 -s 9000 192.168.0.1
-        ip netns exec pod ping -U -c 2 -i 0.05 -w 30 -s 9000 192.168.0.2
-        # The namespace's end hands the interface back.
-        ip netns del pod
-        until ip link del pod0; do sleep 0.1; done
-        [ $round = 3 ] || echo 0x8$round >/sys/class/net/ib0/delete_child
+        ip link add link ib0 name pod0 netns pod type ipoib mode ${modes[round % 2]}
+        ip -n pod -batch - <<<"address add 192.168.0.1$round/24 dev pod0
+            link set pod0 up"
+        $pod ping -U -c 2 -i 0.05 -w 30 -s 9000 192.168.0.1
+        $pod ping -U -c 2 -i 0.05 -w 30 -s 9000 192.168.0.2
+        ping -U -q -i 0.02 -s 9000 192.168.0.1$round &
+        traffic=$!
+
+        case $((round % 3)) in
+        0)  # The namespace's end hands the interface back.
+            ip netns del pod
+            until ip link del pod0; do sleep 0.1; done ;;
+        1)  ip -n pod link del pod0
+            ip netns del pod ;;
+        2)  ip -n pod link set pod0 netns 1
+            ip netns del pod
+            ip link set pod0 up
+            ip link del pod0 ;;
+        esac
+        kill $traffic
     done
+
+    touch /tmp/churned; wait $sysfs; rm /tmp/churned
+    # These are left for the module's end.
+    echo 0x82 >/sys/class/net/ib0/create_child
+    ip netns add pod
+    ip link add link ib0 name pod0 netns pod up type ipoib
 """
 
 
 @pytest.mark.kernels("debug")
-@pytest.mark.parametrize("accel", [pytest.param(0, marks=pytest.mark.full), 1])
-def test_children_and_namespaces_in_a_loop(pair, accel):
-    load(pair[0], f"accel={accel}")
-    parent, _ = connect(pair, "mode connected")
-    parent.guest.run(CHURN, timeout=120)
+@pytest.mark.parametrize("accel, rounds", [(1, 3), full(0, 6), full(1, 6)])
+def test_children_and_namespaces_in_a_loop(pair, accel, rounds):
+    parent, _ = connect(pair, "mode connected", accel=accel)
+    parent.guest.run(f"ROUNDS={rounds}\n{CHURN}", timeout=120)
     assert parent.run("ls /sys/class/net | grep -E '^(ib|pod)'").stdout.split() == [
-        "ib0", "ib0.0083"]
+        "ib0", "ib0.0082"]
