@@ -230,8 +230,8 @@ void request(const ipoib_gid &own)
     if (!ipoib_link_request(the_link, conn, &request))
         delete conn;
     else
-        insist(request.local == &kEntry && is_link_local(request.remote) && (request.pkey & 0x7fff) == 0x7fff &&
-                   request.path_mtu <= kPortMtu,
+        insist(request.local == &kEntry && is_link_local(request.remote) &&
+                   (request.pkey & 0x7fff) == 0x7fff && request.path_mtu <= kPortMtu,
                "a REQ is taken from another link or partition");
 }
 

@@ -171,7 +171,7 @@ TEST_F(Connections, BadRequestsAreRejected)
 {
     const ib_gid_attr on_a_vlan = peer.entry;
     const ipoib_request good{&peer.entry, node.entry.gid, Hello{5, 2048}.serialize(),
-                             1024,           0xffff,         true};
+                             1024,        0xffff,         true};
     const std::function<void(ipoib_request &)> faults[] = {
         [&](auto &request) { request.local = &on_a_vlan; },
         [](auto &request) {

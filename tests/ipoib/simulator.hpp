@@ -84,7 +84,7 @@ struct ipoib_priv {
     u32 live_connections = 0;
     u32 held_packets = 0;
 
-    bool silent = false; // nothing leaves or arrives
+    bool silent = false;      // nothing leaves or arrives
     u32 receive_pause_ms = 0; // after each packet on a connection; the sender waits
     u64 service_due = ~0ULL;
 };
