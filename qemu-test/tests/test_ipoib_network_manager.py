@@ -6,13 +6,11 @@ import shlex
 import lab
 import pytest
 from ipoib import Interface
-from lab import host
 
-# Installing NetworkManager would start it on this machine, so only the guests unpack it.
-PACKAGES = ("network-manager", "dnsmasq-base", "dbus")
-ARCHIVES = lab.BUILD / "network-manager"
+ARCHIVES = lab.BUILD / "guest-packages"  # fetched by scripts/setup
 
 UNPACK = f"""
+    shopt -s nullglob
     for package in {shlex.quote(str(ARCHIVES))}/*.deb; do
         dpkg-deb --fsys-tarfile $package | tar -x -C / --keep-directory-symlink
     done
@@ -35,19 +33,12 @@ START = """
 """
 
 
-def download():
-    (ARCHIVES / "partial").mkdir(parents=True, exist_ok=True)
-    host.run("apt-get", "install", "--yes", "--download-only", "--no-install-recommends",
-             "-o", f"Dir::Cache::archives={ARCHIVES}", "-o", "Debug::NoLocking=1", *PACKAGES)
-
-
 @pytest.mark.full
 @pytest.mark.kernels("6.12")
 def test_profiles_get_leases(kernel, own_boot):
-    download()
+    assert (ARCHIVES / "complete").exists(), "run scripts/setup test"
     with lab.boot(kernel, [own_boot] * 2) as [client, server]:
-        for job in [guest.start(UNPACK, timeout=300) for guest in (client, server)]:
-            job.wait()
+        client.run(UNPACK, timeout=300)
         for guest in client, server:
             guest.add_rxe()
 
