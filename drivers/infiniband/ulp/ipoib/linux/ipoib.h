@@ -83,6 +83,7 @@ struct ipoib_priv {
 	bool up;
 	int stale;			/* an update is due; no lock */
 	bool following;			/* the MTU being set is not the user's */
+	bool unannounced;		/* peers still have an earlier address */
 	struct ipoib_outcome outcome;	/* of the last update */
 	struct timer_list retry;
 

@@ -136,6 +136,17 @@ static void ipoib_explain(struct ipoib_priv *priv, const struct ipoib_outcome *w
 			    now->datagram_mtu, lower);
 }
 
+/* After a loss of carrier the qdisc drops everything until the link event has run. */
+static void ipoib_announce(struct ipoib_priv *priv)
+{
+	struct net_device *dev = priv->dev;
+
+	if (priv->unannounced && netif_carrier_ok(dev) && netif_oper_up(dev)) {
+		priv->unannounced = false;
+		__netdev_notify_peers(dev);
+	}
+}
+
 /* Under RTNL. */
 void ipoib_update(struct ipoib_priv *priv)
 {
@@ -160,9 +171,9 @@ void ipoib_update(struct ipoib_priv *priv)
 	if (memcmp(dev->dev_addr, &now.address, sizeof(now.address))) {
 		dev_addr_set(dev, (const u8 *)&now.address);
 		call_netdevice_notifiers(NETDEV_CHANGEADDR, dev);
-		if (netif_running(dev))
-			__netdev_notify_peers(dev);
+		priv->unannounced = netif_running(dev);
 	}
+	ipoib_announce(priv);
 
 	/* Only the core, checking this, can refuse an MTU with extack text. */
 	dev->max_mtu = now.max_mtu;
@@ -206,9 +217,12 @@ void ipoib_retry(struct timer_list *timer)
 
 static int ipoib_netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
-	struct net_device *lower = netdev_notifier_info_to_dev(info);
+	struct net_device *dev = netdev_notifier_info_to_dev(info);
 	struct ipoib_priv *priv, *next;
 	LIST_HEAD(doomed);
+
+	if (event == NETDEV_CHANGE && ipoib_is_ours(dev))
+		ipoib_announce(ipoib_priv(dev));
 
 	switch (event) {
 	case NETDEV_UP:
@@ -216,15 +230,15 @@ static int ipoib_netdev_event(struct notifier_block *block, unsigned long event,
 	case NETDEV_CHANGE:
 	case NETDEV_CHANGEMTU:
 		list_for_each_entry(priv, &ipoib_interfaces, node)
-			if (priv->rn->lower == lower)
+			if (priv->rn->lower == dev)
 				ipoib_update(priv);
 		break;
 	case NETDEV_UNREGISTER:
 		/* A move to another namespace sends this event too. */
-		if (lower->reg_state != NETREG_UNREGISTERING)
+		if (dev->reg_state != NETREG_UNREGISTERING)
 			break;
 		list_for_each_entry_safe_reverse(priv, next, &ipoib_interfaces, node)
-			if (priv->rn->lower == lower)
+			if (priv->rn->lower == dev)
 				ipoib_unregister(priv, &doomed);
 		unregister_netdevice_many(&doomed);
 		break;
