@@ -132,8 +132,8 @@ def test_a_slow_link_stops_the_queues_and_loses_nothing(pair, accel, mode):
     first, second = connect(pair, f"mode {mode}")
     guest = first.guest
     first.ping(second.ipv4, "-s 3000")
-    # Room for the whole burst, in the socket and in the qdisc.
-    guest.run("ip link set ib0 txqueuelen 1000")
+    # Room for the whole burst, in a qdisc that does not drop what has waited long.
+    guest.run("tc qdisc add dev ib0 root pfifo limit 1000")
 
     guest.run("tc qdisc add dev eth0 root tbf burst 16k limit 4m rate 2mbit")
     try:
