@@ -2,7 +2,7 @@
 """Datagram mode between two guests."""
 
 import pytest
-from ipoib import JUMBO, Interface, connect, load, on_both_paths, ports, together, transfer
+from ipoib import JUMBO, Interface, connect, full, load, on_both_paths, ports, together, transfer
 from lab import topology
 
 
@@ -28,7 +28,7 @@ def test_a_link_without_an_rdma_device_is_refused(pair):
     assert refused.status and "rdma link add rxe0 type rxe netdev" in refused.stderr
 
 
-@pytest.mark.parametrize("mode", ["datagram", "connected"])
+@pytest.mark.parametrize("mode", ["datagram", full("connected")])
 def test_over_the_stock_driver(pair, mode):
     guest = pair[0]
     guest.unload()
@@ -49,7 +49,7 @@ def test_over_the_stock_driver(pair, mode):
 
 
 @pytest.mark.kernels("6.12")
-@pytest.mark.parametrize("accel", [0, 1])
+@on_both_paths
 def test_broadcast_and_multicast(pair, accel):
     for guest in pair:
         load(guest, f"accel={accel}")
@@ -114,6 +114,7 @@ def test_follows_the_lower_device(pair, accel):
     second.ping(first.ipv4)
 
 
+@pytest.mark.full
 def test_the_port_keeps_its_first_gid_when_its_mac_changes(pair):
     first, second = connect(pair, "mode connected")
     guest = first.guest
@@ -179,6 +180,7 @@ def test_packet_sockets(pair, accel):
     assert "who-has 192.168.0.2" in dump.wait().stdout
 
 
+@pytest.mark.full
 @on_both_paths
 def test_bond_fails_over(pair, accel):
     guest = pair[0]
@@ -205,6 +207,7 @@ def test_bond_fails_over(pair, accel):
     guest.run("ip link del bond0")
 
 
+@pytest.mark.full
 @pytest.mark.kernels("6.12")
 def test_an_instant_neighbour_and_an_absent_one(pair):
     """Over veth, the answer to a solicitation comes before anyone waits for it."""

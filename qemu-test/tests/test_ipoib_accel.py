@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import pytest
-from ipoib import JUMBO, connect, full, load, on_both_paths, ports, transfer
+from ipoib import JUMBO, connect, load, on_both_paths, ports, transfer
 from test_ipoib import unload  # noqa: F401
 
 TRACING = "/sys/kernel/tracing"
@@ -26,6 +26,7 @@ def test_accelerated_and_plain_hosts_talk(pair, mode):
         transfer(plain, fast, family, size=1 << 19)
 
 
+@pytest.mark.full
 @pytest.mark.kernels("6.12")
 def test_plain_receives_past_its_own_mtu(pair):
     load(pair[1], "accel=0")
@@ -125,8 +126,9 @@ def test_flows_keep_their_entropy_and_spread(pair, tmp_path):
     assert after["rdma_sends"] == before["rdma_sends"], "no work request is on the way"
 
 
-@pytest.mark.parametrize("accel, mode", [(1, "datagram"), (1, "connected"), full(0, "datagram"),
-                                         full(0, "connected")])
+@pytest.mark.full
+@pytest.mark.parametrize("mode", ["datagram", "connected"])
+@on_both_paths
 def test_a_slow_link_stops_the_queues_and_loses_nothing(pair, accel, mode):
     load(pair[0], f"accel={accel}")
     first, second = connect(pair, f"mode {mode}")
@@ -147,6 +149,7 @@ def test_a_slow_link_stops_the_queues_and_loses_nothing(pair, accel, mode):
     assert first.count("tx_dropped") == 0
 
 
+@pytest.mark.full
 @on_both_paths
 def test_dead_peers_do_not_stop_the_queues(pair, accel):
     load(pair[0], f"accel={accel}")
@@ -174,6 +177,7 @@ def test_dead_peers_do_not_stop_the_queues(pair, accel):
     assert after["send_pauses"] == before["send_pauses"]
 
 
+@pytest.mark.full
 @pytest.mark.kernels("6.12")
 def test_without_batching(pair):
     first, second = connect(pair)

@@ -23,6 +23,7 @@ def test_largest_packets_and_mode_changes(pair):
     transfer(second, first)
 
 
+@pytest.mark.full
 @pytest.mark.kernels("6.12")
 def test_a_datagram_only_peer_teaches_its_mtu(pair):
     load(pair[1], "max_nonsrq_conn_qp=0")
@@ -38,6 +39,7 @@ def test_a_datagram_only_peer_teaches_its_mtu(pair):
     assert first.connections() == 0
 
 
+@pytest.mark.full
 @pytest.mark.kernels("6.12")
 def test_a_peer_at_its_limit_is_reached_by_datagram(pair):
     load(pair[1], "max_nonsrq_conn_qp=1")
@@ -68,6 +70,7 @@ def test_reconnects_after_the_peer_restarts_unheard(pair):
     first.ping(second.ipv4, LARGEST)
 
 
+@pytest.mark.full
 @pytest.mark.kernels("6.12")
 def test_survives_loss(pair):
     first, second = connect(pair, "mode connected")

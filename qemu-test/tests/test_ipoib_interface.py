@@ -71,6 +71,7 @@ def test_a_bad_value_changes_nothing(pair):
     assert guest.run("ip -d link show type ipoib").stdout == before
 
 
+@pytest.mark.full
 @pytest.mark.kernels("6.12")
 def test_setting_the_address_picks_another_gid(pair):
     first, second = connect(pair)
@@ -93,6 +94,7 @@ def test_setting_the_address_picks_another_gid(pair):
         guest.run("ip address del fe80::42/64 dev eth0")
 
 
+@pytest.mark.full
 @pytest.mark.kernels("6.12")
 def test_parameters(pair):
     guest = pair[0]
@@ -128,7 +130,8 @@ def test_children_by_sysfs(pair):
 
 
 @pytest.mark.kernels("6.12")
-@pytest.mark.parametrize("accel, mode", [(0, "datagram"), (1, "datagram"), (1, "connected")])
+@pytest.mark.parametrize("accel, mode", [full(0, "datagram"), (1, "datagram"),
+                                         full(1, "connected")])
 def test_partitions_separate_traffic(pair, accel, mode):
     for guest in pair:
         load(guest, f"accel={accel}")
@@ -145,6 +148,7 @@ def test_partitions_separate_traffic(pair, accel, mode):
     assert stranger.count("rx_packets") == 0
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("accel", [0, 1])
 def test_another_vlan_of_the_port_is_not_heard(pair, accel):
     load(pair[0], f"accel={accel}")
@@ -163,6 +167,7 @@ def test_another_vlan_of_the_port_is_not_heard(pair, accel):
     assert (victim.count("rx_packets"), victim.connections()) == (0, 0)
 
 
+@pytest.mark.full
 @pytest.mark.kernels("6.12")
 @pytest.mark.parametrize("accel, mode", [(0, "datagram"), (1, "datagram"), (1, "connected")])
 def test_children_that_share_a_key_reach_everyone(pair, accel, mode):
