@@ -110,7 +110,7 @@ static void ipoib_auto_create(struct ipoib_hca *hca, u32 port)
 	if (!plan.lower)
 		return;
 
-	err = ipoib_create("ib%d", dev_net(plan.lower), &plan);
+	err = PTR_ERR_OR_ZERO(ipoib_create("ib%d", dev_net(plan.lower), &plan));
 	if (err)
 		ibdev_warn(hca->device, "no IPoIB interface on port %u: %pe\n",
 			   port, ERR_PTR(err));

@@ -15,6 +15,7 @@
 
 #include <linux/if_arp.h>
 #include <net/rtnetlink.h>
+#include <rdma/e_ipoib.h>
 #include <rdma/ib_ipoib_accel_ops.h>
 
 #include "link/host.h"
@@ -52,6 +53,7 @@ enum ipoib_origin {
 	IPOIB_BY_NETLINK,
 	IPOIB_BY_SYSFS,
 	IPOIB_BY_DEVICE_ADD,
+	IPOIB_BY_UPPER,
 };
 
 /* An interface to be made. */
@@ -76,6 +78,8 @@ struct ipoib_priv {
 	const struct ib_ipoib_accel_ops *ops;
 	struct ipoib_link *link;
 	enum ipoib_origin origin;
+	struct ipoib_vif_owner *vif_owner;	/* NULL unless this is a VIF */
+	bool is_pif;
 	bool umcast;
 	u16 coalesce_usecs;
 	u16 coalesce_frames;
@@ -128,7 +132,7 @@ void ipoib_setup(struct net_device *dev);
 void ipoib_plan_child(struct net_device *parent, struct ipoib_plan *plan);
 int ipoib_register(struct net_device *dev, const struct ipoib_plan *plan,
 		   struct netlink_ext_ack *extack);
-int ipoib_create(const char *name, struct net *net, const struct ipoib_plan *plan);
+struct net_device *ipoib_create(const char *name, struct net *net, const struct ipoib_plan *plan);
 void ipoib_unregister(struct ipoib_priv *priv, struct list_head *doomed);
 int ipoib_set_connected(struct ipoib_priv *priv, bool connected,
 			struct netlink_ext_ack *extack);
@@ -154,6 +158,10 @@ void ipoib_report_too_big(struct ipoib_priv *priv);
 int ipoib_backlog_create(struct ipoib_priv *priv);
 void ipoib_backlog_destroy(struct ipoib_priv *priv);
 void ipoib_backlog_add(struct ipoib_priv *priv, struct sk_buff *skb,
+		       const struct ipoib_rx_info *info);
+
+/* vif.c */
+void ipoib_vif_receive(struct ipoib_priv *priv, struct napi_struct *napi, struct sk_buff *skb,
 		       const struct ipoib_rx_info *info);
 
 /* host.c */

@@ -104,11 +104,17 @@ int ipoib_set_connected(struct ipoib_priv *priv, bool connected,
 			struct netlink_ext_ack *extack)
 {
 	int err = ipoib_set_mode(priv, connected, extack);
+	struct ipoib_priv *other;
 
 	if (err)
 		return err;
 	netdev_update_features(priv->dev);
 	ipoib_update(priv);
+
+	/* They are on the same port, so they cannot refuse. */
+	list_for_each_entry(other, &ipoib_interfaces, node)
+		if (other->vif_owner && other->parent == priv->dev)
+			ipoib_set_connected(other, connected, NULL);
 	return 0;
 }
 
@@ -222,6 +228,8 @@ static void ipoib_uninit(struct net_device *dev)
 	ipoib_backlog_destroy(priv);
 	priv->ops->ib_dev_cleanup(dev);
 	ipoib_put_pkey(priv);
+	if (priv->vif_owner)
+		priv->vif_owner->release(priv->vif_owner);
 }
 
 static int ipoib_alloc_priv(struct net_device *dev, const struct ipoib_plan *plan)
@@ -364,21 +372,22 @@ free_priv:
 }
 
 /* Under RTNL: an interface that rtnetlink did not allocate. */
-int ipoib_create(const char *name, struct net *net, const struct ipoib_plan *plan)
+struct net_device *ipoib_create(const char *name, struct net *net, const struct ipoib_plan *plan)
 {
 	struct net_device *dev;
 	int err;
 
 	dev = plan->hca->ops->create_netdev(plan->hca->device, name, ipoib_setup);
 	if (!dev)
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 
 	dev_net_set(dev, net);
 	dev->rtnl_link_ops = &ipoib_link_ops;
 	err = ipoib_register(dev, plan, NULL);
-	if (err)
-		free_netdev(dev);
-	return err;
+	if (!err)
+		return dev;
+	free_netdev(dev);
+	return ERR_PTR(err);
 }
 
 /* Under RTNL. Queues an interface and its children for unregistration. */

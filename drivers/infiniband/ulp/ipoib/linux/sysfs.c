@@ -125,7 +125,7 @@ static int ipoib_create_child(struct ipoib_priv *parent, int value)
 
 	/* Tools look for the name with the value as they wrote it. */
 	snprintf(name, sizeof(name), "%.10s.%04x", parent->dev->name, (u16)value);
-	return ipoib_create(name, dev_net(parent->dev), &plan);
+	return PTR_ERR_OR_ZERO(ipoib_create(name, dev_net(parent->dev), &plan));
 }
 
 static int ipoib_delete_child(struct ipoib_priv *parent, int value)

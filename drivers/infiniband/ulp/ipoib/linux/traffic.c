@@ -211,7 +211,10 @@ void ipoib_receive(struct net_device *dev, struct napi_struct *napi,
 	skb->dev = dev;
 	dev_sw_netstats_rx_add(dev, skb->len);
 
-	napi_gro_receive(napi, skb);
+	if (ipoib_priv(dev)->vif_owner)
+		ipoib_vif_receive(ipoib_priv(dev), napi, skb, info);
+	else
+		napi_gro_receive(napi, skb);
 	return;
 
 drop:

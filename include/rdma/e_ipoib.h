@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * What ib_ipoib offers a driver that puts Ethernet on top of it.
+ *
+ * That driver claims a parent interface as its PIF, and makes VIFs: children
+ * with a QP each, whose received packets go to it and not to the stack. It sends
+ * through a VIF as through any net_device.
+ *
+ * No bit of priv_flags is free, so IPoIB keeps both marks in its private data.
+ * All the functions that are only declared here need RTNL.
+ */
+#ifndef E_IPOIB_H
+#define E_IPOIB_H
+
+#include <linux/netdevice.h>
+#include <net/sch_generic.h>
+#include <rdma/ib_verbs.h>
+
+/**
+ * struct eipoib_cb_data - skb->cb of a packet that a VIF has received
+ * @qdisc_cb: the stack's part, left alone
+ * @rx.sqpn: the sender's UD QPN, even if a connection brought the packet
+ * @rx.napi: the instance being polled
+ * @rx.slid: stands for the sender's GID, as RoCE has no LIDs
+ * @rx.data: what the VIF was made with
+ *
+ * GRO and tc's ingress overwrite this before an rx_handler would run, which is
+ * why IPoIB calls the upper driver directly.
+ */
+struct eipoib_cb_data {
+	struct qdisc_skb_cb qdisc_cb;
+	struct {
+		u32 sqpn;
+		struct napi_struct *napi;
+		u16 slid;
+		u8 data[ETH_ALEN];
+	} __packed rx;
+};
+
+static_assert(sizeof_field(struct eipoib_cb_data, rx) <= 20);
+static_assert(sizeof(struct eipoib_cb_data) <= sizeof_field(struct sk_buff, cb));
+
+#define IPOIB_HANDLER_CB(skb)	((struct eipoib_cb_data *)(skb)->cb)
+
+/**
+ * struct ipoib_vif_owner - the upper driver's side of one VIF
+ * @slid: returns the 16 bits that stand for @sgid, or a negative errno to have
+ *	the packet dropped. In a NAPI poll.
+ * @receive: consumes a packet, in the same poll. It starts at the network
+ *	header, has room for an Ethernet header, and has its protocol, pkt_type
+ *	and IPOIB_HANDLER_CB() set.
+ * @release: the last call, under RTNL, while the VIF is being unregistered for
+ *	whatever reason
+ * @data: copied into each packet's IPOIB_HANDLER_CB()
+ */
+struct ipoib_vif_owner {
+	int (*slid)(struct ipoib_vif_owner *owner, const union ib_gid *sgid);
+	void (*receive)(struct ipoib_vif_owner *owner, struct sk_buff *skb);
+	void (*release)(struct ipoib_vif_owner *owner);
+	u8 data[ETH_ALEN];
+};
+
+static inline void set_skb_oob_cb_data(struct sk_buff *skb, const struct ipoib_vif_owner *owner,
+				       struct napi_struct *napi, u32 sqpn, u16 slid)
+{
+	struct eipoib_cb_data *cb = IPOIB_HANDLER_CB(skb);
+
+	cb->rx.sqpn = sqpn;
+	cb->rx.napi = napi;
+	cb->rx.slid = slid;
+	memcpy(cb->rx.data, owner->data, sizeof(cb->rx.data));
+}
+
+/* Marks any net_device as a PIF and returns its P_Key, or else a negative errno. */
+int ipoib_pif_claim(struct net_device *dev, struct netlink_ext_ack *extack);
+void ipoib_pif_release(struct net_device *pif);
+
+/*
+ * Returns a registered VIF that is down, or an ERR_PTR() without any call to
+ * @owner. @name may hold a %d. The VIF's mode follows the PIF's.
+ */
+struct net_device *ipoib_vif_create(struct net_device *pif, struct net *net, const char *name,
+				    u16 pkey, struct ipoib_vif_owner *owner);
+/* Queues a VIF for unregister_netdevice_many(), unless it is on its way already. */
+void ipoib_vif_destroy(struct net_device *vif, struct list_head *doomed);
+
+#endif
