@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// Addresses of both links and both IP versions, and how groups map between them.
+#pragma once
+
+#include "core.h"
+
+#include <kxx/endian.hpp>
+
+inline bool operator==(const eipoib_mac &a, const eipoib_mac &b)
+{
+    return __builtin_memcmp(&a, &b, sizeof(a)) == 0;
+}
+
+inline bool operator==(const eipoib_gid &a, const eipoib_gid &b)
+{
+    return __builtin_memcmp(&a, &b, sizeof(a)) == 0;
+}
+
+inline bool operator==(const eipoib_station &a, const eipoib_station &b)
+{
+    return __builtin_memcmp(&a, &b, sizeof(a)) == 0;
+}
+
+namespace eipoib {
+
+using Address = eipoib_address;
+using Gid = eipoib_gid;
+using Mac = eipoib_mac;
+using Station = eipoib_station;
+
+using Ipv4 = kxx::Be32;
+struct Ipv6 {
+    u8 raw[16];
+};
+
+constexpr Mac broadcast_mac{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
+// The source of the translator's own questions. No peer has it, as no peer has QPN 0.
+constexpr Mac querier_mac{{0x02, 0, 0, 0, 0, 0}};
+
+constexpr Ipv4 all_hosts{0xe0000001};
+constexpr Ipv6 all_nodes{{0xff, 0x02, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
+
+constexpr bool is_multicast(const Mac &mac)
+{
+    return mac.raw[0] & 1;
+}
+
+constexpr bool is_multicast(Ipv4 address)
+{
+    return address.get() >> 28 == 0xe;
+}
+
+constexpr bool is_multicast(const Ipv6 &address)
+{
+    return address.raw[0] == 0xff;
+}
+
+// QP0 and QP1 belong to management, and the last number to multicast.
+constexpr bool is_unicast_qpn(u32 qpn)
+{
+    return qpn > 1 && qpn < 0xffffff;
+}
+
+inline u32 qpn_of(const Address &address)
+{
+    return kxx::load<kxx::Be24>(address.qpn).get();
+}
+
+inline bool is_interface(const Address &address)
+{
+    const u8 *gid = address.gid.raw;
+    return is_unicast_qpn(qpn_of(address)) && gid[0] == 0xfe && (gid[1] & 0xc0) == 0x80;
+}
+
+constexpr Station listener_of(u16 vlan)
+{
+    return {{}, vlan};
+}
+
+inline bool is_listener(const Station &station)
+{
+    return station.mac == Mac{};
+}
+
+constexpr u16 pkey_of(u16 vlan, u16 untagged_pkey)
+{
+    return vlan ? 0x8000 | vlan : untagged_pkey;
+}
+
+// RFC 1112 and RFC 2464.
+Mac group_mac(Ipv4 group);
+Mac group_mac(const Ipv6 &group);
+
+// RFC 4391, section 4.
+Address broadcast_address(u16 pkey);
+Address group_address(Ipv4 group, u16 pkey);
+Address group_address(const Ipv6 &group, u16 pkey);
+
+} // namespace eipoib

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "discovery.hpp"
+
+namespace eipoib {
+
+namespace {
+
+// RFC 4861, section 4.
+constexpr u8 router_solicitation = 133, redirect = 137;
+constexpr u8 options_start[] = {8, 16, 24, 24, 40}; // by type, from the first to the last
+constexpr u8 source_option = 1, target_option = 2;
+constexpr u32 option_unit = 8;
+constexpr u32 checksum_at = 2;
+
+constexpr u32 max_addresses = 2; // in one message
+
+struct EthernetOption {
+    u8 type;
+    u8 units = 1;
+    Mac mac;
+};
+
+// RFC 4391, section 9.3.
+struct IpoibOption {
+    u8 type;
+    u8 units = 3;
+    u8 zero[2] = {};
+    Address address;
+};
+
+// An ICMPv6 message at the start of a buffer into which it can grow.
+class Message {
+public:
+    Message(kxx::Bytes buffer, u32 size) : data_(buffer.data()), size_(size) {}
+
+    u32 size() const { return size_; }
+    u8 *at(u32 offset) const { return data_ + offset; }
+    u16 checksum(const Ipv6Header &ip) const { return icmpv6_checksum(ip, {data_, size_}); }
+
+    // Zero if it does not lie within the message.
+    u32 option_bytes(u32 offset) const
+    {
+        const u32 left = size_ - offset;
+        const u32 bytes = left < option_unit ? 0 : data_[offset + 1] * option_unit;
+        return bytes <= left ? bytes : 0;
+    }
+
+    void resize_option(u32 offset, u32 from, u32 to)
+    {
+        __builtin_memmove(at(offset + to), at(offset + from), size_ - offset - from);
+        size_ = size_ - from + to;
+    }
+
+private:
+    u8 *const data_;
+    u32 size_;
+};
+
+// `convert` is a Fate(const From &, To &).
+template <typename From, typename To, typename Convert>
+Fate convert_options(Message &message, u8 type, Convert convert)
+{
+    u32 addresses = 0;
+    for (u32 offset = options_start[type - router_solicitation]; offset < message.size();) {
+        const u8 kind = *message.at(offset);
+        const u32 bytes = message.option_bytes(offset);
+        if (bytes == 0)
+            return EIPOIB_MALFORMED;
+        if (kind != source_option && kind != target_option) {
+            offset += bytes;
+            continue;
+        }
+
+        if (bytes != sizeof(From) || ++addresses > max_addresses)
+            return EIPOIB_MALFORMED;
+        if (type == redirect) {
+            message.resize_option(offset, bytes, 0);
+            continue;
+        }
+
+        To option{.type = kind};
+        if (Fate fate = convert(kxx::load<From>(message.at(offset)), option); fate != EIPOIB_PASS)
+            return fate;
+        message.resize_option(offset, bytes, sizeof(To));
+        kxx::store(message.at(offset), option);
+        offset += sizeof(To);
+    }
+    return EIPOIB_PASS;
+}
+
+template <typename From, typename To, typename Convert>
+Fate translate(Packet &packet, Ipv6Header ip, Convert convert)
+{
+    constexpr u32 room = max_addresses * sizeof(To);
+
+    u8 type = 0;
+    if (ip.next != ip_protocol::icmpv6 || !packet.read(sizeof(ip), type) ||
+        type < router_solicitation || type > redirect)
+        return EIPOIB_PASS;
+
+    const u32 size = ip.payload.get();
+    if (size < options_start[type - router_solicitation] || size > 0xffff - room ||
+        size > packet.length() - sizeof(ip))
+        return EIPOIB_MALFORMED;
+
+    const kxx::Bytes buffer = packet.edit(room);
+    if (buffer.empty())
+        return EIPOIB_NO_MEMORY;
+
+    // A new checksum must not make a damaged message look whole.
+    Message message(buffer.after(sizeof(ip)), size);
+    if (message.checksum(ip) != 0)
+        return EIPOIB_MALFORMED;
+    if (Fate fate = convert_options<From, To>(message, type, convert); fate != EIPOIB_PASS)
+        return fate;
+
+    ip.payload = static_cast<u16>(message.size());
+    kxx::store(buffer.data(), ip);
+    kxx::store(message.at(checksum_at), kxx::Be16(0));
+    kxx::store(message.at(checksum_at), kxx::Be16(message.checksum(ip)));
+    packet.resize(sizeof(ip) + message.size());
+    return EIPOIB_PASS;
+}
+
+} // namespace
+
+Fate discovery_to_ipoib(Packet &packet, const Ipv6Header &ip, const eipoib_vif *vif)
+{
+    auto convert = [&](const EthernetOption &, IpoibOption &to) {
+        eipoib_host_vif_address(vif, &to.address);
+        return EIPOIB_PASS;
+    };
+    return translate<EthernetOption, IpoibOption>(packet, ip, convert);
+}
+
+Fate discovery_to_ethernet(Packet &packet, const Ipv6Header &ip, Peers &peers, u32 now)
+{
+    auto convert = [&](const IpoibOption &from, EthernetOption &to) {
+        if (!is_interface(from.address))
+            return EIPOIB_MALFORMED;
+        auto mac = peers.learn(from.address, now);
+        if (!mac)
+            return EIPOIB_TABLE_FULL;
+        to.mac = mac.take();
+        return EIPOIB_PASS;
+    };
+    return translate<IpoibOption, EthernetOption>(packet, ip, convert);
+}
+
+} // namespace eipoib

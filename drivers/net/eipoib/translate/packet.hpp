@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// A network packet in the host's hands, the IP headers, and the Internet checksum.
+#pragma once
+
+#include "address.hpp"
+#include "host.h"
+
+#include <kxx/span.hpp>
+
+namespace eipoib {
+
+using Fate = eipoib_fate;
+
+namespace ethertype {
+constexpr u16 ipv4 = 0x0800, arp = 0x0806, ipv6 = 0x86dd;
+}
+
+namespace ip_protocol {
+constexpr u8 hop_by_hop = 0, igmp = 2, udp = 17, icmpv6 = 58;
+}
+
+struct Ipv4Header {
+    u8 version_and_words;
+    u8 tos;
+    kxx::Be16 length;
+    kxx::Be16 id;
+    kxx::Be16 fragment;
+    u8 ttl;
+    u8 protocol;
+    kxx::Be16 checksum;
+    Ipv4 source;
+    Ipv4 destination;
+
+    u32 bytes() const { return (version_and_words & 0xfU) * 4; }
+    bool valid() const { return version_and_words >> 4 == 4 && bytes() >= sizeof(*this); }
+    // Whether the transport header follows.
+    bool first_fragment() const { return (fragment.get() & 0x1fff) == 0; }
+};
+
+struct Ipv6Header {
+    kxx::Be32 version_and_flow;
+    kxx::Be16 payload;
+    u8 next;
+    u8 hop_limit;
+    Ipv6 source;
+    Ipv6 destination;
+
+    bool valid() const { return version_and_flow.get() >> 28 == 6; }
+};
+
+static_assert(sizeof(Ipv4Header) == 20 && sizeof(Ipv6Header) == 40);
+
+class Packet {
+public:
+    explicit Packet(sk_buff *skb) : skb_(skb) {}
+
+    u32 length() const { return eipoib_host_length(skb_); }
+
+    template <typename T>
+    [[nodiscard]] bool read(u32 offset, T &value) const
+    {
+        return eipoib_host_read(skb_, offset, &value, sizeof(value));
+    }
+
+    // All of the packet and `room` bytes more, to write in; empty on failure.
+    kxx::Bytes edit(u32 room)
+    {
+        u8 *data = eipoib_host_edit(skb_, room);
+        return {data, data ? length() + room : 0};
+    }
+
+    void resize(u32 length) { eipoib_host_resize(skb_, length); }
+
+    template <typename T>
+    Fate replace(const T &contents)
+    {
+        const kxx::Bytes bytes = edit(sizeof(contents));
+        if (bytes.empty())
+            return EIPOIB_NO_MEMORY;
+        kxx::store(bytes.data(), contents);
+        resize(sizeof(contents));
+        return EIPOIB_PASS;
+    }
+
+private:
+    sk_buff *const skb_;
+};
+
+template <typename T>
+kxx::ConstBytes bytes_of(const T &value)
+{
+    return {reinterpret_cast<const u8 *>(&value), sizeof(value)};
+}
+
+// RFC 1071. Over data that holds its own checksum, the result is zero if that is right.
+class Checksum {
+public:
+    Checksum &add(u32 number)
+    {
+        sum_ += number;
+        return *this;
+    }
+
+    // Only the last piece may have an odd size.
+    Checksum &add(kxx::ConstBytes bytes)
+    {
+        for (size_t at = 0; at < bytes.size(); at++)
+            sum_ += u32{bytes[at]} << (at % 2 ? 0 : 8);
+        return *this;
+    }
+
+    u16 result() const
+    {
+        u64 sum = sum_;
+        while (sum >> 16)
+            sum = (sum & 0xffff) + (sum >> 16);
+        return static_cast<u16>(~sum);
+    }
+
+private:
+    u64 sum_ = 0;
+};
+
+inline u16 icmpv6_checksum(const Ipv6Header &ip, kxx::ConstBytes message)
+{
+    return Checksum()
+        .add(bytes_of(ip.source))
+        .add(bytes_of(ip.destination))
+        .add(static_cast<u32>(message.size()))
+        .add(ip_protocol::icmpv6)
+        .add(message)
+        .result();
+}
+
+} // namespace eipoib

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "peers.hpp"
+
+namespace eipoib {
+
+namespace {
+
+constexpr u8 local_unicast = 0x02; // a MAC's first byte
+
+u16 hash_of(const Gid &gid)
+{
+    u32 hash = 0;
+    for (size_t at = 0; at < sizeof(gid); at += sizeof(u32))
+        hash = (hash ^ (hash >> 15) ^ kxx::load<u32>(&gid.raw[at])) * 0x9e3779b1;
+    return static_cast<u16>(hash >> 16);
+}
+
+} // namespace
+
+Peers::Port *Peers::Table::find(u16 slid)
+{
+    for (Port &port : ports[slid % buckets])
+        if (port.taken && port.slid == slid)
+            return &port;
+    return nullptr;
+}
+
+Peers::Port *Peers::Table::enter(const Gid &gid, u32 now)
+{
+    u16 slid = hash_of(gid);
+    Port *spare = nullptr;
+
+    for (Port &port : ports[slid % buckets]) {
+        if (!port.taken) {
+            spare = &port;
+            break;
+        }
+        if (port.gid == gid) {
+            port.used_at = now;
+            return &port;
+        }
+        if (now >= port.used_at + protected_seconds && (!spare || port.used_at < spare->used_at))
+            spare = &port;
+    }
+    if (!spare)
+        return nullptr;
+
+    while (find(slid))
+        slid += buckets; // the next of the same bucket
+    *spare = {gid, now, slid, 0, true};
+    return spare;
+}
+
+Mac Peers::mac_of(u32 qpn, u16 slid)
+{
+    Mac mac{{local_unicast}};
+    kxx::store(&mac.raw[1], kxx::Be24(qpn));
+    kxx::store(&mac.raw[4], kxx::Be16(slid));
+    return mac;
+}
+
+kxx::Result<u16> Peers::slid_of(const Gid &gid, u32 now)
+{
+    auto table = table_.lock();
+    const Port *port = table->enter(gid, now);
+    if (!port)
+        return kxx::Errno::NoSpace;
+    return port->slid;
+}
+
+kxx::Result<Mac> Peers::learn(const Address &address, u32 now)
+{
+    auto table = table_.lock();
+    Port *port = table->enter(address.gid, now);
+    if (!port)
+        return kxx::Errno::NoSpace;
+    port->flags = address.flags;
+    return mac_of(qpn_of(address), port->slid);
+}
+
+bool Peers::resolve(const Mac &mac, u32 now, Address &address)
+{
+    if (mac.raw[0] != local_unicast || !is_unicast_qpn(kxx::load<kxx::Be24>(&mac.raw[1]).get()))
+        return false;
+
+    auto table = table_.lock();
+    Port *port = table->find(kxx::load<kxx::Be16>(&mac.raw[4]).get());
+    if (!port)
+        return false;
+    port->used_at = now;
+    address = {port->flags, {mac.raw[1], mac.raw[2], mac.raw[3]}, port->gid};
+    return true;
+}
+
+} // namespace eipoib

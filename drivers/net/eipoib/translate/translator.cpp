@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include "translator.hpp"
+
+#include "arp.hpp"
+#include "dhcp.hpp"
+#include "discovery.hpp"
+#include "membership.hpp"
+
+namespace eipoib {
+
+namespace {
+
+constexpr u32 longest_interval =
+    125; // a bridge forgets a querier that it has not heard for twice this
+
+// The 802.1Q layer registers VLAN 0, and every bridge VLAN 1, without anyone asking for them.
+constexpr bool is_chosen(u16 vlan)
+{
+    return vlan > 1;
+}
+
+} // namespace
+
+Translator::Translator(eipoib_priv *priv, const eipoib_config &config)
+    : priv_(priv), untagged_pkey_(config.pkey),
+      ageing_(kxx::clamp<u32>(config.ageing, EIPOIB_MIN_AGEING, EIPOIB_MAX_AGEING)),
+      interval_(static_cast<u8>(kxx::min(ageing_ / 3, longest_interval))),
+      vifs_(priv, kxx::clamp<u32>(config.max_stations, 1, EIPOIB_MAX_STATIONS), ageing_,
+            config.pkey),
+      groups_(priv, 3U * interval_)
+{
+}
+
+// The destination is found before the VIF, so that what a bridge floods in vain makes none.
+Fate Translator::transmit(Packet packet, const eipoib_frame &frame, u32 now,
+                          eipoib_departure &departure)
+{
+    Outgoing out{packet, frame,    {frame.source, frame.vlan}, pkey_of(frame.vlan, untagged_pkey_),
+                 now,    departure};
+    if (is_multicast(frame.source) || is_listener(out.station))
+        return EIPOIB_MALFORMED;
+
+    if (frame.protocol == ethertype::ipv4) {
+        Ipv4Header ip;
+        const Fate fate = route_ip(out, ip);
+        return fate == EIPOIB_PASS ? dhcp_to_ipoib(packet, ip) : fate;
+    }
+    if (frame.protocol == ethertype::ipv6) {
+        Ipv6Header ip;
+        const Fate fate = route_ip(out, ip);
+        return fate == EIPOIB_PASS ? discovery_to_ipoib(packet, ip, departure.vif) : fate;
+    }
+    return frame.protocol == ethertype::arp ? transmit_arp(out) : EIPOIB_BAD_PROTOCOL;
+}
+
+template <typename Header>
+Fate Translator::route_ip(Outgoing &out, Header &ip)
+{
+    const Mac &to = out.frame.destination;
+    auto &[vif, destination] = out.departure;
+
+    if (!out.packet.read(0, ip) || !ip.valid())
+        return EIPOIB_MALFORMED;
+
+    if (to == broadcast_mac) {
+        destination = broadcast_address(out.pkey);
+    } else if (is_multicast(to) && is_multicast(ip.destination)) {
+        destination = group_address(ip.destination, out.pkey);
+        // Our own queries draw these, so they must not cost each station a VIF.
+        if (ReportReader(out.packet, groups_, out.station.vlan, out.pkey, out.now).read(ip)) {
+            vifs_.touch(out.station, out.now);
+            return vifs_.use(listener_of(out.station.vlan), out.now, vif);
+        }
+    } else if (!peers_.resolve(to, out.now, destination)) {
+        return EIPOIB_NO_DESTINATION;
+    }
+    return vifs_.use(out.station, out.now, vif);
+}
+
+Fate Translator::transmit_arp(Outgoing &out)
+{
+    const Mac &to = out.frame.destination;
+    auto &[vif, destination] = out.departure;
+
+    EthernetArp arp;
+    if (!out.packet.read(0, arp) || !arp.valid())
+        return EIPOIB_MALFORMED;
+    if (to == querier_mac) {
+        vifs_.touch(out.station, out.now);
+        return EIPOIB_ABSORB;
+    }
+
+    if (!peers_.resolve(to, out.now, destination)) {
+        // A station that has moved here checks MACs that it learnt elsewhere.
+        if (!is_multicast(to) && !arp.is_request())
+            return EIPOIB_NO_DESTINATION;
+        destination = broadcast_address(out.pkey);
+    }
+    if (Fate fate = vifs_.use(out.station, out.now, vif); fate != EIPOIB_PASS)
+        return fate;
+    if (arp.sender_ip.get())
+        vifs_.note_ipv4(out.station, arp.sender_ip);
+
+    Address self;
+    eipoib_host_vif_address(vif, &self);
+    return arp_to_ipoib(out.packet, arp, self, destination);
+}
+
+Fate Translator::receive(Packet packet, const eipoib_arrival &arrival, u32 now, eipoib_frame &frame)
+{
+    const Station &station = arrival.station;
+    const bool unicast = arrival.cast == EIPOIB_UNICAST;
+
+    if (!is_unicast_qpn(arrival.sqpn))
+        return EIPOIB_MALFORMED;
+    if (unicast && is_listener(station))
+        return EIPOIB_NO_DESTINATION;
+    if (!unicast && (!is_listener(station) || is_echo(arrival, now)))
+        return EIPOIB_ABSORB;
+
+    frame = {unicast ? station.mac : broadcast_mac, Peers::mac_of(arrival.sqpn, arrival.slid),
+             arrival.protocol, station.vlan};
+
+    if (arrival.protocol == ethertype::ipv4) {
+        Ipv4Header ip;
+        return address_ip(packet, arrival.cast, ip, frame.destination);
+    }
+    if (arrival.protocol == ethertype::ipv6) {
+        Ipv6Header ip;
+        const Fate fate = address_ip(packet, arrival.cast, ip, frame.destination);
+        return fate == EIPOIB_PASS ? discovery_to_ethernet(packet, ip, peers_, now) : fate;
+    }
+    return arrival.protocol == ethertype::arp
+               ? arp_to_ethernet(packet, frame.destination, peers_, now)
+               : EIPOIB_BAD_PROTOCOL;
+}
+
+template <typename Header>
+Fate Translator::address_ip(const Packet &packet, eipoib_cast cast, Header &ip, Mac &destination)
+{
+    if (!packet.read(0, ip) || !ip.valid())
+        return EIPOIB_MALFORMED;
+    if (cast != EIPOIB_MULTICAST)
+        return EIPOIB_PASS;
+    if (!is_multicast(ip.destination))
+        return EIPOIB_NO_DESTINATION;
+    destination = group_mac(ip.destination);
+    return EIPOIB_PASS;
+}
+
+// The bridge has given the stations their own multicast already.
+bool Translator::is_echo(const eipoib_arrival &arrival, u32 now)
+{
+    Address sender;
+    if (!vifs_.has_qpn(arrival.sqpn) ||
+        !peers_.resolve(Peers::mac_of(arrival.sqpn, arrival.slid), now, sender))
+        return false;
+
+    Address self;
+    eipoib_host_vif_address(arrival.vif, &self);
+    return sender.gid == self.gid;
+}
+
+u32 Translator::service(bool up, u32 now)
+{
+    const Vifs::Progress progress = vifs_.service(up, now);
+    if (progress.made)
+        ask_soon();
+    if (up && now >= next_question_)
+        ask(now);
+    groups_.service(vifs_, now);
+
+    if (!up)
+        return 0;
+    return progress.failed ? 1 : next_question_ - now;
+}
+
+void Translator::ask(u32 now)
+{
+    last_question_ = now;
+    next_question_ = now + interval_;
+
+    vifs_.each([&](const Vifs::Entry &entry) {
+        const auto &[mac, vlan] = entry.station;
+        if (is_listener(entry.station)) {
+            query_groups(priv_, vlan, interval_);
+        } else if (entry.ipv4.get() && now >= entry.used_at + interval_) {
+            // Without a sender's address, it leaves no trace in the station (RFC 5227).
+            const EthernetArp probe{.sender = querier_mac, .target_ip = entry.ipv4};
+            const eipoib_frame frame{mac, querier_mac, ethertype::arp, vlan};
+            eipoib_host_inject(priv_, &frame, &probe, sizeof(probe));
+        }
+    });
+}
+
+void Translator::forget(const eipoib_vif *vif)
+{
+    vifs_.forget(vif);
+    groups_.forget(vif);
+    eipoib_host_wake(priv_);
+}
+
+kxx::Result<> Translator::add_vlan(u16 vlan)
+{
+    if (!is_chosen(vlan))
+        return {};
+    KXX_TRY(vifs_.pin(vlan));
+    eipoib_host_wake(priv_);
+    return {};
+}
+
+void Translator::remove_vlan(u16 vlan)
+{
+    if (!is_chosen(vlan))
+        return;
+    vifs_.unpin(vlan);
+    eipoib_host_wake(priv_);
+}
+
+eipoib_census Translator::census()
+{
+    eipoib_census census{.stations = vifs_.stations()};
+    groups_.count(census);
+    return census;
+}
+
+} // namespace eipoib
