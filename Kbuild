@@ -53,9 +53,11 @@ endef
 
 rxe := drivers/infiniband/sw/rxe
 ipoib := drivers/infiniband/ulp/ipoib
+eipoib := drivers/net/eipoib
 
 $(if $(call sources,$(rxe)/linux,c),$(eval $(call module,rdma_rxe,$(rxe))))
 $(if $(call sources,$(ipoib)/linux,c),$(eval $(call module,ib_ipoib,$(ipoib))))
+$(eval $(call module,eth_ipoib,$(eipoib)))
 
 # kunit/name/ is name_kunit.ko.
 ifdef RXEPP_KUNIT

@@ -24,7 +24,7 @@ def test_changing_kdir_rebuilds(tmp_path):
              f"{ROOT}/", tmp_path)
     for target in map(kernels.find, STOCK_KERNELS):
         host.run("make", "-j2", "-C", tmp_path, f"KDIR={target.headers}")
-        for module in "rdma_rxe.ko", "ib_ipoib.ko":
+        for module in "rdma_rxe.ko", "ib_ipoib.ko", "eth_ipoib.ko":
             built_for = host.run("modinfo", "--field=vermagic", tmp_path / module).split()[0]
             assert built_for == target.release
     host.run("make", "-C", tmp_path, "clean")
@@ -53,5 +53,5 @@ def test_install_puts_ours_ahead_of_stock(kernel, own_boot):
             done
             cd {shlex.quote(str(modules.tree(guest.kernel)))}
             make install KDIR={guest.kernel.headers}""", timeout=600)
-        for module in "rdma_rxe", "ib_ipoib":
+        for module in "rdma_rxe", "ib_ipoib", "eth_ipoib":
             assert "O" in guest.run(f"modprobe {module}; cat /sys/module/{module}/taint").stdout
