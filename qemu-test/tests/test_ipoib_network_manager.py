@@ -14,7 +14,6 @@ UNPACK = f"""
     for package in {shlex.quote(str(ARCHIVES))}/*.deb; do
         dpkg-deb --fsys-tarfile $package | tar -x -C / --keep-directory-symlink
     done
-    ldconfig -X
 """
 
 START = """
