@@ -17,7 +17,7 @@
 
 namespace ipoib {
 
-constexpr u32 max_waiting_per_entry = 16;
+constexpr u32 max_waiting_per_entry = 64; // the fragments of the longest packet
 constexpr u32 max_waiting_per_table = 256;
 
 template <typename Key, typename View, typename State>
