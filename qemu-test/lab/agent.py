@@ -93,7 +93,8 @@ class Agent:
 
 def open_port() -> int:
     """The port's node appears a moment after its driver has loaded."""
-    while not (ports := [name for name in os.listdir("/dev") if name.startswith("vport")]):
+    while not (ports := [name for name in os.listdir("/dev") if name.startswith("vport")
+                         and name.endswith("p1")]):
         os.sched_yield()
     return os.open(f"/dev/{ports[0]}", os.O_RDWR)
 

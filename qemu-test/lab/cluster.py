@@ -52,11 +52,13 @@ def boot(kernel: str = "6.12", drivers: Sequence[str] = ("ours",), *, cpus: int 
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rxepp-")))
         machine = qemu.Machine(find(kernel), cpus, memory, pclmul, append, scratch / "initramfs",
                                scratch / "shared", BUILD / "logs" / kernel)
-        machine.shared.mkdir()
+        ours = machine.shared / ".modules"
+        ours.mkdir(parents=True)
         machine.logs.mkdir(parents=True, exist_ok=True)
         if "ours" in drivers:
-            modules.build(machine.kernel, scratch)
-        rules = modules.modprobe_rules(scratch)
+            modules.build(machine.kernel, ours)
+        rules = {"ours": modules.modprobe_rules(ours.glob("*.ko"), Path("/run/shared", ours.name)),
+                 "stock": modules.modprobe_rules(modules.stock(machine.kernel))}
         initramfs.write(machine.kernel, machine.initramfs)
 
         # Runs that share the CPUs miss their time limits and spoil each other's figures.

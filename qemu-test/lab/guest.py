@@ -25,7 +25,7 @@ KMEMLEAK = "/sys/kernel/debug/kmemleak"
 
 class Guest:
     def __init__(self, machine: Machine, node: int, wire: socket.socket | None,
-                 modprobe_rules: dict[str, str]) -> None:
+                 modprobe_rules: dict[str, dict[str, str]]) -> None:
         self.node = node
         self.name = f"node{node}"
         self.kernel = machine.kernel
@@ -35,9 +35,10 @@ class Guest:
         self.ipv6 = f"fd00::{node}"
         self.driver = "stock"
         self.console = Console(machine.logs / f"console{node}.log")
-        self.our_modules = list(modprobe_rules)
-        self._modprobe_rules = "\n".join(modprobe_rules.values())
+        self.our_modules = list(modprobe_rules["ours"])
+        self._modprobe_rules = modprobe_rules
         self._qemu = Qemu(machine, node, self.console.path, wire)
+        self.terminal = self._qemu.terminal
         self._channel = Channel(self.name, self._qemu, self.console)
 
     def start(self, script: str, timeout: float = DEFAULT_SECONDS,
@@ -67,9 +68,9 @@ class Guest:
 
     def use_driver(self, driver: str) -> None:
         """Unload the modules, and make modprobe take "ours" or the "stock" ones from now on."""
-        if driver == "ours" and not self._modprobe_rules:
+        if driver == "ours" and not self.our_modules:
             raise LabError("these guests were booted without our modules")
-        rules = self._modprobe_rules if driver == "ours" else ""
+        rules = "\n".join(self._modprobe_rules[driver].values())
         self.unload()
         self.run(f"echo {shlex.quote(rules)} >{MODPROBE_RULES}")
         self.driver = driver

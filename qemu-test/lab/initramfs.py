@@ -25,7 +25,7 @@ def _boot_modules(kernel: Kernel) -> list[Path]:
 def write(kernel: Kernel, archive: Path) -> None:
     with tempfile.TemporaryDirectory() as name, archive.open("wb") as output:
         root = Path(name)
-        for file in Path("/bin/busybox"), PACKAGE / "init", PACKAGE / "agent.py":
+        for file in kernel.root / "bin/busybox", PACKAGE / "init", PACKAGE / "agent.py":
             shutil.copy(file, root)
         for position, module in enumerate(_boot_modules(kernel)):
             data = module.read_bytes()

@@ -29,7 +29,7 @@ class Result:
 class Job:
     def __init__(self, channel: "Channel", number: int, script: str, timeout: float,
                  listener: Listener | None) -> None:
-        self.script = script
+        self.title = script.strip()
         self.status: int | None = None
         self._channel = channel
         self._number = number
@@ -88,4 +88,4 @@ class Job:
 
     def _describe(self, fate: str) -> str:
         shown = "" if self._listener else self.output
-        return f"{self._channel.name}: `{self.script.strip()}` {fate}\n{shown}".rstrip()
+        return f"{self._channel.name}: `{self.title}` {fate}\n{shown}".rstrip()

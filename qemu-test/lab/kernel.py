@@ -13,6 +13,7 @@ from .paths import ROOT
 META_PACKAGES = {"6.12": "linux-image-6.12-amd64", "6.1": "linux-image-amd64"}
 STOCK_KERNELS = tuple(META_PACKAGES)
 KERNELS = (*STOCK_KERNELS, "debug")
+ARM64 = "arm64"  # 6.12, with files of its own
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Kernel:
     name: str
     image: Path
     modules: Path  # .../lib/modules/<release>
+    root: Path = Path("/")  # the files that its guests see
 
     @property
     def release(self) -> str:
@@ -33,24 +35,40 @@ class Kernel:
     def debug(self) -> bool:
         return self.name == "debug"
 
+    @property
+    def arm64(self) -> bool:
+        return self.name == ARM64
+
 
 @functools.cache
 def find(name: str) -> Kernel:
-    """Locate one of KERNELS. The first use of the debug kernel builds it."""
-    return _debug() if name == "debug" else _stock(name)
+    """Locate one of KERNELS, or ARM64. The first use of the last two makes them."""
+    if name == "debug":
+        directory = _made_by("debug-kernel")
+        [modules] = (directory / "lib/modules").iterdir()
+        return Kernel(name, directory / "vmlinuz", modules)
+    if name == ARM64:
+        root = _made_by("arm64-root")
+        [modules] = (root / "lib/modules").iterdir()
+        return Kernel(name, root / f"boot/vmlinuz-{modules.name}", modules, root)
+    return _stock(name)
 
 
 def _stock(name: str) -> Kernel:
-    depends = host.run("dpkg-query", "--show", "--showformat=${Depends}", META_PACKAGES[name])
-    release = depends.split()[0].removeprefix("linux-image-")
-    return Kernel(name, Path(f"/boot/vmlinuz-{release}"), Path("/lib/modules", release))
+    image = META_PACKAGES[name]
+    depends = subprocess.run(["dpkg-query", "--show", "--showformat=${Depends}", image],
+                             env=host.ENVIRONMENT, capture_output=True, text=True).stdout
+    release = depends.partition(" ")[0].removeprefix("linux-image-")
+    kernel = Kernel(name, Path(f"/boot/vmlinuz-{release}"), Path("/lib/modules", release))
+    if not (kernel.image.exists() and kernel.headers.exists()):
+        raise LabError(f"kernel {name} is not installed: "
+                       f"apt install {image} {image.replace('image', 'headers')}")
+    return kernel
 
 
-def _debug() -> Kernel:
-    built = subprocess.run(ROOT / "scripts/debug-kernel", env=host.ENVIRONMENT, text=True,
-                           stdout=subprocess.PIPE)
-    if built.returncode:
-        raise LabError("the debug kernel did not build")
-    directory = Path(built.stdout.strip())
-    [modules] = (directory / "lib/modules").iterdir()
-    return Kernel("debug", directory / "vmlinuz", modules)
+def _made_by(script: str) -> Path:
+    made = subprocess.run(ROOT / "scripts" / script, env=host.ENVIRONMENT, text=True,
+                          stdout=subprocess.PIPE)
+    if made.returncode:
+        raise LabError(f"scripts/{script} failed")
+    return Path(made.stdout.strip())

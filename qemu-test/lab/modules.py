@@ -3,6 +3,7 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from . import host
@@ -27,8 +28,9 @@ def make(kernel: Kernel, *arguments: str) -> str:
                  f"--exclude-from={ROOT}/.gitignore", *(f"--include=/{name}" for name in SOURCES),
                  "--exclude=/*", f"{ROOT}/", directory)
         kunit = ["RXEPP_KUNIT=1"] if kernel.debug else []
+        cross = ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"] if kernel.arm64 else []
         return host.run("make", "-C", directory, f"-j{os.cpu_count()}", f"KDIR={kernel.headers}",
-                        *kunit, *arguments)
+                        *kunit, *cross, *arguments)
 
 
 def build(kernel: Kernel, destination: Path) -> None:
@@ -41,17 +43,33 @@ def build(kernel: Kernel, destination: Path) -> None:
         shutil.copy(module, destination)
 
 
-def modprobe_rules(directory: Path) -> dict[str, str]:
-    """For each module of the directory, modprobe.d lines that put it in its namesake's place.
+def stock(kernel: Kernel) -> list[Path]:
+    """The modules that ours replace. Where ours are installed, modprobe would not take them."""
+    folder = kernel.modules / "kernel/drivers/infiniband"
+    return [*folder.glob("sw/rxe/*.ko*"), *folder.glob("ulp/ipoib/*.ko*")]
+
+
+def spare_depmod(kernel: Kernel) -> str:
+    """A guest's script that hides the thousands of modules that have no bearing on ours."""
+    return f"""
+        for folder in {kernel.modules}/kernel/{{fs,sound,drivers/*}}; do
+            [ ${{folder##*/}} = infiniband ] || mount -t tmpfs tmpfs $folder
+        done"""
+
+
+def modprobe_rules(files: Iterable[Path], guest_folder: Path | None = None) -> dict[str, str]:
+    """For each module, modprobe.d lines that put it in its namesake's place.
 
     Installing them would do the same, but depmod takes minutes under emulation.
     """
     rules = {}
-    for module in sorted(directory.glob("*.ko")):
+    for module in sorted(files):
+        name = module.name.partition(".")[0]
+        in_guest = (guest_folder or module.parent) / module.name
         needs = host.run("modinfo", "--field=depends", module).strip().replace(",", " ")
         prepare = f"modprobe -a {needs} && " if needs else ""
         aliases = host.run("modinfo", "--field=alias", module).split()
-        rules[module.stem] = "\n".join([
-            f"install {module.stem} {prepare}insmod {module} $CMDLINE_OPTS",
-            *(f"alias {alias} {module.stem}" for alias in aliases)])
+        rules[name] = "\n".join([
+            f"install {name} {prepare}insmod {in_guest} $CMDLINE_OPTS",
+            *(f"alias {alias} {name}" for alias in aliases)])
     return rules

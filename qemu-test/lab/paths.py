@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-"""Where things are in the checkout."""
+"""Where things are, in a checkout or in the installed package."""
 
+import os
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE.parent.parent
-BUILD = ROOT / "build"
+
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rxepp")
+BUILD = _CACHE / "lab" if ROOT == Path("/usr/share/rxepp") else ROOT / "build"

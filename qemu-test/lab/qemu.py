@@ -15,7 +15,7 @@ from .kernel import Kernel
 BINARY = Path("/usr/bin/qemu-system-x86_64")
 
 KERNEL_ARGUMENTS = (
-    "console=ttyS0", "loglevel=5", "nokaslr", "no_timer_check", "tsc=reliable", "cryptomgr.notests",
+    "loglevel=5", "nokaslr", "no_timer_check", "tsc=reliable", "cryptomgr.notests",
     # Code at a new address is translated anew, which would triple the cost of starting a program.
     "norandmaps",
     "panic=-1", "oops=panic", "sysctl.kernel.hung_task_timeout_secs=60",
@@ -48,6 +48,15 @@ def accelerator(pclmul: bool) -> list[str]:
     return ["-accel", "tcg,thread=multi", "-cpu", model]
 
 
+def _board(machine: Machine) -> list[str]:
+    if machine.kernel.arm64:
+        return ["/usr/bin/qemu-system-aarch64", "-accel", "tcg,thread=multi", "-cpu", "cortex-a72",
+                "-machine", "virt"]
+    # The default board computes its interrupt routes in AML: minutes on the debug kernel.
+    return [str(BINARY), *accelerator(machine.pclmul),
+            "-machine", "q35,sata=off,smbus=off,i8042=off"]
+
+
 def mac_address(node: int) -> str:
     return f"52:54:00:00:00:{node:02x}"
 
@@ -60,24 +69,26 @@ class Qemu:
     def __init__(self, machine: Machine, node: int, console: Path,
                  wire: socket.socket | None) -> None:
         self.agent, agent = socket.socketpair()
+        self.terminal, terminal = socket.socketpair()
         self._monitor_socket, monitor = socket.socketpair()
         self._monitor = self._monitor_socket.makefile("r")
         self._greeted = False
+        serial = "ttyAMA0" if machine.kernel.arm64 else "ttyS0"
         nic = f"virtio-net-pci,mac={mac_address(node)},romfile=,rx_queue_size=1024"
         argv = [
-            "setpriv", "--pdeathsig=KILL", str(BINARY), *accelerator(machine.pclmul),
+            "setpriv", "--pdeathsig=KILL", *_board(machine),
             "-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",
-            # The default board computes its interrupt routes in AML: minutes on the debug kernel.
-            "-machine", "q35,sata=off,smbus=off,i8042=off",
             "-smp", str(machine.cpus), "-m", str(machine.memory),
             "-kernel", str(machine.kernel.image), "-initrd", str(machine.initramfs),
-            "-append", " ".join((*KERNEL_ARGUMENTS, machine.append)),
+            "-append", " ".join((f"console={serial}", *KERNEL_ARGUMENTS, machine.append)),
             "-serial", f"file:{console}",
             "-chardev", f"socket,id=monitor,fd={monitor.fileno()}", "-mon", "monitor,mode=control",
             "-chardev", f"socket,id=agent,fd={agent.fileno()}",
             "-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=agent",
-            "-virtfs", "local,path=/,mount_tag=root,security_model=none,readonly=on,"
-                       "multidevs=remap",
+            "-chardev", f"socket,id=terminal,fd={terminal.fileno()}",
+            "-device", "virtconsole,chardev=terminal",
+            "-virtfs", f"local,path={_escaped(machine.kernel.root)},mount_tag=root,"
+                       "security_model=none,readonly=on,multidevs=remap",
             "-virtfs", f"local,path={_escaped(machine.shared)},mount_tag=shared,"
                        "security_model=none",
         ]
@@ -86,10 +97,10 @@ class Qemu:
             nic += ",netdev=wire"
         argv += ["-device", nic]
         self.log = machine.logs / f"qemu{node}.log"
-        with agent, monitor, self.log.open("w") as log:
+        with agent, terminal, monitor, self.log.open("w") as log:
             self._process = subprocess.Popen(
                 argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True,
-                pass_fds=[end.fileno() for end in (agent, monitor, wire) if end])
+                pass_fds=[end.fileno() for end in (agent, terminal, monitor, wire) if end])
 
     def command(self, name: str, arguments: dict[str, str] | None = None) -> None:
         """Execute a QMP command."""
@@ -112,5 +123,6 @@ class Qemu:
     def kill(self) -> None:
         self._process.kill()
         self._process.wait()
+        self.terminal.close()
         self._monitor.close()
         self._monitor_socket.close()

@@ -48,6 +48,25 @@ def one_device(guest: Guest) -> list[End]:
     return ends([guest, guest])
 
 
+def ib0_address(guest: Guest) -> str:
+    return f"10.9.0.{guest.node}"
+
+
+def add_ib0(guest: Guest) -> None:
+    guest.run(f"""ip -batch - <<<'
+        link add link eth0 name ib0 type ipoib
+        address add {ib0_address(guest)}/24 dev ib0
+        link set ib0 up'""")
+    guest.wait_until("[ $(</sys/class/net/ib0/carrier) = 1 ]")
+
+
+def netem(faults: str) -> str:
+    """A script. netem would treat a batch as one packet, so a tbf above it splits batches."""
+    return f"""
+        tc qdisc add dev eth0 root handle 1: tbf rate 100gbit burst 2000 limit 10m
+        tc qdisc add dev eth0 parent 1:1 netem limit 10000 {faults}"""
+
+
 def dummy(guest: Guest) -> End:
     """A new device, rxe1, on an interface that leads nowhere."""
     end = End(guest, "10.2.0.1", "rxe1", "dummy0")

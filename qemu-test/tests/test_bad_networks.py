@@ -6,13 +6,7 @@ from contextlib import contextmanager
 import pytest
 from lab import verbs
 from lab.programs import converse
-from lab.topology import ends
-
-# netem would treat a batch as one packet, but a tbf with a small bucket above it splits batches.
-NETEM = """
-    tc qdisc add dev eth0 root handle 1: tbf rate 100gbit burst 2000 limit 10m
-    tc qdisc add dev eth0 parent 1:1 netem limit 10000 {}
-"""
+from lab.topology import ends, netem
 
 # Each with the counters of which at least one must show that it had an effect.
 LOST = ("resent_pkts", "out_of_seq_request")
@@ -59,8 +53,8 @@ def counted(guests, names):
 
 def faulty_wire(fault):
     def scenario(server, client):
-        netem, evidence = FAULTS[fault]
-        with shaped([server, client], NETEM.format(netem)):
+        faults, evidence = FAULTS[fault]
+        with shaped([server, client], netem(faults)):
             traffic(server, client)
         assert counted([server, client], evidence) > 0
     return scenario

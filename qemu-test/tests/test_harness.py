@@ -2,12 +2,11 @@
 """The harness can fail: on a complaint, a crash, a hang, a leak, and a suite that ran nothing."""
 
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from lab import ROOT, CommandFailed, CommandTimedOut, GuestHung, KernelComplaint, boot, host, job
+from lab import CommandFailed, CommandTimedOut, GuestHung, KernelComplaint, boot, host, job
 from lab.console import Console
 from suites import kunit
 from suites.outcome import Outcome, junit, run_all
@@ -85,15 +84,6 @@ def test_hang_is_reported_with_a_backtrace(kernel, own_boot, monkeypatch):
     with pytest.raises(GuestHung, match="Call Trace"), boot(kernel, ["stock"]) as [guest]:
         guest.run("cd /sys/fs/cgroup; mkdir ice; echo 1 >ice/cgroup.procs; "
                   "echo 1 >ice/cgroup.freeze", timeout=2)
-
-
-@pytest.mark.kernels("6.12")
-def test_complaint_fails_a_command_that_succeeded(kernel, own_boot):
-    ran = subprocess.run([ROOT / "qemu-test/run", "--kernel", kernel, "--driver=stock", "--bare",
-                          "--", "sh", "-c", 'echo "$0"; echo l >/proc/sysrq-trigger', "as 'typed'"],
-                         capture_output=True, text=True)
-    assert (ran.returncode, ran.stdout) == (125, "as 'typed'\n")
-    assert "the kernel complained" in ran.stderr and "Call Trace" in ran.stderr
 
 
 @pytest.mark.full

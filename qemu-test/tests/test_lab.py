@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""rxepp-lab, as its users run it."""
+
+import os
+import pty
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from lab import ROOT, LabError, kernel as kernels
+from scapy.contrib.roce import BTH
+from scapy.utils import rdpcap
+
+LAB = ROOT / "qemu-test/rxepp-lab"
+QUICKLY = ["--driver=stock", "--bare"]
+
+
+def lab(*arguments, **options):
+    return subprocess.run([LAB, *arguments], capture_output=True, text=True, **options)
+
+
+@pytest.mark.parametrize("arguments, status, message", [
+    ("run --nods 2 -- true", 2, "--nods"),
+    ("run --kernel 5.4 -- true", 2, "invalid choice: '5.4'"),
+    ("run --loss 1 -- true", 2, "--loss needs --nodes 2"),
+    ("run --nodes 2 --loss 101 -- true", 2, "not from 0 to 100"),
+    ("run --timeout nan -- true", 2, "--timeout"),
+    ("run --nodes 2 --pcap /nowhere/wire -- true", 2, "no folder /nowhere"),
+    ("run", 2, "command"),
+    ("run -- ./no_such_test", 127, "./no_such_test: command not found"),
+    ("shell", 125, "needs a terminal"),
+])
+def test_mistake_is_one_clear_line(arguments, status, message):
+    ran = lab(*arguments.split())
+    [line] = ran.stderr.splitlines()
+    assert ran.returncode == status and message in line
+
+
+def test_missing_kernel_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(kernels.META_PACKAGES, "0.1", "linux-image-0.1-amd64")
+    with pytest.raises(LabError, match="apt install linux-image-0.1-amd64 linux-headers-0.1-amd64"):
+        kernels.find("0.1")
+
+
+@pytest.mark.kernels("6.12")
+def test_complaint_fails_a_command_that_succeeded(kernel, own_boot):
+    ran = lab("run", *QUICKLY, "--", "sh", "-c", "echo l >/proc/sysrq-trigger")
+    assert ran.returncode == 125
+    assert "the kernel complained" in ran.stderr and "Call Trace" in ran.stderr
+
+
+@pytest.mark.kernels("6.12")
+def test_users_program_on_two_nodes(kernel, own_boot, tmp_path):
+    program = tmp_path / "my=test"
+    program.write_text("""#!/bin/sh -e
+        printf '<%s>' "$@" "$GREETING"; echo
+        ping -c 20 -i 0.05 -w 30 $IB_PEER | tail -n 1
+        touch written /run/shared/$NODE
+        until [ -e /run/shared/$((3 - NODE)) ]; do sleep 0.1; done
+        tc qdisc show dev eth0
+        exit $((NODE + 4))""")
+    program.chmod(0o755)
+    ran = lab("run", "--nodes=2", "--loss=2.5", "--delay=30", "--pcap=wire.pcap", "--",
+              "./my=test", "as 'typed'", '"$x" *', "", "--nodes",
+              cwd=tmp_path, env={**os.environ, "GREETING": "a b"})
+    assert ran.returncode == 6, ran.stderr
+    for node in "node1", "node2":
+        assert f"""{node}: <as 'typed'><"$x" *><><--nodes><a b>\n""" in ran.stdout
+        assert float(re.search(rf"{node}: rtt .* = ([\d.]+)", ran.stdout)[1]) >= 60
+        assert re.search(rf"{node}: qdisc netem .* loss 2.5%", ran.stdout)
+    assert sum(BTH in frame for frame in rdpcap(str(tmp_path / "wire.pcap"))) >= 80
+    assert not (tmp_path / "written").exists()
+
+
+@pytest.mark.full
+@pytest.mark.kernels("6.12")
+def test_timeout_names_the_command_and_not_the_environment(kernel, own_boot):
+    ran = lab("run", *QUICKLY, "--timeout=1", "--", "sleep", "100",
+              env={**os.environ, "TOKEN": "secret"})
+    assert ran.returncode == 125
+    assert "`sleep 100` overran its 1 s" in ran.stderr and "secret" not in ran.stderr
+
+
+@pytest.mark.full
+@pytest.mark.kernels("6.12")
+def test_ctrl_c_leaves_nothing_behind(kernel, own_boot, tmp_path):
+    with subprocess.Popen([LAB, "run", *QUICKLY, "--", "sh", "-c", "echo up; sleep 100"],
+                          stdout=subprocess.PIPE, env={**os.environ, "TMPDIR": tmp_path}) as run:
+        assert run.stdout.readline() == b"up\n"
+        [qemu] = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+        assert any(tmp_path.iterdir())
+        run.send_signal(signal.SIGINT)
+    assert run.returncode == 130
+    assert not Path("/proc", qemu).exists() and not any(tmp_path.iterdir())
+
+
+@pytest.mark.full
+@pytest.mark.kernels("6.12")
+def test_shell_takes_keys(kernel, own_boot, tmp_path):
+    keyboard, terminal = pty.openpty()
+    with subprocess.Popen([LAB, "shell"], stdin=terminal, stdout=terminal,
+                          env={"HOME": tmp_path}) as shell:
+        os.close(terminal)
+
+        def answer(prompt, keys):
+            screen = b""
+            while prompt not in screen:
+                screen += os.read(keyboard, 4096)
+            os.write(keyboard, keys)
+
+        answer(b"root@node1", b"(ibv_devices | grep -o 'rx.0'; exec sleep 600)\r")
+        answer(b"rxe0", b"\x03")
+        answer(b"root@node1", b"exit 7\r")
+    os.close(keyboard)
+    assert shell.returncode == 7
