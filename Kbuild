@@ -25,7 +25,8 @@ c_only := -std=% -Wstrict-prototypes -Wmissing-prototypes -Werror=strict-prototy
 	-Werror=designated-init -Wdeclaration-after-statement -Wno-override-init -Wenum-conversion
 cxx_flags = $(filter-out $(c_only),$(_c_flags) $(modkern_cflags)) -std=gnu++20 -nostdinc \
 	-ffreestanding -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-gnu-unique \
-	-fno-lifetime-dse $(if $(CONFIG_DEBUG_INFO_BTF),-g0)
+	-fno-lifetime-dse $(if $(CONFIG_ARM64),-mno-outline-atomics) \
+	$(if $(CONFIG_DEBUG_INFO_BTF),-g0)
 
 # A module's C++ is one translation unit: two that share a template would leave objtool's and
 # ftrace's tables pointing into discarded sections. The partial link then folds the sections
@@ -55,6 +56,7 @@ rxe := drivers/infiniband/sw/rxe
 ipoib := drivers/infiniband/ulp/ipoib
 eipoib := drivers/net/eipoib
 
+# A package has the sources of only some.
 $(if $(call sources,$(rxe)/linux,c),$(eval $(call module,rdma_rxe,$(rxe))))
 $(if $(call sources,$(ipoib)/linux,c),$(eval $(call module,ib_ipoib,$(ipoib))))
 $(eval $(call module,eth_ipoib,$(eipoib)))

@@ -6,13 +6,14 @@ KDIR ?= $(firstword $(wildcard /lib/modules/$(shell uname -r)/build) \
 	$(shell printf '%s\n' /lib/modules/*/build | sort -rV))
 release := $(shell cut -sd'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null)
 kernel := $(realpath $(KDIR)) $(release)
+option = $(shell grep -s '^CONFIG_$(1)=' $(KDIR)/include/config/auto.conf)
 kbuild := -C $(KDIR) M=$(CURDIR)
 
 # Left to itself, kbuild's clean would also sweep the guests' trees under build/.
 kbuild_clean := $(kbuild) clean RCS_FIND_IGNORE='\( -name .git -o -path $(CURDIR)/build \) -prune -o'
 
 MAKEFLAGS += --no-print-directory
-.PHONY: modules headers install clean demo test test-full lint bench help
+.PHONY: modules headers install clean demo test test-full lint bench deb compile_commands.json help
 
 modules: headers ## build the modules for the kernel in KDIR (the default)
 	@if [ -e .kernel ] && [ "$$(cat .kernel)" != '$(kernel)' ]; then $(MAKE) $(kbuild_clean); fi
@@ -21,6 +22,11 @@ modules: headers ## build the modules for the kernel in KDIR (the default)
 
 headers:
 	$(if $(release),,$(error No kernel headers in $(KDIR): install linux-headers-amd64, or set KDIR))
+	$(if $(filter 6.1.% 6.12.%,$(release))$(ANY_KERNEL),,\
+		$(error Linux $(release) is not supported, only 6.1 and 6.12; ANY_KERNEL=1 tries it))
+	$(if $(call option,PREEMPT_RT),$(error Linux $(release) has PREEMPT_RT, which is not supported))
+	$(if $(call option,INFINIBAND_USER_MEM),,\
+		$(error Linux $(release) lacks CONFIG_INFINIBAND_USER_ACCESS))
 
 install: modules ## install them ahead of that kernel's stock modules
 	install -D -m 644 -t $(DESTDIR)/lib/modules/$(release)/updates \
@@ -29,7 +35,7 @@ install: modules ## install them ahead of that kernel's stock modules
 
 clean: ## remove all that was built, but for the cached debug kernel
 	@$(if $(release),$(MAKE) $(kbuild_clean))
-	rm -rf build .kernel
+	rm -rf build .kernel compile_commands.json
 
 demo: ## boot two guests and move traffic over rxe0 and ib0
 	@scripts/setup lab
@@ -40,7 +46,7 @@ test: ## linters, host tests, KUnit and system tests
 	@qemu-test/check
 
 test-full: ## the same, and the slow system tests
-	@scripts/setup test
+	@scripts/setup test-full
 	@qemu-test/check --full
 
 lint: ## the linters alone
@@ -52,8 +58,21 @@ bench: ## compare with the stock driver; BENCH passes options, such as --help
 	@qemu-test/bench $(BENCH)
 	@$(if $(BENCH),,qemu-test/bench-ipoib)
 
+deb: ## build the Debian packages, in build/deb
+	@scripts/setup deb
+	rm -rf build/deb
+	rsync -a --mkpath --exclude=.git --exclude-from=.gitignore ./ build/deb/rxepp
+	cd build/deb/rxepp && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
+
+compile_commands.json: headers ## tell clangd how each C and C++ file is compiled
+	@scripts/setup lint
+	@$(MAKE) $(kbuild_clean)
+	cmake -S tests -B build/host -G Ninja
+	cp build/host/$@ $@
+	bear --append -- $(MAKE) modules
+
 help: ## show this list
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
+	@sed -n 's/^\([a-z_.-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 23
 
 # Absent from the copies in which the guests' modules are built.
 -include tests/host.mk

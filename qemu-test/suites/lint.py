@@ -16,7 +16,12 @@ from . import unit
 from .outcome import Outcome
 
 LICENCE = "SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB"
-NOT_SOURCE = re.compile(r"\.(md|svg|json)$|^\.gitignore$|^LICENSES?\b|^COPYING")
+NOT_SOURCE = re.compile(r"\.(md|svg|json)$|^\.gitignore$|^LICENSES?\b|^debian/(?!rules|.*inst)")
+INCLUDE = re.compile(r'^#\s*include [<"](.*)[>"]', re.MULTILINE)
+LAYERS = {
+    "infiniband/sw/rxe": ("wire", "objects", "transport", "accel", "linux"),
+    "infiniband/ulp/ipoib": ("link", "linux"),
+}
 
 
 @cache
@@ -48,6 +53,18 @@ def _reject(findings: list[str]) -> None:
 def spdx() -> None:
     _reject([f"{file}: lacks {LICENCE}" for file, head in _heads().items()
              if LICENCE not in head and not NOT_SOURCE.search(file)])
+
+
+def layers() -> None:
+    """A folder of a module includes only from itself and those before it."""
+    findings = []
+    for module, order in LAYERS.items():
+        for position, layer in enumerate(order):
+            findings += [f"{file}: {layer} may not include {name}"
+                         for file in _files(f"^drivers/{module}/{layer}/")
+                         for name in INCLUDE.findall(file.read_text())
+                         if ".." in name or name.partition("/")[0] in order[position + 1:]]
+    _reject(findings)
 
 
 def shellcheck() -> None:
@@ -106,6 +123,7 @@ def sparse() -> None:
 
 LINTERS: dict[str, Callable[[], None]] = {
     "SPDX lines": spdx,
+    "layers": layers,
     "shellcheck": shellcheck,
     "flake8": flake8,
     "mypy": mypy,

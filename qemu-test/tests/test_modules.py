@@ -7,15 +7,29 @@ import subprocess
 import pytest
 from lab import ROOT, STOCK_KERNELS, boot, host, modules
 from lab import kernel as kernels
-from lab.programs import rping
-from lab.topology import ends
+from lab.guest import MODPROBE_RULES
+from lab.programs import pingpong, rping
+from lab.topology import add_ib0, ends, ib0_address
+
+VERBS = "CONFIG_INFINIBAND_USER_MEM=y\n"
 
 
-def test_missing_headers_are_one_clear_line(tmp_path):
+@pytest.mark.parametrize("release, config, reason", [
+    ("", VERBS, "No kernel headers in"),
+    ("5.15.0-1", VERBS, "Linux 5.15.0-1 is not supported"),
+    ("6.18.2", VERBS, "Linux 6.18.2 is not supported"),
+    ("6.12.3-rt", VERBS + "CONFIG_PREEMPT_RT=y\n", "PREEMPT_RT"),
+    ("6.12.3", "", "lacks CONFIG_INFINIBAND_USER_ACCESS"),
+], ids=["no headers", "old", "new", "real-time", "no verbs"])
+def test_unfit_kernel_is_one_clear_line(tmp_path, release, config, reason):
+    for name, text in (("generated/utsrelease.h", f'#define UTS_RELEASE "{release}"\n'),
+                       ("config/auto.conf", config)):
+        (tmp_path / "include" / name).parent.mkdir(parents=True)
+        (tmp_path / "include" / name).write_text(text)
     made = subprocess.run(["make", "-sC", ROOT, f"KDIR={tmp_path}"], env=host.ENVIRONMENT,
                           capture_output=True, text=True)
     [line] = (made.stdout + made.stderr).splitlines()
-    assert made.returncode and f"No kernel headers in {tmp_path}" in line
+    assert made.returncode and reason in line
 
 
 @pytest.mark.full
@@ -45,13 +59,24 @@ def test_unload_and_load_again(pair):
 @pytest.mark.kernels("6.12")
 def test_install_puts_ours_ahead_of_stock(kernel, own_boot):
     with boot(kernel) as [guest]:
-        guest.use_driver("stock")  # so that only the installation can make modprobe take ours
+        guest.run(f"rm {MODPROBE_RULES}")  # so that only the installation decides
         guest.run(f"""
-            # Spare depmod the thousands of modules that have no bearing on ours.
-            for folder in {guest.kernel.modules}/kernel/{{fs,sound,drivers/*}}; do
-                [ ${{folder##*/}} = infiniband ] || mount -t tmpfs tmpfs $folder
-            done
+            {modules.spare_depmod(guest.kernel)}
             cd {shlex.quote(str(modules.tree(guest.kernel)))}
             make install KDIR={guest.kernel.headers}""", timeout=600)
         for module in "rdma_rxe", "ib_ipoib", "eth_ipoib":
             assert "O" in guest.run(f"modprobe {module}; cat /sys/module/{module}/taint").stdout
+
+
+@pytest.mark.full
+@pytest.mark.kernels("6.12")
+def test_arm64(kernel, own_boot):
+    with boot(kernels.ARM64, [own_boot] * 2, cpus=1) as guests:
+        for guest in guests:
+            assert guest.run("uname -m").stdout == "aarch64\n"
+            guest.add_rxe()
+            add_ib0(guest)
+        pingpong(*ends(guests), "rc")
+        pingpong(*ends(guests), "ud", size=1024)
+        rping(*ends(guests))
+        guests[0].run(f"ping -c 1 -w 10 -s 5000 {ib0_address(guests[1])}")
