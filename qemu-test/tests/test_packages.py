@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+"""The Debian packages, built from a clone."""
+
+import pytest
+from lab import ROOT, STOCK_KERNELS, boot, host
+from lab import kernel as kernels
+from lab.guest import MODPROBE_RULES, MODULES
+from lab.modules import spare_depmod
+from lab.programs import rping
+from lab.topology import add_ib0, one_device
+
+pytestmark = pytest.mark.full
+
+
+@pytest.fixture(scope="module")
+def packages(tmp_path_factory):
+    clone = tmp_path_factory.mktemp("packages")
+    host.run("git", "clone", f"file://{ROOT}", clone)
+    host.run("make", "-C", clone, "deb")
+    return clone / "build/deb"
+
+
+def test_lintian_finds_no_error(packages):
+    assert len([*packages.glob("*.deb")]) == 4
+    host.run("lintian", "--fail-on=error", *packages.glob("*.changes"))
+
+
+@pytest.mark.kernels("6.12")
+def test_ipoib_refuses_a_host_with_infiniband(guest, packages):
+    refusal = guest.run(f"""unshare --mount sh -ec '
+        mount -t tmpfs tmpfs /sys/class/infiniband
+        mkdir -p /sys/class/infiniband/mlx5_0/ports/1
+        echo InfiniBand >/sys/class/infiniband/mlx5_0/ports/1/link_layer
+        dpkg --install {packages}/rxepp-ipoib-dkms_*.deb'""", timeout=300, check=False)
+    assert refusal.status and "has a real InfiniBand port" in refusal.stderr
+    guest.run("! ls /usr/src/rxepp-ipoib-*")
+
+
+@pytest.mark.kernels("6.12")
+def test_dkms_puts_ours_ahead_until_it_is_removed(kernel, own_boot, packages):
+    targets = [*map(kernels.find, STOCK_KERNELS)]
+
+    def ours(target, module):
+        return "/updates/dkms/" in guest.run(f"modinfo -k {target.release} -n {module}").stdout
+
+    with boot(kernel, ["stock"], memory=4096) as [guest]:
+        guest.run("\n".join([f"rm {MODPROBE_RULES}", *map(spare_depmod, targets)]))
+        guest.run(f"dpkg --install {packages}/*-dkms_*.deb", timeout=1800)
+        for target in targets:
+            guest.run(f"dkms autoinstall -k {target.release}", timeout=1800)
+            assert all(ours(target, module) for module in MODULES)
+        for module in MODULES:
+            assert "O" in guest.run(f"modprobe {module}; cat /sys/module/{module}/taint").stdout
+        guest.run("modprobe rdma_ucm; rdma link add rxe0 type rxe netdev eth0")
+        add_ib0(guest)
+        rping(*one_device(guest))
+
+        guest.unload()
+        guest.run("dpkg --remove rxepp-rxe-dkms rxepp-ipoib-dkms", timeout=900)
+        assert not any(ours(target, module) for target in targets
+                       for module in ("rdma_rxe", "ib_ipoib"))
+        guest.add_rxe()  # which insists on the stock driver
