@@ -74,7 +74,7 @@ static int rxe_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 		if (cancel_work_sync(&qp->work))
 			atomic_dec(&rxe_waiting_qps);
 		rxe_events_cancel(&qp->events);
-		if (qp->socket)
+		if (qp->sk)
 			rxe_transmit_close(qp);
 		rxe_core_qp_destroy(qp->core);
 		rxe_cq_wait_for_handler(to_cq(ib->send_cq));

@@ -92,7 +92,7 @@ struct rxe_host_qp {
 	struct rxe_core_qp *core;
 	struct rxe_ring_memory *sends;
 	struct rxe_ring_memory *receives;
-	struct socket *socket;		/* only counts the bytes in flight */
+	struct sock *sk;		/* only counts the bytes in flight */
 	void (*default_write_space)(struct sock *sk);
 	struct work_struct work;
 	struct hrtimer timer;

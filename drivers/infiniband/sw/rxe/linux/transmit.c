@@ -114,7 +114,7 @@ enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp, const struct rxe_batch *
 	if (packets->bytes > packets->stride)
 		rxe_ask_for_segmentation(skb, packets);
 	if (rxe_counts_as_queued(qp, skb))
-		skb_set_owner_w(skb, qp->socket->sk);
+		skb_set_owner_w(skb, qp->sk);
 
 	if (ipv4)
 		result = ip_local_out(dev_net(netdev), NULL, skb);
@@ -131,7 +131,7 @@ nowhere:
 
 u32 rxe_host_qp_queued(struct rxe_host_qp *qp)
 {
-	return sk_wmem_alloc_get(qp->socket->sk);
+	return sk_wmem_alloc_get(qp->sk);
 }
 
 static void rxe_write_space(struct sock *sk)
@@ -147,25 +147,32 @@ static void rxe_write_space(struct sock *sk)
 
 /*
  * Only a socket's destructor follows a batch through segmentation, so each QP
- * has a socket to own its skbs. It is never bound or sent on, and lives in the
- * first namespace because a QP can outlive any other.
+ * has a socket to own its skbs. It is never bound or sent on, so it is closed at
+ * once, which saves its inode. It lives in the first namespace because a QP can
+ * outlive any other.
  */
 int rxe_transmit_open(struct rxe_host_qp *qp)
 {
-	int err = sock_create_kern(&init_net, AF_INET, SOCK_DGRAM, IPPROTO_UDP, &qp->socket);
+	struct socket *socket;
+	int err;
 
+	err = sock_create_kern(&init_net, AF_INET, SOCK_DGRAM, IPPROTO_UDP, &socket);
 	if (err)
 		return err;
-	qp->default_write_space = qp->socket->sk->sk_write_space;
-	qp->socket->sk->sk_write_space = rxe_write_space;
-	rcu_assign_sk_user_data(qp->socket->sk, qp->core);
+	qp->sk = socket->sk;
+	sock_hold(qp->sk);
+	sock_release(socket);
+
+	qp->default_write_space = qp->sk->sk_write_space;
+	qp->sk->sk_write_space = rxe_write_space;
+	rcu_assign_sk_user_data(qp->sk, qp->core);
 	return 0;
 }
 
 /* An skb stuck in a NIC keeps the socket, but neither the QP nor the module. */
 void rxe_transmit_close(struct rxe_host_qp *qp)
 {
-	rcu_assign_sk_user_data(qp->socket->sk, NULL);
-	WRITE_ONCE(qp->socket->sk->sk_write_space, qp->default_write_space);
-	sock_release(qp->socket);
+	rcu_assign_sk_user_data(qp->sk, NULL);
+	WRITE_ONCE(qp->sk->sk_write_space, qp->default_write_space);
+	sock_put(qp->sk);
 }
