@@ -5,24 +5,24 @@ namespace rxe {
 
 Result<Replies::Storage> Replies::make_storage(u32 requests)
 {
-    return Storage::make(requests ? 1U << kxx::ceil_log2(requests) : 0, KXX_MAY_SLEEP);
+    return Storage::make(requests > kFew ? 1U << kxx::ceil_log2(requests) : 0, KXX_MAY_SLEEP);
 }
 
 void Replies::adopt(Storage &storage)
 {
-    if (storage.size() <= storage_.size())
+    if (storage.size() <= ring_.size())
         return;
     for (u64 number = oldest(); number < state_.count; number++)
         storage[number & (storage.size() - 1)] = at(number);
     storage_ = kxx::move(storage);
+    ring_ = {storage_.data(), storage_.size()};
 }
 
 bool Replies::must_wait(Kind kind) const
 {
     if (kind != Kind::Read && state_.fresh_reads > 0)
         return true;
-    const bool full =
-        !storage_.empty() && state_.count >= storage_.size() && at(state_.count).fresh;
+    const bool full = state_.count >= ring_.size() && at(state_.count).fresh;
     return has_own_response(kind) && full;
 }
 

@@ -10,7 +10,7 @@ namespace rxe {
 // ACK that lands inside a READ response makes Linux's rxe complete the READ with half its data.
 //
 // The latest READs and atomics are remembered, to be answered again if they come again.
-class Replies {
+class Replies : kxx::Pinned {
 public:
     struct Reply {
         Kind kind;
@@ -56,6 +56,8 @@ public:
     bool send(Batch &batch, Budget &budget);
 
 private:
+    static constexpr u32 kFew = 8; // as many as fit in what the QP's allocation has to spare
+
     struct Acknowledgement {
         bool due = false;
         Syndrome syndrome;
@@ -71,8 +73,8 @@ private:
         Acknowledgement nak;
     };
 
-    Reply &at(u64 number) const { return storage_[number & (storage_.size() - 1)]; }
-    u64 oldest() const { return state_.count - kxx::min<u64>(state_.count, storage_.size()); }
+    Reply &at(u64 number) const { return ring_[number & (ring_.size() - 1)]; }
+    u64 oldest() const { return state_.count - kxx::min<u64>(state_.count, ring_.size()); }
     bool any_under_way() const;
     Header header_for(u32 msn) const;
     bool send(Reply &reply, Batch &batch, Budget &budget);
@@ -82,7 +84,9 @@ private:
     QpContext &qp_;
     Responder &responder_;
     Outlet &outlet_;
+    Reply few_[kFew]{};
     Storage storage_;
+    Span<Reply> ring_{few_, kFew}; // one of those two
     State state_;
 };
 
