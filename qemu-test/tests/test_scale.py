@@ -23,6 +23,10 @@ def test_32_namespaces_on_a_bridge_all_talk(guest):
                                           link set eth1 up
                                           address add 10.4.0.{node}/24 dev eth1'
             ip netns exec host{node} rdma link add rxe{node} type rxe netdev eth1""")
+    # ib_core misses an ARP reply that comes at once, and would wait a second for each pair.
+    guest.run("""for node in {1..32}; do
+        ip netns exec host$node bash -c 'for to in {1..32}; do echo >/dev/udp/10.4.0.$to/9; done'
+    done""")
     guest.gid_index("10.4.0.32", "rxe32", "ip netns exec host32")
 
     devices = " ".join(f"rxe{node}" for node in nodes)
