@@ -148,12 +148,12 @@ TEST_F(Responder, DropsKeptPacketsOnRnrResetAndError)
 TEST_F(Responder, ExecutesAnAtomicOnceAndRemembersItsAnswer)
 {
     const u64 before = memory.word(0);
-    for (u32 psn = 0; psn < 5; psn++)
+    for (u32 psn = 0; psn < 9; psn++)
         say(add(psn));
     EXPECT_EQ(say(add(1)), "AtomicAck 1");
     EXPECT_EQ(heard[0].operand, before + 1);
-    EXPECT_EQ(say(add(0)), ""); // the QP remembers four
-    EXPECT_EQ(memory.word(0), before + 5);
+    EXPECT_EQ(say(add(0)), ""); // the QP remembers eight
+    EXPECT_EQ(memory.word(0), before + 9);
 }
 
 TEST_F(Responder, AnswersADuplicateReadFromWhereItAsks)
@@ -183,6 +183,20 @@ TEST_F(Responder, NeverAcknowledgesAReadWithTheAckOfADuplicate)
     EXPECT_EQ(say(write(0)), "Ack 0");
 }
 
+// The requester may have received the start of the first response since it went back.
+TEST_F(Responder, PutsNoOlderAckBetweenAResponseAndItsReplay)
+{
+    say(write(0));
+    say(read(1, 3));
+    EXPECT_EQ(say(write(0)), "");
+    EXPECT_EQ(say(read(1, 3)), "ReadFirst 1, ReadMiddle 2, ReadLast 3");
+    EXPECT_EQ(wait(kSecond), "");
+
+    // A requester whose window does not reach the READ needs it.
+    EXPECT_EQ(say(write(0)), "");
+    EXPECT_EQ(wait(5 * kMillisecond), "Ack 0");
+}
+
 TEST_F(Responder, SendsNoAckInsideAReadResponse)
 {
     say(write(0));
@@ -197,8 +211,7 @@ TEST_F(Responder, SendsNoAckInsideAReadResponse)
     for (const Packet &duplicate : {write(0), read(2, 1), write(0), add(1), write(0)})
         EXPECT_EQ(say(duplicate), "");
     const std::string answers = wait(kSecond);
-    EXPECT_TRUE(answers.ends_with("ReadLast 302")) << answers;
-    EXPECT_EQ(answers.find(" Ack"), std::string::npos) << answers;
+    EXPECT_LT(answers.find("ReadLast 302"), answers.find(" Ack")) << answers;
 }
 
 TEST_F(Responder, HoldsAWriteBackUntilAnEarlierReadHasBeenSent)

@@ -86,8 +86,10 @@ void Sequencer::on_executed(const Header &header, const Verdict &verdict)
         replies_.answer(header, responder_.msn(), verdict.original);
         state_.ack_wanted = false;
         state_.repeats = 0;
+        state_.read_since |= header.opcode.kind() == Kind::Read && header.length > qp_.attr.mtu;
     } else {
         state_.can_ack = true;
+        state_.read_since = false;
         state_.ack_wanted |= header.ack_request;
         state_.acked = header.psn;
         state_.acked_msn = responder_.msn();
@@ -102,9 +104,11 @@ void Sequencer::on_duplicate(const Header &header)
     if (has_own_response(header.opcode.kind())) {
         if (!replies_.answer_again(header))
             qp_.adapter.count(RXE_DROP_BAD_PSN);
+        else if (state_.acked.before(header.psn))
+            state_.repeats = 0;
     } else if (header.ack_request || header.opcode.has(kLast)) {
-        state_.ack_wanted = true;
-        if (state_.saved > 0 && state_.acked + 1 == responder_.expected())
+        state_.ack_wanted |= !state_.read_since;
+        if (state_.read_since || (state_.saved > 0 && state_.acked + 1 == responder_.expected()))
             state_.repeats = kAckRepeats;
     }
 }

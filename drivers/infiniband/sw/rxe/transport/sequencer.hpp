@@ -14,6 +14,9 @@ namespace rxe {
 // A requester that goes back N regardless gains nothing by this, and Linux's rxe can hang if an
 // ACK overtakes its replay and the next ACK is lost. So after a replay the last ACK is repeated,
 // and a peer that keeps replaying has its early packets dropped, as the specification has it.
+//
+// An ACK that is older than a READ makes Linux's rxe forget that the response has begun, and the
+// rest of it is then fatal. Such an ACK waits for a pause, and a replay of the READ replaces it.
 class Sequencer {
 public:
     Sequencer(QpContext &qp, Responder &responder, Replies &replies, const Backlog &backlog)
@@ -35,6 +38,7 @@ private:
         bool ack_wanted = false;
         Psn acked; // the last packet of a SEND or WRITE that was executed
         u32 acked_msn = 0;
+        bool read_since = false; // a READ of several packets has been executed after it
 
         // Since the last gap opened:
         u32 saved = 0;      // kept packets that were executed
