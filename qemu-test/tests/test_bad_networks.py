@@ -97,6 +97,13 @@ def test_ours_to_ours_on_the_other_kernels(pair, scenario):
 
 @pytest.mark.kernels("6.12")
 @pytest.mark.parametrize("scenario", full_except("loss_1"))
-@pytest.mark.parametrize("stock", ["responds", "requests"])
-def test_stock(against_stock, stock, scenario):
-    SCENARIOS[scenario](*against_stock[::1 if stock == "requests" else -1])
+def test_stock_responds(against_stock, scenario):
+    SCENARIOS[scenario](*reversed(against_stock))
+
+
+# Whoever its peer, the stock requester fails when the network moves an ACK into a READ response.
+@pytest.mark.full
+@pytest.mark.kernels("6.12")
+@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name != "reordering"])
+def test_stock_requests(against_stock, scenario):
+    SCENARIOS[scenario](*against_stock)
