@@ -21,6 +21,7 @@ INCLUDE = re.compile(r'^#\s*include [<"](.*)[>"]', re.MULTILINE)
 LAYERS = {
     "infiniband/sw/rxe": ("wire", "objects", "transport", "accel", "linux"),
     "infiniband/ulp/ipoib": ("link", "linux"),
+    "net/eipoib": ("translate", "linux"),
 }
 
 
