@@ -16,7 +16,7 @@ from . import unit
 from .outcome import Outcome
 
 LICENCE = "SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB"
-NOT_SOURCE = re.compile(r"\.(md|svg|json)$|^\.gitignore$|^LICENSES?\b|^debian/(?!rules|.*inst)")
+NOT_SOURCE = re.compile(r"\.(md|svg|json)$|^\.gitignore$|^LICENSES?\b|^debian/(?!rules|.*inst$)")
 INCLUDE = re.compile(r'^#\s*include [<"](.*)[>"]', re.MULTILINE)
 LAYERS = {
     "infiniband/sw/rxe": ("wire", "objects", "transport", "accel", "linux"),
