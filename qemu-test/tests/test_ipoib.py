@@ -13,8 +13,11 @@ def unload(pair):
     together(pair, "[ ! -d /sys/module/ib_ipoib ] || rmmod ib_ipoib")
 
 
-@pytest.mark.debug
-def test_eight_mebibytes_arrive_equal(pair):
+@pytest.mark.parametrize("_", [
+    pytest.param(None, id="stock", marks=pytest.mark.kernels("6.12", "6.1")),
+    pytest.param(None, id="slow", marks=[pytest.mark.kernels("debug"), pytest.mark.full]),
+])
+def test_eight_mebibytes_arrive_equal(pair, _):
     first, second = connect(pair)
     assert first.read("type") == "32"
     first.ping(second.ipv4)
