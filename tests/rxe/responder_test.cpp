@@ -266,6 +266,21 @@ TEST_F(Responder, EndsTheConnectionOnAMalformedRequest)
     EXPECT_TRUE(memory.is_blank());
 }
 
+TEST_F(Responder, WritesNothingPastTheLengthThoughMiddlePacketsGoOn)
+{
+    Packet first{kWriteFirst, 0, false, memory.iova, memory.key, 3 * kMtu};
+    first.payload.assign(kMtu, 1);
+    say(first);
+    std::vector<Packet> row;
+    for (u32 psn = 1; psn < 8; psn++)
+        row.push_back({.opcode = kWriteMiddle, .psn = psn, .payload = Data(kMtu, 1)});
+    const Data beyond = memory.read(3 * kMtu, 5 * kMtu);
+
+    EXPECT_TRUE(say_batch(row).starts_with("NakInvalid"));
+    EXPECT_EQ(qp->state(), RXE_QPS_ERR);
+    EXPECT_EQ(memory.read(3 * kMtu, 5 * kMtu), beyond);
+}
+
 TEST_F(Responder, OnUcLosesOnlyTheMessageThatHasAGap)
 {
     open(RXE_QPT_UC);
