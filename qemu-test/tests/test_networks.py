@@ -5,7 +5,7 @@ import dataclasses
 import re
 
 import pytest
-from lab import boot, topology
+from lab import boot, topology, verbs
 from lab.programs import pingpong, rping, start_rping
 from lab.topology import dummy
 
@@ -49,6 +49,14 @@ def talk(server, client):
 @pytest.mark.debug
 def test_namespaces_on_a_veth_pair(guest):
     talk(*topology.namespaces(guest))
+
+
+def test_namespace_that_has_received_multicast_can_end(guest):
+    ends = topology.namespaces(guest)
+    verbs.test(ends, "Multicast.*")
+    guest.run("ip -all netns del")
+    guest.wait_until(f"test ! -e /sys/class/infiniband/{ends[0].device}")
+    guest.unload()  # which waits for every namespace that is ending
 
 
 def test_veth_pair_in_one_namespace(guest):
@@ -102,6 +110,7 @@ def test_exclusive_namespaces(guest):
         guest.wait_until("rdma system set netns shared")
 
 
+@pytest.mark.full
 def test_without_ipv6(kernel, own_boot):
     with boot(kernel, [own_boot] * 2, append="ipv6.disable=1") as guests:
         for guest in guests:

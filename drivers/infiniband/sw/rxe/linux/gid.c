@@ -187,6 +187,18 @@ static int __net_init rxe_net_init(struct net *net)
 	return 0;
 }
 
+/*
+ * A socket remembers the route of its last multicast, and that holds the loopback
+ * interface, which the namespace waits for before it calls any subsystem's exit().
+ */
+static void __net_exit rxe_net_pre_exit(struct net *net)
+{
+	struct rxe_net *rxe_net = net_generic(net, rxe_net_id);
+
+	if (rxe_net->listener.ipv4)
+		rxe_listener_close(&rxe_net->listener, net);
+}
+
 /* ib_core may not yet have dropped the GIDs of an interface that has moved out. */
 static void __net_exit rxe_net_exit(struct net *net)
 {
@@ -197,12 +209,11 @@ static void __net_exit rxe_net_exit(struct net *net)
 	list_for_each_entry_safe(entry, next, &rxe_net->gids, in_net)
 		rxe_gid_leave_net(entry);
 	mutex_unlock(&rxe_gid_lock);
-	if (rxe_net->listener.ipv4)
-		rxe_listener_close(&rxe_net->listener, net);
 }
 
 static struct pernet_operations rxe_net_ops = {
 	.init = rxe_net_init,
+	.pre_exit = rxe_net_pre_exit,
 	.exit = rxe_net_exit,
 	.id = &rxe_net_id,
 	.size = sizeof(struct rxe_net),
