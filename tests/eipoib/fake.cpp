@@ -5,6 +5,7 @@
 #include <support/kxx_host.hpp>
 
 #include <cstring>
+#include <utility>
 
 using namespace fake;
 using fuzz::insist;
@@ -156,6 +157,8 @@ eipoib_vif *eipoib_host_vif_create(eipoib_priv *priv, const eipoib_station *stat
 {
     unlocked();
     insist(!priv->vif(station->mac, station->vlan), "a station got a second VIF");
+    if (const auto meanwhile = std::exchange(priv->while_creating, nullptr))
+        meanwhile();
     if (!priv->can_create)
         return nullptr;
     Address address{0x80, {}, kOwnGid};

@@ -6,6 +6,7 @@
 
 #include <translate/host.h>
 
+#include <functional>
 #include <list>
 #include <set>
 
@@ -75,6 +76,7 @@ struct eipoib_priv {
     bool woken = false;
     bool can_create = true;
     bool can_edit = true;
+    std::function<void()> while_creating; // once
     std::list<eipoib_vif> vifs;
     std::vector<fake::Received> injected;
 };

@@ -31,6 +31,19 @@ TEST_F(Vifs, FirstFramesWaitUpToALimit)
     EXPECT_EQ(eib.offer(frame, udp(1, 2, {})).vif, eib.vif(kGuest));
 }
 
+TEST_F(Vifs, FramesThatComeDuringAServiceAreCountedOnce)
+{
+    auto offer_a_backlog = [&] {
+        for (int i = 0; i < EIPOIB_MAX_WAITING; i++)
+            ASSERT_EQ(eib.offer({kBroadcast, kGuest, kIpv4, 0}, udp(1, 2, {})).fate, EIPOIB_WAIT);
+    };
+    eib.offer({kBroadcast, station(1), kIpv4, 0}, udp(1, 2, {}));
+    eib.while_creating = offer_a_backlog;
+    eib.service();
+    ASSERT_EQ(eib.census().stations, 2U);
+    offer_a_backlog();
+}
+
 TEST_F(Vifs, AFloodStopsAtTheCapAndDisplacesNobody)
 {
     const eipoib_vif *vif = announce(kGuest).vif;
@@ -290,6 +303,13 @@ TEST_F(Peers, HostsAgreeOnAMac)
     }
     EXPECT_EQ(eipoib_core_slid(other.core, &kPeer.gid, other.now),
               eipoib_core_slid(eib.core, &kPeer.gid, eib.now));
+}
+
+TEST_F(Peers, OneKnownOnlyByItsPacketsIsOfferedAConnection)
+{
+    const Mac peer =
+        eib.receive(eib.vif(), kPeer, EIPOIB_BROADCAST, kIpv4, udp(1, 2, {})).frame.source;
+    EXPECT_EQ(raw(eib.send({peer, kGuest, kIpv4, 0}, udp(1, 2, {})).destination), raw(kPeer));
 }
 
 TEST_F(Peers, AFullTableRefusesAndKeepsEveryMacForAnHour)

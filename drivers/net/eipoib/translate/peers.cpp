@@ -6,6 +6,8 @@ namespace eipoib {
 namespace {
 
 constexpr u8 local_unicast = 0x02; // a MAC's first byte
+// Assumed until a port's address is seen. If it is wrong, IPoIB falls back to datagrams.
+constexpr u8 accepts_connections = 0x80;
 
 u16 hash_of(const Gid &gid)
 {
@@ -47,7 +49,7 @@ Peers::Port *Peers::Table::enter(const Gid &gid, u32 now)
 
     while (find(slid))
         slid += buckets; // the next of the same bucket
-    *spare = {gid, now, slid, 0, true};
+    *spare = {gid, now, slid, accepts_connections, true};
     return spare;
 }
 

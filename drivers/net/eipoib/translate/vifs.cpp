@@ -141,7 +141,6 @@ bool Vifs::make(u32 index, const Station &station, u32 now)
     entry.vif = vif;
     entry.qpn = qpn_of(address);
     entry.retry_at = vif ? 0 : now + 1;
-    entry.waiting = 0;
     return vif;
 }
 
@@ -159,6 +158,11 @@ Vifs::Progress Vifs::service(bool up, u32 now)
         else
             progress.failed = true;
     }
+
+    // Every frame that waits is now offered again, also those of a station that came meanwhile.
+    auto table = table_.lock();
+    for (Entry &entry : table->all())
+        entry.waiting = 0;
     return progress;
 }
 

@@ -127,8 +127,9 @@ static int ipoib_init_provider(struct ipoib_priv *priv, u32 *qpn)
 	if (!err || priv->ops == &ipoib_plain_ops)
 		return err;
 
-	ibdev_warn(priv->hca->device, "an IPoIB interface takes the plain path: ib_dev_init: %pe\n",
-		   ERR_PTR(err));
+	ibdev_warn_ratelimited(priv->hca->device,
+			       "an IPoIB interface takes the plain path: ib_dev_init: %pe\n",
+			       ERR_PTR(err));
 	priv->ops = &ipoib_plain_ops;
 	return priv->ops->ib_dev_init(priv->dev, qpn);
 }
