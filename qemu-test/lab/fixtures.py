@@ -64,8 +64,18 @@ def _wanted(item: pytest.Item) -> bool:
     return kernel in (None, *(STOCK_KERNELS if full else STOCK_KERNELS[:1]))
 
 
+def _sampled(items: list[pytest.Item]) -> Iterator[pytest.Item]:
+    """Of a test that is marked for all kernels, only the main one gets more than the first case."""
+    seen = set()
+    for item in items:
+        test = item.location[:2], _kernel_of(item)
+        if test not in seen or test[1] == KERNELS[0] or not item.get_closest_marker("debug"):
+            yield item
+        seen.add(test)
+
+
 @pytest.hookimpl(trylast=True)  # type: ignore[misc]
-def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Kernel by kernel, and in each the tests that want the same guests side by side."""
     def position(item: pytest.Item) -> tuple[int, bool, bool, str, int]:
         fixtures = getattr(item, "fixturenames", ())
@@ -73,6 +83,8 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
                 "against_stock" in fixtures, item.location[0], item.location[1] or 0)
 
     items[:] = sorted(filter(_wanted, items), key=position)
+    if not config.getoption("full"):
+        items[:] = [*_sampled(items)]
 
 
 @pytest.hookimpl(trylast=True)  # type: ignore[misc]

@@ -14,7 +14,7 @@ REMOVALS = {
     "rmmod": "[ ! -d /sys/module/ib_ipoib ] || rmmod ib_ipoib; rmmod rdma_rxe",
 }
 
-pytestmark = [pytest.mark.kernels("6.12", "debug"),
+pytestmark = [pytest.mark.debug, pytest.mark.kernels("6.12", "debug"),
               pytest.mark.parametrize("load", ["busy", "idle"])]
 
 

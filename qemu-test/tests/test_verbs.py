@@ -17,7 +17,7 @@ SUITES = {
 WITH_SPECIAL_NEEDS = ["AtomicWrite.*", "Largest.*", "FailedAllocation.*", "Charging.*"]
 SUITES["the_rest"] = "-" + ":".join([*SUITES.values(), *WITH_SPECIAL_NEEDS])
 
-on_both_paths = pytest.mark.parametrize("place", [topology.one_device, topology.namespaces])
+on_both_paths = pytest.mark.parametrize("place", [topology.namespaces, topology.one_device])
 
 
 @pytest.mark.debug
@@ -61,6 +61,7 @@ def random_verbs(ends, seed, seconds):
     verbs.test(ends, "Reliable.MixedRequestsCompleteInOrder")
 
 
+@pytest.mark.debug
 @pytest.mark.kernels("6.12", "debug")
 @on_both_paths
 def test_random_verbs(guest, place):
