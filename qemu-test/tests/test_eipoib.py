@@ -127,7 +127,8 @@ while True:
     for source in sources:
         send(ALL, source, WHO_HAS)
     time.sleep(0.5)""")
-    guest.wait_until("[ $(ethtool -S eib0 | sed -n 's/.*tx_vif_limit: //p') -gt 500 ]")
+    # Sixteen rounds outlast whatever spoke only before the flood, such as the bridge itself.
+    guest.wait_until("[ $(ethtool -S eib0 | sed -n 's/.*tx_vif_limit: //p') -gt 4800 ]", 60)
     assert statistics(guest)["vifs"] == 8
     assert len(vifs(guest)) <= 8 + 1  # with the listener
     assert flooder.cannot_ping(peer.ipv4)
