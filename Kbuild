@@ -59,7 +59,7 @@ eipoib := drivers/net/eipoib
 # A package has the sources of only some.
 $(if $(call sources,$(rxe)/linux,c),$(eval $(call module,rdma_rxe,$(rxe))))
 $(if $(call sources,$(ipoib)/linux,c),$(eval $(call module,ib_ipoib,$(ipoib))))
-$(eval $(call module,eth_ipoib,$(eipoib)))
+$(if $(call sources,$(eipoib)/linux,c),$(eval $(call module,eth_ipoib,$(eipoib))))
 
 # kunit/name/ is name_kunit.ko.
 ifdef RXEPP_KUNIT
