@@ -10,11 +10,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from . import host, initramfs, modules, qemu
+from .errors import LabError
 from .guest import KMEMLEAK, Guest
 from .kernel import find
 from .paths import BUILD
 
 BOOT_SECONDS = 180
+BOOT_ATTEMPTS = 3
 
 
 def _first_script(guest: Guest) -> str:
@@ -39,6 +41,31 @@ def _first_script(guest: Guest) -> str:
             echo scan=off >{KMEMLEAK}
         """
     return script
+
+
+def _power_on(machine: qemu.Machine, nodes: int, rules: dict[str, dict[str, str]],
+              owner: ExitStack, attempts: int = BOOT_ATTEMPTS) -> list[Guest]:
+    """A booting kernel patches much of its code, and may trip over a breakpoint that QEMU has
+    failed to forget. No module of ours is loaded yet, so starting again hides nothing."""
+    with ExitStack() as stack:
+        wires: Sequence[socket.socket | None] = [None]
+        if nodes > 1:
+            wires = [stack.enter_context(end) for end in socket.socketpair()]
+        guests = []
+        for node, wire in enumerate(wires, start=1):
+            guests.append(Guest(machine, node, wire, rules))
+            stack.callback(guests[-1].kill)
+        try:
+            for job in [guest.start(_first_script(guest), BOOT_SECONDS) for guest in guests]:
+                job.wait()
+        except LabError:
+            if attempts == 1 or not any("int3: " in guest.console.text() for guest in guests):
+                raise
+        else:
+            owner.push(stack.pop_all())
+            return guests
+    host.say("the emulator missed a patch to the kernel's code; booting again")
+    return _power_on(machine, nodes, rules, owner, attempts - 1)
 
 
 @contextmanager
@@ -66,15 +93,7 @@ def boot(kernel: str = "6.12", drivers: Sequence[str] = ("ours",), *, cpus: int 
         stack.enter_context(host.locked(qemu.BINARY, "another guest run"))
         started = time.monotonic()
         host.say(f"booting {machine.kernel.release} ({', '.join(drivers)})")
-        wires: Sequence[socket.socket | None] = [None]
-        if len(drivers) > 1:
-            wires = [stack.enter_context(end) for end in socket.socketpair()]
-        guests = []
-        for node, wire in enumerate(wires, start=1):
-            guests.append(Guest(machine, node, wire, rules))
-            stack.callback(guests[-1].kill)
-        for job in [guest.start(_first_script(guest), BOOT_SECONDS) for guest in guests]:
-            job.wait()
+        guests = _power_on(machine, len(drivers), rules, stack)
         for guest, driver in zip(guests, drivers, strict=True):
             guest.use_driver(driver)
         host.say(f"up in {time.monotonic() - started:.0f} s")
