@@ -65,11 +65,13 @@ def _wanted(item: pytest.Item) -> bool:
 
 
 def _sampled(items: list[pytest.Item]) -> Iterator[pytest.Item]:
-    """Of a test that is marked for all kernels, only the main one gets more than the first case."""
+    """A test that is marked for all kernels keeps one case on 6.1, and none on the slow one."""
     seen = set()
     for item in items:
-        test = item.location[:2], _kernel_of(item)
-        if test not in seen or test[1] == KERNELS[0] or not item.get_closest_marker("debug"):
+        kernel = _kernel_of(item)
+        test = item.location[:2], kernel
+        if (kernel == KERNELS[0] or not item.get_closest_marker("debug")
+                or (kernel != "debug" and test not in seen)):
             yield item
         seen.add(test)
 
@@ -83,7 +85,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
                 "against_stock" in fixtures, item.location[0], item.location[1] or 0)
 
     items[:] = sorted(filter(_wanted, items), key=position)
-    if not config.getoption("full"):
+    if not (config.getoption("full") or config.getoption("kernel")):
         items[:] = [*_sampled(items)]
 
 

@@ -45,7 +45,7 @@ def test_changing_kdir_rebuilds(tmp_path):
     assert not [*tmp_path.rglob("*.ko"), *tmp_path.rglob("*.o")]
 
 
-@pytest.mark.debug
+@pytest.mark.kernels(*kernels.KERNELS)
 def test_unload_and_load_again(pair):
     rping(*ends(pair))
     for guest in pair:

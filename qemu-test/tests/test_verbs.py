@@ -42,6 +42,7 @@ def test_largest_queues_and_messages(kernel, own_boot, place):
         verbs.test(place(guest), "Largest.*", timeout=900)
 
 
+@pytest.mark.full
 @pytest.mark.kernels("debug")
 def test_each_allocation_can_fail(guest):
     verbs.test(topology.namespaces(guest), "FailedAllocation.*",
