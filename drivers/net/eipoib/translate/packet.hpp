@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// A network packet in the host's hands, the IP headers, and the Internet checksum.
+// A network packet in the host's hands, and the IP headers.
 #pragma once
 
 #include "address.hpp"
 #include "host.h"
 
-#include <kxx/span.hpp>
+#include <kxx/checksum.hpp>
 
 namespace eipoib {
 
+using kxx::Checksum;
 using Fate = eipoib_fate;
 
 namespace ethertype {
@@ -91,35 +92,6 @@ kxx::ConstBytes bytes_of(const T &value)
 {
     return {reinterpret_cast<const u8 *>(&value), sizeof(value)};
 }
-
-// RFC 1071. Over data that holds its own checksum, the result is zero if that is right.
-class Checksum {
-public:
-    Checksum &add(u32 number)
-    {
-        sum_ += number;
-        return *this;
-    }
-
-    // Only the last piece may have an odd size.
-    Checksum &add(kxx::ConstBytes bytes)
-    {
-        for (size_t at = 0; at < bytes.size(); at++)
-            sum_ += u32{bytes[at]} << (at % 2 ? 0 : 8);
-        return *this;
-    }
-
-    u16 result() const
-    {
-        u64 sum = sum_;
-        while (sum >> 16)
-            sum = (sum & 0xffff) + (sum >> 16);
-        return static_cast<u16>(~sum);
-    }
-
-private:
-    u64 sum_ = 0;
-};
 
 inline u16 icmpv6_checksum(const Ipv6Header &ip, kxx::ConstBytes message)
 {

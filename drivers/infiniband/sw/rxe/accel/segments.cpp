@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <accel/checksum.hpp>
 #include <accel/segments.hpp>
+#include <kxx/checksum.hpp>
 
 namespace rxe {
 namespace {
@@ -117,9 +117,8 @@ void Segments::edit_ip(u32 index)
     kxx::store(ip + ipv4_at::kLength, kxx::Be16(u16(length)));
     kxx::store(ip + ipv4_at::kId, kxx::Be16(u16(ip_id_ + index)));
     kxx::store(ip + ipv4_at::kChecksum, u16{0});
-    Checksum sum;
-    sum.add({ip, ipv4_header_bytes(ip)});
-    kxx::store(ip + ipv4_at::kChecksum, sum.finish());
+    kxx::store(ip + ipv4_at::kChecksum,
+               kxx::Be16(kxx::Checksum().add({ip, ipv4_header_bytes(ip)}).result()));
 }
 
 void Segments::edit_tcp(u32 index)
@@ -137,11 +136,9 @@ bool Segments::finish_checksum(u32 index)
     kxx::store(field, seed_);
 
     // The pseudo-header had the whole packet's length in it.
-    Checksum sum;
-    if (packet_.mss) {
-        sum.add(~(packet_.bytes - start));
-        sum.add(bytes(index) - start);
-    }
+    kxx::Checksum sum;
+    if (packet_.mss)
+        sum.add(~(packet_.bytes - start)).add(bytes(index) - start);
     sum.add({&headers_[start], header_bytes_ - start});
 
     body_.seek(header_bytes_ + index * step_);
@@ -154,8 +151,8 @@ bool Segments::finish_checksum(u32 index)
     }
 
     // To UDP, zero would mean that there is no checksum.
-    const u16 result = sum.finish();
-    kxx::store(field, result ? result : u16{0xffff});
+    const u16 result = sum.result();
+    kxx::store(field, kxx::Be16(result ? result : u16{0xffff}));
     return true;
 }
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <kxx/checksum.hpp>
 #include <wire/envelope.hpp>
 
 namespace rxe {
@@ -9,15 +10,6 @@ constexpr u32 kIpv6Version = 6 << 28;
 constexpr u16 kDontFragment = 0x4000;
 constexpr u8 kUdpProtocol = 17;
 constexpr u16 kFirstSourcePort = 0xc000;
-
-u16 internet_checksum(ConstBytes bytes)
-{
-    u32 sum = 0;
-    for (size_t i = 0; i < bytes.size(); i += 2)
-        sum += kxx::load<kxx::Be16>(&bytes[i]).get();
-    sum = (sum & 0xffff) + (sum >> 16);
-    return u16(~(sum + (sum >> 16)));
-}
 
 } // namespace
 
@@ -97,7 +89,7 @@ void Envelope::write_grh(u8 (&grh)[kGrhBytes]) const
     }
     Envelope copy = *this;
     copy.v4_.checksum = 0;
-    copy.v4_.checksum = internet_checksum(copy.bytes().first(kHalf));
+    copy.v4_.checksum = kxx::Checksum().add(copy.bytes().first(kHalf)).result();
     __builtin_memset(grh, 0, kHalf);
     __builtin_memcpy(grh + kHalf, copy.storage_, kHalf);
 }
