@@ -92,8 +92,8 @@ u32 by_shifts(u32 state, u8 *to, const u8 *from, size_t bytes)
 
     state = 0;
 #pragma GCC unroll 5
-    for (const u64 carried : carry)
-        state = absorb(state, in.template word<u64>() ^ carried);
+    for (size_t i = 0; i < kReach; i++)
+        state = absorb(state, in.template word<u64>() ^ carry[i]);
     return by_tables(state, in);
 }
 
@@ -135,26 +135,42 @@ template <u32 Bytes>
     lanes = low ^ high ^ onto;
 }
 
+// Four vectors in flight hide the multiplier's latency. Named, they stay in registers.
+template <typename Vector>
+struct Quartet {
+    Vector a, b, c, d;
+};
+
+template <typename Vector, bool Copy>
+[[gnu::always_inline]] inline void take(Quartet<Vector> &vectors, CrcInput<Copy> &in)
+{
+    in.take(vectors.a);
+    in.take(vectors.b);
+    in.take(vectors.c);
+    in.take(vectors.d);
+}
+
 // `lanes` stand for the 64 bytes before `in`.
 template <bool Copy>
-[[RXE_PCLMULQDQ, gnu::always_inline]] inline u32 finish_lanes(Lane (&lanes)[4], CrcInput<Copy> &in)
+[[RXE_PCLMULQDQ, gnu::always_inline]] inline u32 finish_lanes(Quartet<Lane> lanes,
+                                                              CrcInput<Copy> &in)
 {
-    Lane next;
+    Quartet<Lane> next;
     while (in.left >= sizeof(lanes)) {
-#pragma GCC unroll 4
-        for (Lane &lane : lanes) {
-            in.take(next);
-            fold<sizeof(lanes)>(lane, next);
-        }
+        take(next, in);
+        fold<sizeof(lanes)>(lanes.a, next.a);
+        fold<sizeof(lanes)>(lanes.b, next.b);
+        fold<sizeof(lanes)>(lanes.c, next.c);
+        fold<sizeof(lanes)>(lanes.d, next.d);
     }
-    fold<32>(lanes[0], lanes[2]);
-    fold<32>(lanes[1], lanes[3]);
-    fold<16>(lanes[0], lanes[1]);
+    fold<32>(lanes.a, lanes.c);
+    fold<32>(lanes.b, lanes.d);
+    fold<16>(lanes.a, lanes.b);
     while (in.left >= sizeof(Lane)) {
-        in.take(next);
-        fold<sizeof(Lane)>(lanes[0], next);
+        in.take(next.a);
+        fold<sizeof(Lane)>(lanes.a, next.a);
     }
-    return by_tables(absorb<u64>(absorb<u64>(0, lanes[0][0]), lanes[0][1]), in);
+    return by_tables(absorb<u64>(absorb<u64>(0, lanes.a[0]), lanes.a[1]), in);
 }
 
 // At least 64 bytes.
@@ -162,11 +178,9 @@ template <bool Copy>
 [[RXE_PCLMULQDQ, gnu::noinline]] u32 by_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
 {
     CrcInput<Copy> in{to, from, bytes};
-    Lane lanes[4];
-#pragma GCC unroll 4
-    for (Lane &lane : lanes)
-        in.take(lane);
-    lanes[0] ^= Lane{state, 0};
+    Quartet<Lane> lanes;
+    take(lanes, in);
+    lanes.a ^= Lane{state, 0};
     return finish_lanes(lanes, in);
 }
 
@@ -175,33 +189,31 @@ template <bool Copy>
 [[RXE_VPCLMULQDQ, gnu::noinline]] u32 by_wide_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
 {
     CrcInput<Copy> in{to, from, bytes};
-    FourLanes wide[4];
-    FourLanes next;
-#pragma GCC unroll 4
-    for (FourLanes &lanes : wide)
-        in.take(lanes);
-    wide[0] ^= FourLanes{state};
+    Quartet<FourLanes> wide;
+    Quartet<FourLanes> next;
+    take(wide, in);
+    wide.a ^= FourLanes{state};
     while (in.left >= sizeof(wide)) {
-#pragma GCC unroll 4
-        for (FourLanes &lanes : wide) {
-            in.take(next);
-            fold<sizeof(wide)>(lanes, next);
-        }
+        take(next, in);
+        fold<sizeof(wide)>(wide.a, next.a);
+        fold<sizeof(wide)>(wide.b, next.b);
+        fold<sizeof(wide)>(wide.c, next.c);
+        fold<sizeof(wide)>(wide.d, next.d);
     }
-    fold<128>(wide[0], wide[2]);
-    fold<128>(wide[1], wide[3]);
-    fold<64>(wide[0], wide[1]);
+    fold<128>(wide.a, wide.c);
+    fold<128>(wide.b, wide.d);
+    fold<64>(wide.a, wide.b);
     while (in.left >= sizeof(FourLanes)) {
-        in.take(next);
-        fold<sizeof(FourLanes)>(wide[0], next);
+        in.take(next.a);
+        fold<sizeof(FourLanes)>(wide.a, next.a);
     }
 
-    Lane lanes[4];
+    Quartet<Lane> lanes;
     // finish_lanes() multiplies in the legacy encoding, which is slow until the upper halves of
     // the registers are clear.
     asm volatile("vmovdqu64 %1, %0; vzeroupper"
                  : "=m"(lanes)
-                 : "v"(wide[0])
+                 : "v"(wide.a)
                  : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9",
                    "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
     return finish_lanes(lanes, in);
