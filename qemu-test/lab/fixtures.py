@@ -50,34 +50,28 @@ def _kernel_of(item: pytest.Item) -> str | None:
     return kernel
 
 
+def _is_first_case(item: pytest.Item) -> bool:
+    indices = getattr(item, "callspec").indices
+    return not any(index for name, index in indices.items() if name != "kernel")
+
+
 def _wanted(item: pytest.Item) -> bool:
+    """The marks, as docs/testing.md gives them."""
     kernel = _kernel_of(item)
     full = item.config.getoption("full")
-    if item.get_closest_marker("full") and not full:
+    only = item.get_closest_marker("kernels")
+    if ((item.get_closest_marker("full") and not full) or (only and kernel not in only.args)
+            or (kernel == "debug" and "against_stock" in getattr(item, "fixturenames", ()))):
         return False
-    if only := item.get_closest_marker("kernels"):
-        return kernel in only.args
-    if kernel == "debug" and "against_stock" in getattr(item, "fixturenames", ()):
-        return False
-    if item.get_closest_marker("debug") or item.config.getoption("kernel"):
+    if kernel in (None, KERNELS[0]) or item.config.getoption("kernel"):
         return True
-    return kernel in (None, *(STOCK_KERNELS if full else STOCK_KERNELS[:1]))
-
-
-def _sampled(items: list[pytest.Item]) -> Iterator[pytest.Item]:
-    """A test that is marked for all kernels keeps one case on 6.1, and none on the slow one."""
-    seen = set()
-    for item in items:
-        kernel = _kernel_of(item)
-        test = item.location[:2], kernel
-        if (kernel == KERNELS[0] or not item.get_closest_marker("debug")
-                or (kernel != "debug" and test not in seen)):
-            yield item
-        seen.add(test)
+    if item.get_closest_marker("debug"):
+        return bool(full) or (kernel in STOCK_KERNELS and _is_first_case(item))
+    return bool(only or (full and kernel in STOCK_KERNELS))
 
 
 @pytest.hookimpl(trylast=True)  # type: ignore[misc]
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """Kernel by kernel, and in each the tests that want the same guests side by side."""
     def position(item: pytest.Item) -> tuple[int, bool, bool, str, int]:
         fixtures = getattr(item, "fixturenames", ())
@@ -85,8 +79,6 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
                 "against_stock" in fixtures, item.location[0], item.location[1] or 0)
 
     items[:] = sorted(filter(_wanted, items), key=position)
-    if not (config.getoption("full") or config.getoption("kernel")):
-        items[:] = [*_sampled(items)]
 
 
 @pytest.hookimpl(trylast=True)  # type: ignore[misc]

@@ -3,7 +3,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .guest import Guest
 from .job import Job, Result
@@ -52,12 +52,17 @@ def ib0_address(guest: Guest) -> str:
     return f"10.9.0.{guest.node}"
 
 
-def add_ib0(guest: Guest) -> None:
-    guest.run(f"""ip -batch - <<<'
-        link add link eth0 name ib0 type ipoib
-        address add {ib0_address(guest)}/24 dev ib0
+def ib0_over(end: End, address: str, mode: str = "datagram") -> End:
+    end.run(f"""ip -batch - <<<'
+        link add link {end.netdev} name ib0 type ipoib mode {mode}
+        address add {address}/24 dev ib0
         link set ib0 up'""")
-    guest.wait_until("[ $(</sys/class/net/ib0/carrier) = 1 ]")
+    end.guest.wait_until(f"{end.prefix} grep -q 1 /sys/class/net/ib0/carrier")
+    return replace(end, address=address, netdev="ib0")
+
+
+def add_ib0(guest: Guest) -> None:
+    ib0_over(End(guest, guest.ipv4), ib0_address(guest))
 
 
 def netem(faults: str) -> str:
