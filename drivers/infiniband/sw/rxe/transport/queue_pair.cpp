@@ -336,17 +336,19 @@ void QueuePair::flush_receives(Budget &budget, Clock &clock)
     }
 }
 
-// Deadlines mostly move later, and then the timer is left to fire early: that is cheaper than
-// setting it for every message.
+// Deadlines mostly move later. Setting the timer for every message would be dear, and so would
+// letting it wake a worker for nothing: it is moved when it has fallen halfway behind.
 void QueuePair::set_timer(Clock &clock)
 {
     const Deadline next = kxx::min(kxx::min(progress_.recovery.deadline(), sequencer_.deadline()),
                                    kxx::min(outlet_.deadline(), next_flush_));
     const u64 current = timer_.load();
-    if (!next.is_set() || (current && current <= next.at()))
+    if (!next.is_set() || next.at() == current)
         return;
     // A timer that sets itself to the past would never let go of its CPU.
     const u64 at = kxx::max(next.at(), clock.now() + 1);
+    if (current <= at && current >= at - (at - clock.now()) / 2)
+        return;
     timer_.store(at);
     rxe_host_qp_set_timer(context.host, at);
 }
