@@ -24,8 +24,6 @@ struct kxx_rcu {
 	void *opaque[2];
 };
 
-void kxx_rcu_lock(void);
-void kxx_rcu_unlock(void);
 /* Frees @memory, which holds @rcu, once every current reader is done. */
 void kxx_free_rcu(void *memory, struct kxx_rcu *rcu);
 

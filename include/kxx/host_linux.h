@@ -25,16 +25,6 @@ void kxx_free(void *memory)
 	kvfree(memory);
 }
 
-void kxx_rcu_lock(void) __acquires(RCU)
-{
-	rcu_read_lock();
-}
-
-void kxx_rcu_unlock(void) __releases(RCU)
-{
-	rcu_read_unlock();
-}
-
 void kxx_free_rcu(void *memory, struct kxx_rcu *rcu)
 {
 #ifdef HAVE_KVFREE_CALL_RCU_POINTER

@@ -68,10 +68,4 @@ private:
     T value_;
 };
 
-class RcuReader : Pinned {
-public:
-    RcuReader() { kxx_rcu_lock(); }
-    ~RcuReader() { kxx_rcu_unlock(); }
-};
-
 } // namespace kxx

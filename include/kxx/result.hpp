@@ -11,7 +11,6 @@ enum class Errno : int {
     NoEntry = 2,
     NoMemory = 12,
     Busy = 16,
-    Exists = 17,
     Invalid = 22,
     NoSpace = 28,
     NotSupported = 95,

@@ -76,9 +76,10 @@ TEST(Memory, FailureIsAnError)
 TEST(Memory, RcuFreedOutlivesItsReaders)
 {
     const size_t before = support::live_allocations();
-    RcuReader reader;
+    support::rcu_lock();
     make<RcuFreed>(KXX_ATOMIC).take();
     EXPECT_EQ(support::live_allocations(), before + 1);
+    support::rcu_unlock();
 }
 
 TEST(List, InsertsRemovesAndSplices)

@@ -56,12 +56,12 @@ void kxx_free(void *memory)
     std::free(memory);
 }
 
-void kxx_rcu_lock()
+void support::rcu_lock()
 {
     rcu_depth++;
 }
 
-void kxx_rcu_unlock()
+void support::rcu_unlock()
 {
     if (--rcu_depth > 0)
         return;

@@ -16,4 +16,7 @@ extern std::function<bool()> allocation_fails;
 // Spinlocks held now, for a fake that must not be called under one.
 int locks_held();
 
+void rcu_lock();
+void rcu_unlock();
+
 } // namespace support

@@ -32,9 +32,9 @@ Qp &living(rxe_host_qp *host)
 template <typename Action>
 void as_rcu_reader(Action action)
 {
-    kxx_rcu_lock();
+    support::rcu_lock();
     action();
-    kxx_rcu_unlock();
+    support::rcu_unlock();
 }
 
 } // namespace
@@ -123,7 +123,7 @@ bool rxe_host_enter()
 {
     if (in_section || world().interrupts_off)
         return false;
-    kxx_rcu_lock();
+    support::rcu_lock();
     return in_section = true;
 }
 
@@ -131,7 +131,7 @@ void rxe_host_leave()
 {
     require(in_section && !in_simd && support::locks_held() == 0, "a section ends out of turn");
     in_section = false;
-    kxx_rcu_unlock();
+    support::rcu_unlock();
 }
 
 rxe_simd rxe_host_simd_begin()

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* The port's counters, as `rdma statistic` names them. docs/rxe.md says what each means. */
+/* The port's counters, as `rdma statistic` names them. docs/drops.md says what each means. */
 #ifndef RXE_COUNTERS_H
 #define RXE_COUNTERS_H
 

@@ -13,7 +13,7 @@ class AccelInterface : public Bypass {
 public:
     AccelInterface(QueuePair &qp, rxe_host_accel *host, u64 link, u32 most_queued)
         : Bypass{on_packets, on_request, on_drained}, qp_(qp), host_(host), link_(link),
-          most_queued_(most_queued), backlog_(qp.device.backlog)
+          most_queued_(most_queued), pause_(qp.context), backlog_(qp.device.backlog)
     {
     }
 
@@ -32,11 +32,9 @@ public:
     rxe_accel_sent send(u32 queue, const Route &route, const rxe_accel_packet &packet)
     {
         const rxe_accel_sent sent = queues_[queue]->sender.send(route, packet);
-        if (rxe_host_qp_queued(qp_.context.host) >= most_queued_) {
+        if (pause_.is_due(most_queued_)) {
             rxe_host_accel_stop(host_, queue);
-            if (!paused_.exchange(true))
-                qp_.device.count(RXE_SEND_PAUSES);
-            // It may all have left before anyone could see the pause.
+            pause_.begin();
             wake_if_drained();
         }
         return sent;
@@ -74,8 +72,7 @@ private:
 
     void wake_if_drained()
     {
-        if (paused_.load() && rxe_host_qp_queued(qp_.context.host) <= most_queued_ / 2 &&
-            paused_.exchange(false))
+        if (pause_.try_end(most_queued_))
             rxe_host_accel_wake(host_);
     }
 
@@ -83,7 +80,7 @@ private:
     rxe_host_accel *const host_;
     const u64 link_;
     const u32 most_queued_;
-    kxx::Atomic<bool> paused_;
+    Pause pause_;
     Backlog backlog_;
     kxx::List<Queue> owned_;
     kxx::Array<Queue *> queues_;

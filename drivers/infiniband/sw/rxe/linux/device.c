@@ -141,8 +141,9 @@ static const struct ib_device_ops rxe_device_ops = {
 };
 
 static const struct ib_device_ops *const rxe_all_ops[] = {
-	&rxe_device_ops, &rxe_address_ops, &rxe_cq_ops, &rxe_gid_ops, &rxe_mcast_ops,
-	&rxe_memory_ops, &rxe_port_ops, &rxe_post_ops, &rxe_qp_ops, &rxe_ring_ops, &rxe_srq_ops,
+	&rxe_device_ops, &rxe_address_ops, &rxe_counter_ops, &rxe_cq_ops, &rxe_gid_ops,
+	&rxe_mcast_ops, &rxe_memory_ops, &rxe_port_ops, &rxe_post_ops, &rxe_qp_ops, &rxe_ring_ops,
+	&rxe_srq_ops,
 };
 
 /* ib_cm tells peers apart by GUID, and a VLAN has its parent's MAC address. */

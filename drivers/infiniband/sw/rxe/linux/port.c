@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The one port: its state, which follows the interface, its P_Keys and its counters. */
+/* The one port: its state, which follows the interface, and its P_Keys. */
 #include <linux/ethtool.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_ipoib_accel_ops.h>
@@ -71,16 +71,6 @@ static void rxe_describe_speed(u32 megabits, struct ib_port_attr *attr)
 		i++;
 	attr->active_speed = rates[i].speed;
 	attr->active_width = rates[i].width;
-}
-
-static u64 rxe_counter_total(const struct rxe_host_device *rxe, enum rxe_counter counter)
-{
-	u64 total = 0;
-	int cpu;
-
-	for_each_possible_cpu(cpu)
-		total += READ_ONCE(per_cpu_ptr(rxe->counts, cpu)->of[counter]);
-	return total;
 }
 
 static int rxe_query_port(struct ib_device *ib, u32 port, struct ib_port_attr *attr)
@@ -177,32 +167,6 @@ static int rxe_get_netdev_params(struct ib_device *ib, u32 port, enum rdma_netde
 	return 0;
 }
 
-static struct rdma_hw_stats *rxe_alloc_port_stats(struct ib_device *ib, u32 port)
-{
-	static const struct rdma_stat_desc descriptions[] = {
-#define RXE_DESCRIBE(constant, text) [RXE_##constant].name = #text,
-		RXE_COUNTERS(RXE_DESCRIBE)
-#undef RXE_DESCRIBE
-	};
-
-	return rdma_alloc_hw_stats_struct(descriptions, RXE_COUNTER_COUNT,
-					  RDMA_HW_STATS_DEFAULT_LIFESPAN);
-}
-
-static int rxe_get_stats(struct ib_device *ib, struct rdma_hw_stats *stats, u32 port, int index)
-{
-	int counter;
-
-	for (counter = 0; counter < RXE_COUNTER_COUNT; counter++)
-		stats->value[counter] = rxe_counter_total(to_rxe(ib), counter);
-	return RXE_COUNTER_COUNT;
-}
-
-void rxe_host_count(struct rxe_host_device *rxe, enum rxe_counter counter, u32 amount)
-{
-	this_cpu_add(rxe->counts->of[counter], amount);
-}
-
 const struct ib_device_ops rxe_port_ops = {
 	.query_port = rxe_query_port,
 	.get_port_immutable = rxe_get_port_immutable,
@@ -210,6 +174,4 @@ const struct ib_device_ops rxe_port_ops = {
 	.get_netdev = rxe_get_netdev,
 	.query_pkey = rxe_query_pkey,
 	.rdma_netdev_get_params = rxe_get_netdev_params,
-	.alloc_hw_port_stats = rxe_alloc_port_stats,
-	.get_hw_stats = rxe_get_stats,
 };

@@ -138,9 +138,9 @@ static inline int rxe_respond(struct ib_udata *udata, void *response, size_t byt
 }
 
 /* Each of these files supplies its own part of the device's operations. */
-extern const struct ib_device_ops rxe_address_ops, rxe_cq_ops, rxe_gid_ops,
-	rxe_mcast_ops, rxe_memory_ops, rxe_port_ops, rxe_post_ops, rxe_qp_ops,
-	rxe_ring_ops, rxe_srq_ops;
+extern const struct ib_device_ops rxe_address_ops, rxe_counter_ops, rxe_cq_ops,
+	rxe_gid_ops, rxe_mcast_ops, rxe_memory_ops, rxe_port_ops, rxe_post_ops,
+	rxe_qp_ops, rxe_ring_ops, rxe_srq_ops;
 
 /* accel.c */
 extern const struct ib_ipoib_accel_ops rxe_ipoib_ops;
@@ -149,6 +149,9 @@ extern const struct ib_ipoib_accel_ops rxe_ipoib_ops;
 int rxe_translate_address(struct ib_device *ib, const struct rdma_ah_attr *attr,
 			  struct rxe_address *address);
 void rxe_remember_address(struct rdma_ah_attr *copy, const struct rdma_ah_attr *attr);
+
+/* counters.c */
+u64 rxe_counter_total(const struct rxe_host_device *rxe, enum rxe_counter counter);
 
 /* cq.c */
 void rxe_cq_wait_for_handler(struct rxe_host_cq *cq);

@@ -3,6 +3,7 @@
 
 #include <kxx/list.hpp>
 #include <objects/adapter.hpp>
+#include <transport/backlog.hpp>
 #include <transport/buffer.hpp>
 #include <transport/turn.hpp>
 #include <wire/envelope.hpp>
@@ -27,48 +28,6 @@ struct PacketRun {
     u32 index; // of the first packet, in the batch
 
     u32 packets() const { return kxx::div_round_up(bytes, stride); }
-};
-
-// The memory that received packets hold while they wait. A QP may always have a little. Beyond
-// that it has a limit of its own and draws on one that the device shares.
-class Backlog {
-public:
-    explicit Backlog(kxx::Atomic<u32> &shared) : shared_(shared) {}
-
-    class Charge {
-    public:
-        Charge() = default;
-        Charge(Charge &&other) noexcept;
-        ~Charge();
-
-        explicit operator bool() const { return backlog_; }
-        // For what may wait without end: all of it counts against the device.
-        void share();
-
-    private:
-        friend class Backlog;
-
-        Backlog *backlog_ = nullptr;
-        u32 own_ = 0;
-        u32 shared_ = 0;
-    };
-
-    // Empty past a limit.
-    Charge charge(u32 bytes);
-
-    // Packets that wait for a lost one must leave room for it.
-    bool is_light() const
-    {
-        return own_.load() <= kOwnLimit / 2 && shared_.load() <= kSharedLimit / 2;
-    }
-
-private:
-    static constexpr u32 kAlways = 128 << 10;
-    static constexpr u32 kOwnLimit = 8 << 20;
-    static constexpr u32 kSharedLimit = 128 << 20;
-
-    kxx::Atomic<u32> own_;
-    kxx::Atomic<u32> &shared_;
 };
 
 // Up to kSlicePackets packets on their way to one QP. It shows only those that are well formed and

@@ -3,6 +3,7 @@
 
 #include <objects/memory.hpp>
 #include <transport/buffer.hpp>
+#include <transport/crc_section.hpp>
 #include <transport/outlet.hpp>
 #include <wire/icrc.hpp>
 

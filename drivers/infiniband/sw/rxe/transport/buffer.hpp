@@ -2,7 +2,6 @@
 #pragma once
 
 #include <host.h>
-#include <wire/crc.hpp>
 #include <wire/numbers.hpp>
 
 namespace rxe {
@@ -63,33 +62,6 @@ private:
     Bytes run_;
     u32 run_offset_ = 0;
     u32 offset_ = 0;
-};
-
-// The use of the vector unit for one batch. Nothing but CRCs and copies happens meanwhile.
-class CrcSection : kxx::Pinned {
-public:
-    explicit CrcSection(u32 bytes)
-        : simd_(bytes >= kWorthSaving ? rxe_host_simd_begin() : RXE_SIMD_NONE)
-    {
-    }
-
-    ~CrcSection()
-    {
-        if (simd_ != RXE_SIMD_NONE)
-            rxe_host_simd_end();
-    }
-
-    CrcEngine engine() const { return CrcEngine(simd_); }
-
-private:
-    static_assert(CrcEngine(RXE_SIMD_NONE) == CrcEngine::Portable &&
-                  CrcEngine(RXE_SIMD_PCLMULQDQ) == CrcEngine::Pclmulqdq &&
-                  CrcEngine(RXE_SIMD_VPCLMULQDQ) == CrcEngine::Vpclmulqdq);
-
-    // Below this, saving the interrupted task's registers costs more than it gains.
-    static constexpr u32 kWorthSaving = 512;
-
-    const rxe_simd simd_;
 };
 
 } // namespace rxe

@@ -107,7 +107,7 @@ void Completer::on_nak(Sequence packet, Syndrome nak, Clock &clock)
 rxe_wc_status Completer::place(Work &work, Sequence packet, u32 packets, const Header &header,
                                Payload &payload)
 {
-    const bool atomic = work.kind == Kind::CompareSwap || work.kind == Kind::FetchAdd;
+    const bool atomic = is_atomic(work.kind);
     if (!has_own_response(work.kind) ||
         header.opcode.kind() != (atomic ? Kind::AtomicAcknowledge : Kind::ReadResponse))
         return RXE_WC_BAD_RESP_ERR;

@@ -1,18 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
-#include <objects/qp_context.hpp>
 #include <transport/cadence.hpp>
+#include <transport/pause.hpp>
 #include <transport/turn.hpp>
 
 namespace rxe {
 
 // Back-pressure from this host's own queues. A QP may have only so many bytes waiting in a qdisc
-// or a NIC; with more it pauses until half of them have left. The allowance halves at each sign
-// that it was too much, and grows back slowly.
+// or a NIC. That allowance halves at each sign that it was too much, and grows back slowly.
 class Outlet {
 public:
-    explicit Outlet(const QpContext &qp) : qp_(qp), next_id_(u16(rxe_host_random())) {}
+    explicit Outlet(const QpContext &qp) : qp_(qp), pause_(qp), next_id_(u16(rxe_host_random())) {}
 
     // The most that the next batch may hold: nothing, during a pause.
     u32 room(Clock &clock);
@@ -22,7 +21,7 @@ public:
     void rest(Clock &clock);
 
     // Any context. True once for each pause, when it is over.
-    bool take_wakeup();
+    bool take_wakeup() { return pause_.try_end(allowance_.load()); }
 
     void expire(Clock &clock) { resume_.expire(clock); }
     Deadline deadline() const { return resume_; }
@@ -38,8 +37,8 @@ private:
     static constexpr u32 kMost = 512 << 10;
 
     const QpContext &qp_;
+    Pause pause_;
     kxx::Atomic<u32> allowance_{kMost};
-    kxx::Atomic<bool> paused_;
     u16 next_id_;
     Deadline resume_;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <transport/buffer.hpp>
+#include <transport/crc_section.hpp>
 #include <wire/icrc.hpp>
 
 namespace rxe {

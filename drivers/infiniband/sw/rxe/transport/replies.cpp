@@ -121,11 +121,11 @@ bool Replies::send(Reply &reply, Batch &batch, Budget &budget)
     const u32 mtu = qp_.attr.mtu;
     const u32 done = reply.next - reply.start;
     const u32 left = reply.end - reply.next;
-    const u32 count = kxx::min(left, kxx::min(kSlicePackets, kSliceBytes / mtu));
+    const u32 count = kxx::min(left, slice_packets(mtu));
     if (!budget.take(kxx::min(count * mtu, reply.source.length - done * mtu), count))
         return false;
 
-    const bool atomic = reply.kind == Kind::CompareSwap || reply.kind == Kind::FetchAdd;
+    const bool atomic = is_atomic(reply.kind);
     const Kind kind = atomic ? Kind::AtomicAcknowledge : Kind::ReadResponse;
     auto describe = [&](Header &header, u32 i) {
         const u32 packet = done + i;

@@ -151,7 +151,7 @@ Header Requester::header_for(const Work &work) const
         header.qkey = request.ud.qkey & kUseOwnQkey ? qp_.qkey() : request.ud.qkey;
         if (qp_.is_gsi)
             header.pkey = qp_.adapter.partitions.at(request.ud.pkey_index);
-    } else if (work.kind == Kind::CompareSwap || work.kind == Kind::FetchAdd) {
+    } else if (is_atomic(work.kind)) {
         header.address = request.atomic.address;
         header.key = Key(request.atomic.key);
         header.operand =
@@ -227,7 +227,7 @@ bool Requester::send_on_wire(Work &work, Range allowed, Turn &turn)
 
     const u32 mtu = qp_.attr.mtu;
     const u32 left = u32(work.end() - allowed.from);
-    const u32 wanted = kxx::min(left, kxx::min(kSlicePackets, kSliceBytes / mtu));
+    const u32 wanted = kxx::min(left, slice_packets(mtu));
     const auto room = u32(kxx::min<u64>(left, allowed.to - allowed.from));
     // A window that opens by a few packets at a time is worth waiting for.
     if (is_new && room < kxx::min(wanted, recovery_.window() / 2))

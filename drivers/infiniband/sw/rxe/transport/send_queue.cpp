@@ -203,7 +203,7 @@ rxe_wc_status SendQueue::read_list(Work &work, const rxe_abi_list &list, const u
     work.sge_count = u8(list.sge_count);
     copy_once(work.data(), data, work.sge_count * sizeof(Sge));
 
-    const bool atomic = work.kind == Kind::CompareSwap || work.kind == Kind::FetchAdd;
+    const bool atomic = is_atomic(work.kind);
     const u64 length = total_length(work.sges());
     if (length > RXE_MAX_MESSAGE || (atomic && length < kAtomicBytes))
         return RXE_WC_LOC_LEN_ERR;

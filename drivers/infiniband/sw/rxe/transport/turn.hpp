@@ -13,6 +13,11 @@ inline constexpr u64 kMillisecond = 1'000'000;
 inline constexpr u32 kSliceBytes = 64 << 10;
 inline constexpr u32 kSlicePackets = 64;
 
+constexpr u32 slice_packets(u32 mtu)
+{
+    return kxx::min(kSlicePackets, kSliceBytes / mtu);
+}
+
 // How much work may be done, in bytes. A step that does not fit is left whole for a later turn.
 class Budget {
 public:

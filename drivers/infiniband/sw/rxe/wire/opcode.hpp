@@ -30,6 +30,12 @@ constexpr bool has_own_response(Kind kind)
     return kind >= Kind::Read && kind <= Kind::AtomicWrite;
 }
 
+// Requests that are answered with the word that they found.
+constexpr bool is_atomic(Kind kind)
+{
+    return kind == Kind::CompareSwap || kind == Kind::FetchAdd;
+}
+
 enum Trait : u16 {
     kFirst = 1 << 0,
     kLast = 1 << 1,

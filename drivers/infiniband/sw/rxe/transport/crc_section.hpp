@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <host.h>
+#include <kxx/utility.hpp>
+#include <wire/crc.hpp>
+
+namespace rxe {
+
+// The use of the vector unit for one batch. Nothing but CRCs and copies happens meanwhile.
+class CrcSection : kxx::Pinned {
+public:
+    explicit CrcSection(u32 bytes)
+        : simd_(bytes >= kWorthSaving ? rxe_host_simd_begin() : RXE_SIMD_NONE)
+    {
+    }
+
+    ~CrcSection()
+    {
+        if (simd_ != RXE_SIMD_NONE)
+            rxe_host_simd_end();
+    }
+
+    CrcEngine engine() const { return CrcEngine(simd_); }
+
+private:
+    static_assert(CrcEngine(RXE_SIMD_NONE) == CrcEngine::Portable &&
+                  CrcEngine(RXE_SIMD_PCLMULQDQ) == CrcEngine::Pclmulqdq &&
+                  CrcEngine(RXE_SIMD_VPCLMULQDQ) == CrcEngine::Vpclmulqdq);
+
+    // Below this, saving the interrupted task's registers costs more than it gains.
+    static constexpr u32 kWorthSaving = 512;
+
+    const rxe_simd simd_;
+};
+
+} // namespace rxe
