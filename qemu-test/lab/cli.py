@@ -22,5 +22,8 @@ def exit_with(main: Callable[[], int]) -> NoReturn:
     except LabError as error:
         host.say("\n".join([str(error), *getattr(error, "__notes__", ())]))
         sys.exit(LAB_FAILED)
+    except OSError as error:  # such as a tool that is not installed
+        host.say(str(error))
+        sys.exit(LAB_FAILED)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

@@ -39,6 +39,9 @@ def _first_script(guest: Guest) -> str:
         script += f"""
             ln -s {shlex.quote(str(guest.kernel.modules))} /lib/modules
             echo scan=off >{KMEMLEAK}
+            # A device holds its interface while ib_core removes three sysfs files for each of
+            # 1,024 GIDs, which takes this kernel ten seconds.
+            echo 40 >/proc/sys/net/core/netdev_unregister_timeout_secs
         """
     return script
 

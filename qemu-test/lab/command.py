@@ -27,10 +27,13 @@ def _printer(label: bytes) -> Listener:
     mid_line = {1: False, 2: False}
 
     def write(fd: int, data: bytes) -> None:
-        for line in data.splitlines(keepends=True):
-            streams[fd].write(line if mid_line[fd] else label + line)
-            mid_line[fd] = not line.endswith(b"\n")
-        streams[fd].flush()
+        try:
+            for line in data.splitlines(keepends=True):
+                streams[fd].write(line if mid_line[fd] else label + line)
+                mid_line[fd] = not line.endswith(b"\n")
+            streams[fd].flush()
+        except BrokenPipeError:  # as after `| head`: the command's status still counts
+            os.dup2(os.open(os.devnull, os.O_WRONLY), fd)
 
     return write
 
@@ -55,18 +58,23 @@ def _lab(options: argparse.Namespace) -> Iterator[list[Guest]]:
         if options.pcap:
             stack.enter_context(guests[0].capture(options.pcap.resolve()))
         for guest in guests:
+            guest.run(f"ip link set eth0 mtu {options.mtu}")
             if not options.bare:
                 guest.add_rxe()
                 if guest.driver == "ours":
                     topology.add_ib0(guest)
             if options.loss or options.delay:
-                guest.run(topology.netem(f"loss {options.loss:f}% delay {options.delay:f}ms"))
+                guest.run(topology.netem(f"loss {options.loss:f}% delay {options.delay:f}ms",
+                                         options.mtu))
         try:
             yield guests
         finally:
             # One node's crash is the likely reason that the other timed out.
             for guest in guests:
                 guest.check()
+        for guest in guests:
+            # What the command left running would keep the stock driver from unloading.
+            guest.run("kill -KILL -1 || true")
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -79,6 +87,7 @@ def _run(options: argparse.Namespace) -> int:
                 for guest, peer in zip(guests, reversed(guests))]
         for job in jobs:
             job.title = shlex.join(options.command)  # the environment may hold secrets
+            job.keeps_output = False
         try:
             return max([job.wait(check=False).status for job in jobs])
         except CommandTimedOut as error:

@@ -4,6 +4,7 @@
 import fcntl
 import os
 import shlex
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -21,13 +22,19 @@ def say(message: str) -> None:
     print(f"lab: {message}", file=sys.stderr, flush=True)
 
 
-def run(*argv: str | Path) -> str:
-    """Return all that a command prints; a failure carries that too."""
-    done = subprocess.run(argv, env=ENVIRONMENT, text=True,
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    if done.returncode:
-        raise LabError(f"{shlex.join(map(str, argv))} failed:\n{done.stdout}")
-    return done.stdout
+def run(*argv: str | Path, show_errors: bool = False) -> str:
+    """Return what a command prints; a failure carries that too. No part of it outlives us."""
+    with subprocess.Popen(argv, env=ENVIRONMENT, text=True, process_group=0,
+                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=None if show_errors else subprocess.STDOUT) as process:
+        try:
+            output, _ = process.communicate()
+        except KeyboardInterrupt:
+            os.killpg(process.pid, signal.SIGTERM)
+            raise
+    if process.returncode:
+        raise LabError(f"{shlex.join(map(str, argv))} failed:\n{output}".removesuffix(":\n"))
+    return output
 
 
 @contextmanager

@@ -31,6 +31,7 @@ class Job:
                  listener: Listener | None) -> None:
         self.title = script.strip()
         self.status: int | None = None
+        self.keeps_output = True
         self._channel = channel
         self._number = number
         self._started = time.monotonic()
@@ -39,7 +40,8 @@ class Job:
         self._chunks: list[tuple[int, bytes]] = []
 
     def received(self, fd: int, data: bytes) -> None:
-        self._chunks.append((fd, data))
+        if self.keeps_output:
+            self._chunks.append((fd, data))
         if self._listener:
             self._listener(fd, data)
 

@@ -67,8 +67,4 @@ def _stock(name: str) -> Kernel:
 
 
 def _made_by(script: str) -> Path:
-    made = subprocess.run(ROOT / "scripts" / script, env=host.ENVIRONMENT, text=True,
-                          stdout=subprocess.PIPE)
-    if made.returncode:
-        raise LabError(f"scripts/{script} failed")
-    return Path(made.stdout.strip())
+    return Path(host.run(ROOT / "scripts" / script, show_errors=True).strip())

@@ -40,6 +40,7 @@ def _guests() -> Parser:
     add("--loss", type=_between(float, 0, 100), default=0, metavar="PERCENT",
         help="of the packets on the wire, each way")
     add("--delay", type=_between(float, 0, 10000), default=0, metavar="MS", help="each way")
+    add("--mtu", type=_between(int, 1280, 9000), default=1500, help="of eth0")
     add("--pcap", type=Path, metavar="FILE", help="capture the wire")
     add("--bare", action="store_true", help="load no module and add no device")
     add("--cpus", type=_between(int, 1, 255), default=2)

@@ -8,4 +8,4 @@ PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE.parent.parent
 
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rxepp")
-BUILD = _CACHE / "lab" if ROOT == Path("/usr/share/rxepp") else ROOT / "build"
+BUILD = ROOT / "build" if (ROOT / "tests").exists() else _CACHE / "lab"

@@ -65,10 +65,10 @@ def add_ib0(guest: Guest) -> None:
     ib0_over(End(guest, guest.ipv4), ib0_address(guest))
 
 
-def netem(faults: str) -> str:
+def netem(faults: str, mtu: int = 1500) -> str:
     """A script. netem would treat a batch as one packet, so a tbf above it splits batches."""
     return f"""
-        tc qdisc add dev eth0 root handle 1: tbf rate 100gbit burst 2000 limit 10m
+        tc qdisc add dev eth0 root handle 1: tbf rate 100gbit burst {mtu + 500} limit 10m
         tc qdisc add dev eth0 parent 1:1 netem limit 10000 {faults}"""
 
 

@@ -56,14 +56,14 @@ def test_users_program_on_two_nodes(kernel, own_boot, tmp_path):
     program = tmp_path / "my=test"
     program.write_text("""#!/bin/sh -e
         printf '<%s>' "$@" "$GREETING"; echo
-        ping -c 20 -i 0.05 -w 30 $IB_PEER | tail -n 1
+        ping -c 20 -i 0.05 -w 30 -s 3000 $IB_PEER | tail -n 1
         touch written /run/shared/$NODE
         until [ -e /run/shared/$((3 - NODE)) ]; do sleep 0.1; done
         tc qdisc show dev eth0
         exit $((NODE + 4))""")
     program.chmod(0o755)
-    ran = lab("run", "--nodes=2", "--loss=2.5", "--delay=30", "--pcap=wire.pcap", "--",
-              "./my=test", "as 'typed'", '"$x" *', "", "--nodes",
+    ran = lab("run", "--nodes=2", "--loss=2.5", "--delay=30", "--pcap=wire.pcap", "--mtu=4200",
+              "--", "./my=test", "as 'typed'", '"$x" *', "", "--nodes",
               cwd=tmp_path, env={**os.environ, "GREETING": "a b"})
     assert ran.returncode == 6, ran.stderr
     for node in "node1", "node2":
@@ -72,6 +72,25 @@ def test_users_program_on_two_nodes(kernel, own_boot, tmp_path):
         assert re.search(rf"{node}: qdisc netem .* loss 2.5%", ran.stdout)
     assert sum(BTH in frame for frame in rdpcap(str(tmp_path / "wire.pcap"))) >= 80
     assert not (tmp_path / "written").exists()
+
+
+@pytest.mark.full
+@pytest.mark.kernels("6.12")
+def test_long_arguments_a_closed_pipe_and_a_leftover_keep_the_status(kernel, own_boot):
+    script = "rping -s & sleep 3; seq 100000; exit $#"
+    with subprocess.Popen([LAB, "run", "--driver=stock", "--timeout=60", "--", "sh", "-c", script,
+                           "sh", *["x" * 20000] * 9], stdout=subprocess.PIPE) as run:
+        assert run.stdout.readline() == b"1\n"
+        run.stdout.close()
+    assert run.returncode == 9
+
+
+@pytest.mark.full
+@pytest.mark.kernels("6.12")
+def test_hung_guest_is_reported(kernel, own_boot):
+    ran = lab("run", *QUICKLY, "--timeout=2", "--", "sh", "-c", """
+        cd /sys/bus/virtio/drivers/virtio_console; echo virtio* >unbind""")
+    assert ran.returncode == 125 and "Traceback" not in ran.stderr
 
 
 @pytest.mark.full
