@@ -21,6 +21,7 @@ START = """
         'no-auto-default=*' '[keyfile]' unmanaged-devices=interface-name:eth0 \
         >/etc/NetworkManager/NetworkManager.conf
     mkdir -p /run/dbus
+    id messagebus || useradd --system messagebus
     echo 0123456789abcdef0123456789abcdef >/etc/machine-id
     # Without udev, NetworkManager takes a read-only /sys as the sign not to wait for it.
     unshare --mount bash -ec '

@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """The Debian packages, built from a clone."""
 
+import os
+import subprocess
+import tempfile
+
 import pytest
 from lab import ROOT, STOCK_KERNELS, boot, host
 from lab import kernel as kernels
@@ -23,6 +27,23 @@ def packages(tmp_path_factory):
 def test_lintian_finds_no_error(packages):
     assert len([*packages.glob("*.deb")]) == 4
     host.run("lintian", "--fail-on=error", *packages.glob("*.changes"))
+
+
+@pytest.mark.kernels("6.12")
+def test_lab_package_needs_neither_root_nor_the_checkout(kernel, own_boot, packages):
+    script = """
+        ping -c 1 -w 20 $IB_PEER
+        if [ $NODE = 1 ]; then rping -s -C 3; else until rping -c -v -C 3 -a $PEER; do :; done; fi
+    """
+    nobody = {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.getuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as home:
+        host.run("dpkg-deb", "--extract", *packages.glob("rxepp-lab_*.deb"), home)
+        os.chmod(home, 0o777)
+        ran = subprocess.run(["usr/bin/rxepp-lab", "run", "--nodes=2", "--", "sh", "-ec", script],
+                             cwd=home, env={"HOME": home, "PATH": "/usr/bin"}, **nobody,
+                             capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+    assert ran.stdout.count(" 1 received") == 2 and ran.stdout.count("ping data") == 3
 
 
 @pytest.mark.kernels("6.12")
