@@ -118,6 +118,20 @@ def test_follows_the_lower_device(pair, accel):
 
 
 @pytest.mark.full
+def test_many_new_addresses_leave_the_gid_alone(pair):
+    first, second = connect(pair)
+    before = first.read("address")
+    each = "for n in {{1..12}}; do ip address {} fe80::a:$n/64 dev eth0 nodad; done"
+    try:
+        first.guest.run(each.format("add"))
+        first.guest.gid_index("fe80::a:1")
+        second.ping(first.ipv4)
+        assert first.read("address") == before
+    finally:
+        first.guest.run(each.format("del"))
+
+
+@pytest.mark.full
 def test_the_port_keeps_its_first_gid_when_its_mac_changes(pair):
     first, second = connect(pair, "mode connected")
     guest = first.guest

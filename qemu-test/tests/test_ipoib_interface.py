@@ -233,3 +233,11 @@ def test_children_and_namespaces_in_a_loop(pair, accel, rounds):
     parent.guest.run(f"ROUNDS={rounds}\n{CHURN}", timeout=120)
     assert parent.run("ls /sys/class/net | grep -E '^(ib|pod)'").stdout.split() == [
         "ib0", "ib0.0082"]
+
+
+def test_a_new_partition_raises_an_event(pair):
+    parent = Interface(pair[0]).add()
+    events = parent.start("stdbuf -oL ibv_asyncwatch -d rxe0")
+    events.expect("async event FD")
+    parent.run("ip link add link ib0 name child up type ipoib pkey 0x8005")
+    events.expect("IBV_EVENT_PKEY_CHANGE")

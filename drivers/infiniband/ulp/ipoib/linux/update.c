@@ -19,8 +19,9 @@ static struct ipoib_address ipoib_wanted[IPOIB_MAX_WANTED];
 
 static int ipoib_all_stale;
 
-/* The caller puts each entry. */
-static u32 ipoib_gather_sources(struct ipoib_rdma_netdev *rn, struct ipoib_source *sources)
+/* The caller puts each entry. However many addresses there are, @preferred finds room. */
+static u32 ipoib_gather_sources(struct ipoib_rdma_netdev *rn, const struct ipoib_gid *preferred,
+				struct ipoib_source *sources)
 {
 	struct inet6_dev *idev = __in6_dev_get(rn->lower);
 	const struct ib_gid_attr *entry;
@@ -40,6 +41,8 @@ static u32 ipoib_gather_sources(struct ipoib_rdma_netdev *rn, struct ipoib_sourc
 			continue;
 
 		memcpy(&gid, &ifa->addr, sizeof(gid));
+		if (count == IPOIB_MAX_SOURCES - 1 && memcmp(&gid, preferred, sizeof(gid)))
+			continue;
 		entry = flags & IFA_F_TENTATIVE ? NULL :
 			rdma_find_gid_by_port(rn->rn.hca, &gid, IB_GID_TYPE_ROCE_UDP_ENCAP,
 					      rn->rn.port_num, rn->lower);
@@ -81,7 +84,6 @@ void ipoib_consult(struct ipoib_priv *priv, struct ipoib_outcome *outcome)
 		.port_mtu = ib_mtu_enum_to_int(min(port_mtu, priv->hca->max_mtu)),
 		.preferred = ipoib_dev_address(priv->parent ?: priv->dev)->gid,
 		.sources = ipoib_sources,
-		.source_count = ipoib_gather_sources(rn, ipoib_sources),
 		.groups = ipoib_wanted,
 		.group_count = priv->up ? ipoib_gather_groups(priv->dev, ipoib_wanted) : 0,
 	};
@@ -89,6 +91,8 @@ void ipoib_consult(struct ipoib_priv *priv, struct ipoib_outcome *outcome)
 	u32 i;
 
 	ASSERT_RTNL();
+
+	facts.source_count = ipoib_gather_sources(rn, &facts.preferred, ipoib_sources);
 
 	/* Not from the cache, which may still show another key in this place. */
 	if (!ib_find_pkey(rn->rn.hca, rn->rn.port_num, rn->pkey, &index))
