@@ -174,3 +174,22 @@ def test_device_goes_with_its_interface(guest):
 def test_interface_takes_only_one_device(guest):
     assert guest.run("rdma link add rxe1 type rxe netdev eth0", check=False).status
     assert [link["ifname"] for link in guest.json("rdma -j link")] == ["rxe0"]
+
+
+def test_a_macvlan_with_a_device_does_not_double_the_multicast_beneath(pair):
+    guest, peer = pair
+    group = "239.1.2.9"
+    guest.run(f"""ip -batch - <<<'
+        link add upper up link eth0 type macvlan mode bridge
+        address add 10.0.0.9/24 dev upper
+        address add {group}/32 dev upper autojoin
+        address add {group}/32 dev eth0 autojoin'""")
+    try:
+        guest.add_rxe("rxe1", "upper")
+        for device in "rxe0", "rxe1":
+            guest.gid_index("10.0.0.9", device)
+        peer.run(f"head -c 2000 /dev/zero | socat -u -b 100 - UDP:{group}:4791,bind={peer.ipv4}")
+        guest.wait_until("grep -qx 20 /sys/class/infiniband/rxe1/ports/1/hw_counters/rcvd_pkts")
+        assert guest.counters("rxe0")["rcvd_pkts"] == 20
+    finally:
+        guest.run(f"ip address del {group}/32 dev eth0")

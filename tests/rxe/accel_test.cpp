@@ -21,8 +21,8 @@ struct rxe_host_accel {
 
     ~rxe_host_accel()
     {
-        qp.destroy();
         rxe_core_accel_purge(core, 0);
+        qp.destroy();
         rxe_core_accel_destroy(core);
     }
 

@@ -176,6 +176,14 @@ TEST_F(Responder, ChecksTheKeyOfADuplicateRead)
     EXPECT_EQ(qp->state(), RXE_QPS_RTS);
 }
 
+TEST_F(Responder, RepeatsNoReadOnceItsQpHasLostTheRight)
+{
+    EXPECT_EQ(say(read(0, 1)), "ReadOnly 0");
+    const rxe_qp_attr attr{.access = RXE_ACCESS_REMOTE_WRITE};
+    check(rxe_core_qp_modify(qp->core, RXE_QPS_RTS, &attr, RXE_QP_ACCESS_FLAGS));
+    EXPECT_EQ(say(read(0, 1)), "");
+}
+
 TEST_F(Responder, NeverAcknowledgesAReadWithTheAckOfADuplicate)
 {
     say(write(0));

@@ -39,7 +39,8 @@ Ring cq_ring(u32 entries)
 Ring receive_ring(u32 requests)
 {
     rxe_ring plan;
-    check(rxe_core_receives_plan(requests, Qp::kSges, &plan));
+    u32 sges = Qp::kSges;
+    check(rxe_core_srq_plan(requests, &sges, &plan));
     return Ring(plan);
 }
 

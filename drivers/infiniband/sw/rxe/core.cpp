@@ -131,9 +131,10 @@ void rxe_core_receive(rxe_core_device *device, const rxe_batch *batch, u32 footp
     of(device).receive(*batch, footprint, vlan);
 }
 
-bool rxe_core_has_qp_for(rxe_core_device *device, const rxe_batch *batch)
+u32 rxe_core_merit(rxe_core_device *device, const rxe_batch *batch, bool on_arrival_link,
+                   bool visible)
 {
-    return of(device).has_qp_for(*batch);
+    return of(device).merit(*batch, on_arrival_link, visible);
 }
 
 int rxe_core_pd_create(rxe_core_device *device, rxe_core_pd **pd)
@@ -183,13 +184,12 @@ int rxe_core_mr_register(rxe_core_mr *mr, const rxe_registration *registration,
 
 void rxe_core_mr_unmap(rxe_core_mr *mr)
 {
-    of(mr).gate.close();
-    of(mr).pages = {};
+    keys_of(of(mr)).map(of(mr), {});
 }
 
 void rxe_core_mr_map(rxe_core_mr *mr, const rxe_pages *pages)
 {
-    of(mr).pages = *pages;
+    keys_of(of(mr)).map(of(mr), *pages);
 }
 
 int rxe_core_mr_destroy(rxe_core_mr *mr)
@@ -240,9 +240,9 @@ bool rxe_core_cq_poll(rxe_core_cq *cq, rxe_completion *completion)
     return of(cq).poll(*completion);
 }
 
-int rxe_core_receives_plan(u32 requests, u32 sges, rxe_ring *ring)
+int rxe_core_srq_plan(u32 requests, u32 *sges, rxe_ring *ring)
 {
-    return give(ReceiveQueue::plan(requests, sges), ring);
+    return give(ReceiveQueue::plan_shared(requests, *sges), ring);
 }
 
 int rxe_core_srq_create(rxe_core_pd *pd, rxe_host_srq *host, u32 sges, const rxe_ring *ring,

@@ -61,9 +61,13 @@ bool rxe_core_pkey_put(struct rxe_core_device *device, u16 pkey);
  */
 void rxe_core_receive(struct rxe_core_device *device,
 		      const struct rxe_batch *batch, u32 footprint, u16 vlan);
-/* To choose among devices that share an address. Call in the same way. */
-bool rxe_core_has_qp_for(struct rxe_core_device *device,
-			 const struct rxe_batch *batch);
+/*
+ * Of devices that share an address, the oldest with the most merit gets a batch.
+ * The device may have the address @on_arrival_link, and may be @visible in that
+ * link's namespace. Call in the same way.
+ */
+u32 rxe_core_merit(struct rxe_core_device *device, const struct rxe_batch *batch,
+		   bool on_arrival_link, bool visible);
 
 /* Protection domains and address handles */
 
@@ -161,7 +165,8 @@ bool rxe_core_cq_poll(struct rxe_core_cq *cq, struct rxe_completion *completion)
 
 /* Shared receive queues */
 
-int rxe_core_receives_plan(u32 requests, u32 sges, struct rxe_ring *ring);
+/* May raise @sges. */
+int rxe_core_srq_plan(u32 requests, u32 *sges, struct rxe_ring *ring);
 int rxe_core_srq_create(struct rxe_core_pd *pd, struct rxe_host_srq *host,
 			u32 sges, const struct rxe_ring *ring,
 			struct rxe_core_srq **srq);

@@ -66,6 +66,7 @@ struct rxe_batch {
 	u32 bytes;		/* of the buffer, from its start */
 	u32 stride;		/* of each packet; the last may be shorter */
 	u64 link;		/* names a network interface; never zero */
+	bool unqueued_until_resolved;	/* see rxe_host_qp_queued() */
 };
 
 enum rxe_sent {
@@ -79,7 +80,10 @@ enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp,
 				const struct rxe_batch *batch);
 /* The most packets that a batch may hold. */
 u32 rxe_host_batch_limit(void);
-/* Bytes sent that have not left the host. rxe_core_qp_drained() tells of less. */
+/*
+ * Bytes sent that have not left the host, but for batches that asked not to be
+ * counted if their neighbour is unknown. rxe_core_qp_drained() tells of less.
+ */
 u32 rxe_host_qp_queued(struct rxe_host_qp *qp);
 
 void rxe_host_count(struct rxe_host_device *device, enum rxe_counter counter,

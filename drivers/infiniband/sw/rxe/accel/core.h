@@ -55,7 +55,7 @@ void rxe_core_accel_send(struct rxe_core_accel *accel, u32 queue,
 			 struct rxe_accel_sent *sent);
 /* Looks at up to @budget received packets, and returns at how many. */
 u32 rxe_core_accel_poll(struct rxe_core_accel *accel, u32 queue, u32 budget);
-/* Forgets the received packets of a queue. */
+/* Drops the received packets of a queue, while the QP still exists. */
 void rxe_core_accel_purge(struct rxe_core_accel *accel, u32 queue);
 
 KXX_END_C

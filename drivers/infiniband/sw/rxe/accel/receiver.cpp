@@ -90,7 +90,7 @@ void AccelReceiver::deliver_front(Arrival &arrival)
 void AccelReceiver::purge()
 {
     polled_.splice(inbox_.lock()->arrivals);
-    polled_.clear();
+    drop_all(polled_, qp_.adapter, RXE_DROP_BAD_STATE);
 }
 
 } // namespace rxe

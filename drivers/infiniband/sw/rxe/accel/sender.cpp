@@ -58,7 +58,7 @@ bool AccelSender::send_batch(Job &job, Way way)
     if (!buffer)
         return false;
 
-    job.envelope.stamp(bytes, 0);
+    job.envelope.stamp(bytes, ip_id(0));
     const rxe_batch batch{
         .buffer = buffer,
         .envelope = job.envelope.bytes().data(),
@@ -66,6 +66,7 @@ bool AccelSender::send_batch(Job &job, Way way)
         .bytes = bytes,
         .stride = stride,
         .link = job.route.link,
+        .unqueued_until_resolved = Pause::spares_unresolved(qp_.context),
     };
 
     const bool filled = fill(buffer, job);
@@ -86,7 +87,7 @@ bool AccelSender::fill(rxe_host_buffer *buffer, Job &job)
         job.header.payload = job.segments.bytes(job.first + i);
         job.header.psn = psn_ + i;
         if (!job.segments.select(job.first + i) ||
-            !write_packet(cursor, icrc, u16(i), job.header, job.segments, section.engine()))
+            !write_packet(cursor, icrc, ip_id(i), job.header, job.segments, section.engine()))
             return false;
     }
     return true;

@@ -33,6 +33,9 @@ private:
         u32 packet_bytes(u32 index);
     };
 
+    // As in Outlet, they count upward.
+    u16 ip_id(u32 packet) const { return u16((psn_ + packet).value()); }
+
     bool send_batch(Job &job, Way way);
     bool fill(rxe_host_buffer *buffer, Job &job);
     void trace(Job &job) const;

@@ -130,53 +130,66 @@ struct net_device *rxe_gid_netdev(struct rxe_host_device *rxe, u64 link)
 	return NULL;
 }
 
-static void rxe_gid_receive(const struct rxe_gid_entry *entry, struct sk_buff *skb,
-			    struct rxe_batch *batch)
-{
-	batch->link = rxe_link(entry->netdev);
-	rxe_core_receive(entry->rxe->core, batch, skb->truesize,
-			 rdma_vlan_dev_vlan_id(entry->netdev));
-}
-
-/*
- * An interface and the one beneath it may each have a device, and then both
- * have its GIDs. Where both have the QP, as they do QP1, the packet goes to the
- * one that rdma_cm binds to: the oldest that the namespace can see.
- */
-static int rxe_gid_merit(const struct rxe_gid_entry *entry, const struct sk_buff *skb,
+static u32 rxe_gid_merit(const struct rxe_gid_entry *entry, const struct sk_buff *skb,
 			 const struct rxe_batch *batch)
 {
-	return (entry->netdev == skb->dev) << 2 |
-	       rxe_core_has_qp_for(entry->rxe->core, batch) << 1 |
-	       rdma_dev_access_netns(&entry->rxe->ib, dev_net(skb->dev));
+	return rxe_core_merit(entry->rxe->core, batch, entry->netdev == skb->dev,
+			      rdma_dev_access_netns(&entry->rxe->ib, dev_net(skb->dev)));
 }
 
 /* Like IP, this takes a packet for an address on any interface of the namespace. */
-void rxe_gid_deliver(struct sk_buff *skb, const union ib_gid *destination,
-		     struct rxe_batch *batch)
+static const struct rxe_gid_entry *rxe_gid_for_host(struct rxe_net *rxe_net,
+						    const struct sk_buff *skb,
+						    const struct in6_addr *address,
+						    const struct rxe_batch *batch)
 {
-	const struct in6_addr *address = (const struct in6_addr *)destination;
-	struct rxe_net *rxe_net = net_generic(dev_net(skb->dev), rxe_net_id);
-	bool multicast = rdma_is_multicast_addr((struct in6_addr *)address);
 	const struct rxe_gid_entry *entry, *chosen = NULL;
 
 	list_for_each_entry_rcu(entry, &rxe_net->gids, in_net) {
-		if (multicast) {
-			if (entry->netdev != skb->dev || (chosen && chosen->rxe == entry->rxe))
-				continue;
+		if (!ipv6_addr_equal(address, (const struct in6_addr *)&entry->gid))
+			continue;
+		if (!chosen || rxe_gid_merit(entry, skb, batch) > rxe_gid_merit(chosen, skb, batch))
 			chosen = entry;
-			rxe_gid_receive(entry, skb, batch);
-		} else if (ipv6_addr_equal(address, (const struct in6_addr *)&entry->gid)) {
-			if (!chosen ||
-			    rxe_gid_merit(entry, skb, batch) > rxe_gid_merit(chosen, skb, batch))
-				chosen = entry;
-		}
+	}
+	return chosen;
+}
+
+/*
+ * The interface's own device, if it has one. The device beneath a macvlan gets
+ * a copy of its own, by its own interface.
+ */
+static const struct rxe_gid_entry *rxe_gid_for_group(struct rxe_net *rxe_net,
+						     const struct sk_buff *skb)
+{
+	const struct rxe_gid_entry *entry, *oldest = NULL;
+
+	list_for_each_entry_rcu(entry, &rxe_net->gids, in_net) {
+		if (entry->netdev != skb->dev)
+			continue;
+		if (entry->rxe->netdev == skb->dev)
+			return entry;
+		oldest = oldest ?: entry;
+	}
+	return oldest;
+}
+
+void rxe_gid_deliver(struct sk_buff *skb, struct in6_addr *destination, struct rxe_batch *batch)
+{
+	struct rxe_net *rxe_net = net_generic(dev_net(skb->dev), rxe_net_id);
+	const struct rxe_gid_entry *entry;
+
+	if (rdma_is_multicast_addr(destination))
+		entry = rxe_gid_for_group(rxe_net, skb);
+	else
+		entry = rxe_gid_for_host(rxe_net, skb, destination, batch);
+	if (!entry) {
+		dev_core_stats_rx_dropped_inc(skb->dev);
+		return;
 	}
 
-	if (!chosen)
-		dev_core_stats_rx_dropped_inc(skb->dev);
-	else if (!multicast)
-		rxe_gid_receive(chosen, skb, batch);
+	batch->link = rxe_link(entry->netdev);
+	rxe_core_receive(entry->rxe->core, batch, skb->truesize,
+			 rdma_vlan_dev_vlan_id(entry->netdev));
 }
 
 static int __net_init rxe_net_init(struct net *net)

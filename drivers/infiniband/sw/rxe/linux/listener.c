@@ -40,7 +40,7 @@ static int rxe_udp_receive(struct sock *sk, struct sk_buff *skb)
 	batch.envelope_bytes = skb->data - batch.envelope;
 	batch.bytes = skb->len;
 	batch.stride = rxe_is_batch(skb) ? skb_shinfo(skb)->gso_size : skb->len;
-	rxe_gid_deliver(skb, (union ib_gid *)&destination, &batch);
+	rxe_gid_deliver(skb, &destination, &batch);
 done:
 	consume_skb(skb);
 	return 0;

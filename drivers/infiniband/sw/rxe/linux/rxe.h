@@ -170,8 +170,7 @@ int rxe_gid_init(void);
 void rxe_gid_exit(void);
 int rxe_gid_listen(struct net_device *netdev);
 struct net_device *rxe_gid_netdev(struct rxe_host_device *rxe, u64 link);
-void rxe_gid_deliver(struct sk_buff *skb, const union ib_gid *destination,
-		     struct rxe_batch *batch);
+void rxe_gid_deliver(struct sk_buff *skb, struct in6_addr *destination, struct rxe_batch *batch);
 
 /* listener.c */
 struct rxe_listener {

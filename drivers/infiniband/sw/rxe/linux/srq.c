@@ -17,10 +17,10 @@ void rxe_host_srq_event(struct rxe_host_srq *srq, enum rxe_event event)
 	rxe_events_raise(&srq->events, event);
 }
 
-static struct rxe_ring_memory *rxe_srq_ring(u32 requests, u32 sges, struct rxe_ring *ring,
+static struct rxe_ring_memory *rxe_srq_ring(u32 requests, u32 *sges, struct rxe_ring *ring,
 					    struct ib_udata *udata, struct mminfo *info)
 {
-	int err = requests ? rxe_core_receives_plan(requests, sges, ring) : -EINVAL;
+	int err = rxe_core_srq_plan(requests, sges, ring);
 
 	return err ? ERR_PTR(err) : rxe_ring_alloc(ring, udata, info);
 }
@@ -34,8 +34,8 @@ static int rxe_create_srq(struct ib_srq *ib, struct ib_srq_init_attr *init, stru
 
 	if (init->srq_type != IB_SRQT_BASIC)
 		return -EOPNOTSUPP;
-	srq->sges = max(init->attr.max_sge, 1U);
-	srq->ring = rxe_srq_ring(init->attr.max_wr, srq->sges, &ring, udata, &response.mi);
+	srq->sges = init->attr.max_sge;
+	srq->ring = rxe_srq_ring(init->attr.max_wr, &srq->sges, &ring, udata, &response.mi);
 	if (IS_ERR(srq->ring))
 		return PTR_ERR(srq->ring);
 
@@ -75,6 +75,7 @@ static int rxe_modify_srq(struct ib_srq *ib, struct ib_srq_attr *attr, enum ib_s
 	struct rxe_host_srq *srq = to_srq(ib);
 	struct rxe_ring_memory *memory;
 	struct mminfo info = {};
+	u32 sges = srq->sges;
 	struct rxe_ring ring;
 	int err;
 
@@ -83,7 +84,7 @@ static int rxe_modify_srq(struct ib_srq *ib, struct ib_srq_attr *attr, enum ib_s
 	if (!(mask & IB_SRQ_MAX_WR))
 		return rxe_core_srq_modify(srq->core, NULL, limit);
 
-	memory = rxe_srq_ring(attr->max_wr, srq->sges, &ring, udata, &info);
+	memory = rxe_srq_ring(attr->max_wr, &sges, &ring, udata, &info);
 	if (IS_ERR(memory))
 		return PTR_ERR(memory);
 	err = rxe_srq_tell_mapping(udata, &info);

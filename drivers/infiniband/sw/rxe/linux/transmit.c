@@ -73,23 +73,16 @@ static void rxe_ask_for_segmentation(struct sk_buff *skb, const struct rxe_batch
 	skb_shinfo(skb)->gso_segs = DIV_ROUND_UP(packets->bytes, packets->stride);
 }
 
-/*
- * A batch can wait seconds for a neighbour that is gone, in a queue that has a
- * limit of its own. That must not pause a QP which has other peers.
- */
-static bool rxe_counts_as_queued(const struct rxe_host_qp *qp, struct sk_buff *skb)
+static bool rxe_awaits_neighbour(struct sk_buff *skb)
 {
-	struct neighbour *neighbour;
+	struct neighbour *neighbour = dst_neigh_lookup_skb(skb_dst(skb), skb);
 	bool known;
 
-	if (qp->ib.qp_type == IB_QPT_RC || qp->ib.qp_type == IB_QPT_UC)
-		return true;
-	neighbour = dst_neigh_lookup_skb(skb_dst(skb), skb);
 	if (!neighbour)
-		return true;
+		return false;
 	known = READ_ONCE(neighbour->nud_state) & NUD_VALID;
 	neigh_release(neighbour);
-	return known;
+	return !known;
 }
 
 enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp, const struct rxe_batch *packets)
@@ -113,7 +106,7 @@ enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp, const struct rxe_batch *
 	skb_dst_set(skb, route);
 	if (packets->bytes > packets->stride)
 		rxe_ask_for_segmentation(skb, packets);
-	if (rxe_counts_as_queued(qp, skb))
+	if (!packets->unqueued_until_resolved || !rxe_awaits_neighbour(skb))
 		skb_set_owner_w(skb, qp->sk);
 
 	if (ipv4)

@@ -76,6 +76,13 @@ Result<> Keys::register_region(Region &region, Grant grant, const rxe_pages &pag
     return {};
 }
 
+void Keys::map(Region &region, const rxe_pages &pages)
+{
+    auto changes = changes_.lock();
+    region.gate.close();
+    region.pages = pages;
+}
+
 Result<> Keys::destroy(Region &region)
 {
     auto changes = changes_.lock();

@@ -104,6 +104,8 @@ public:
 
     Result<Region *> create_region(const ProtectionDomain &pd, rxe_mr_kind kind);
     Result<> register_region(Region &region, Grant grant, const rxe_pages &pages);
+    // Gives a fast region its pages, which ends its registration.
+    void map(Region &region, const rxe_pages &pages);
     Result<> destroy(Region &region);
     Result<Window *> create_window(const ProtectionDomain &pd, u32 type);
     void destroy(Window &window);

@@ -10,6 +10,14 @@ Result<rxe_ring> ReceiveQueue::plan(u32 requests, u32 sges)
     return plan_ring(requests, sizeof(rxe_abi_receive) + sges * sizeof(Sge), RXE_MAX_WR);
 }
 
+Result<rxe_ring> ReceiveQueue::plan_shared(u32 requests, u32 &sges)
+{
+    if (requests == 0)
+        return Errno::Invalid;
+    sges = kxx::max(sges, 1U);
+    return plan(requests, sges);
+}
+
 ReceiveQueue::ReceiveQueue(const ProtectionDomain &pd, rxe_host_srq *host, u32 max_sges,
                            const rxe_ring &ring)
     : pd_(pd), host_(host), max_sges_(max_sges),

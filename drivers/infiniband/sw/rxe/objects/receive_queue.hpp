@@ -19,6 +19,7 @@ struct Receive {
 class ReceiveQueue {
 public:
     static Result<rxe_ring> plan(u32 requests, u32 sges);
+    static Result<rxe_ring> plan_shared(u32 requests, u32 &sges);
 
     // Only a shared queue has a `host`.
     ReceiveQueue(const ProtectionDomain &pd, rxe_host_srq *host, u32 max_sges,

@@ -140,4 +140,10 @@ u32 Arrival::widen(Header &header, u32 most) const
     return packets;
 }
 
+void drop_all(Arrivals &arrivals, const Adapter &adapter, rxe_counter reason)
+{
+    while (const Box<Arrival> arrival = arrivals.pop_front())
+        adapter.count(reason, arrival->packets_left());
+}
+
 } // namespace rxe

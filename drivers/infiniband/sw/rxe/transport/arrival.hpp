@@ -91,4 +91,7 @@ private:
 
 using Arrivals = kxx::List<Arrival>;
 
+// Empties the list, and counts its packets.
+void drop_all(Arrivals &arrivals, const Adapter &adapter, rxe_counter reason);
+
 } // namespace rxe

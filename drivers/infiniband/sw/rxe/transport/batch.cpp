@@ -73,6 +73,7 @@ void Batch::flush()
         .bytes = cursor_.offset(),
         .stride = stride_,
         .link = route->link,
+        .unqueued_until_resolved = Pause::spares_unresolved(qp_),
     };
     const rxe_sent result = rxe_host_transmit(qp_.host, &batch);
 

@@ -37,11 +37,15 @@ void Device::remove(QueuePair &qp)
         qps_.remove(qp.context.qpn.value());
 }
 
-bool Device::has_qp_for(const rxe_batch &batch) const
+// An interface and the one beneath it may each have a device, and then both have its GIDs. Where
+// both have the QP, as they do QP1, the packet goes to the one that rdma_cm binds to: the oldest
+// that the namespace can see.
+u32 Device::merit(const rxe_batch &batch, bool on_arrival_link, bool visible) const
 {
     u8 raw[kBthBytes];
-    return batch.bytes >= kBthBytes && BufferCursor(batch.buffer).read(raw) &&
-           find(Qpn(kxx::load<Bth>(raw).destination.get()));
+    const bool has_qp = batch.bytes >= kBthBytes && BufferCursor(batch.buffer).read(raw) &&
+                        find(Qpn(kxx::load<Bth>(raw).destination.get()));
+    return on_arrival_link << 2 | has_qp << 1 | visible;
 }
 
 void Device::receive(const rxe_batch &batch, u32 footprint, u16 vlan)

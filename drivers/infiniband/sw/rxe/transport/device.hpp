@@ -22,7 +22,7 @@ public:
         return Pass<QueuePair>(qpn == kGsiQpn ? gsi_.load() : qps_.find(qpn.value()));
     }
 
-    bool has_qp_for(const rxe_batch &batch) const;
+    u32 merit(const rxe_batch &batch, bool on_arrival_link, bool visible) const;
 
     // Deals a batch out to its QPs. Nothing in it is trusted yet, not even its ICRCs.
     void receive(const rxe_batch &batch, u32 footprint, u16 vlan);

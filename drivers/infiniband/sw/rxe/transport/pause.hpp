@@ -11,6 +11,10 @@ class Pause {
 public:
     explicit Pause(const QpContext &qp) : qp_(qp) {}
 
+    // A batch can wait seconds for a neighbour that is gone, in a queue that has a limit of its
+    // own. That must not pause a QP which has other peers.
+    static bool spares_unresolved(const QpContext &qp) { return qp.service == Service::Ud; }
+
     bool is_due(u32 limit) const { return rxe_host_qp_queued(qp_.host) >= limit; }
 
     // The queues may drain before anyone can see the pause, so try_end() must follow.

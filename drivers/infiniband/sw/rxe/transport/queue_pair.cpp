@@ -131,8 +131,8 @@ void QueuePair::collect_mail()
 void QueuePair::reset()
 {
     collect_mail();
-    mail_.requests.clear();
-    mail_.responses.clear();
+    drop_all(mail_.requests, device, RXE_DROP_BAD_STATE);
+    drop_all(mail_.responses, device, RXE_DROP_BAD_STATE);
     sequencer_.reset();
     replies_.clear();
     responder.reset();

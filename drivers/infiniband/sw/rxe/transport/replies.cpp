@@ -62,7 +62,8 @@ bool Replies::answer_again(const Header &request)
         if (kind == Kind::Read) {
             const u32 packets = packets_for(request.length, qp_.attr.mtu);
             const u32 rest = reply.packets - start;
-            if (packets > rest || (packets < rest && reply.fresh))
+            if (packets > rest || (packets < rest && reply.fresh) ||
+                !(qp_.attr.access & RXE_ACCESS_REMOTE_READ))
                 return false;
             if (start > 0)
                 outlet_.on_congestion();

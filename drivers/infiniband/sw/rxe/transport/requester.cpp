@@ -221,7 +221,7 @@ bool Requester::send_on_wire(Work &work, Range allowed, Turn &turn)
         if (!turn.budget.take(0) || !send_packets(work, piece, 1 + queue_.waiting(), turn).packets)
             return false;
         progress_.unanswered += is_new;
-        mark_sent(piece, turn);
+        mark_sent(piece, 1, turn);
         return true;
     }
 
@@ -240,7 +240,7 @@ bool Requester::send_on_wire(Work &work, Range allowed, Turn &turn)
     const Batch::Sent sent =
         send_packets(work, {allowed.from, allowed.from + count}, expected, turn);
     if (sent.packets > 0)
-        mark_sent({allowed.from, allowed.from + sent.packets}, turn);
+        mark_sent({allowed.from, allowed.from + sent.packets}, sent.packets, turn);
     return sent.packets == count;
 }
 
@@ -322,14 +322,14 @@ bool Requester::send_datagram(Work &work, Turn &turn)
     return true;
 }
 
-void Requester::mark_sent(Range range, Turn &turn)
+void Requester::mark_sent(Range range, u32 packets, Turn &turn)
 {
     if (qp_.service != Service::Rc) {
         recovery_.skip_to(range.to);
         return;
     }
     if (range.from < recovery_.sent())
-        qp_.adapter.count(RXE_RESENT_PKTS, u32(range.to - range.from));
+        qp_.adapter.count(RXE_RESENT_PKTS, packets);
     recovery_.on_sent(qp_.attr, range, turn.clock);
 }
 

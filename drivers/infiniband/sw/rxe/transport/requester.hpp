@@ -45,7 +45,7 @@ private:
     bool send_on_wire(Work &work, Range allowed, Turn &turn);
     bool send_on_device(Work &work, Range allowed, Turn &turn);
     bool send_datagram(Work &work, Turn &turn);
-    void mark_sent(Range range, Turn &turn);
+    void mark_sent(Range range, u32 packets, Turn &turn);
 
     Device &device_;
     QpContext &qp_;

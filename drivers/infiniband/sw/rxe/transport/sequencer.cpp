@@ -143,8 +143,7 @@ void Sequencer::keep(Box<Arrival> arrival)
 
 void Sequencer::drop_kept()
 {
-    while (const Box<Arrival> arrival = kept_.pop_front())
-        qp_.adapter.count(RXE_DROP_BAD_PSN, arrival->packets_left());
+    drop_all(kept_, qp_.adapter, RXE_DROP_BAD_PSN);
 }
 
 // A new gap has opened: did keeping packets save the requester anything at the last one?
