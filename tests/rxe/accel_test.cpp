@@ -49,13 +49,10 @@ struct rxe_host_accel {
     std::vector<Data> received;
     u32 source_qpn = 0;
     u32 traced = 0;
+    u32 deferred = 0;
+    u32 borrowed = 0;
     bool stopped = false;
 };
-
-u32 rxe_host_accel_cpu()
-{
-    return 3;
-}
 
 void rxe_host_accel_schedule(rxe_host_accel *host, u32 queue)
 {
@@ -66,12 +63,19 @@ void rxe_host_accel_schedule(rxe_host_accel *host, u32 queue)
     });
 }
 
+void rxe_host_accel_defer(rxe_host_accel *host, u32 queue)
+{
+    host->deferred++;
+    rxe_host_accel_schedule(host, queue);
+}
+
 void rxe_host_accel_receive(rxe_host_accel *host, u32, const rxe_accel_datagram *datagram)
 {
     Data &data = host->received.emplace_back();
     for (u32 at = 0, run = 0; at < datagram->bytes; at++)
         data.push_back(*rxe_host_buffer_run(datagram->buffer, datagram->offset + at, &run));
     host->source_qpn = datagram->source_qpn;
+    host->borrowed += datagram->may_borrow;
 }
 
 void rxe_host_accel_stop(rxe_host_accel *host, u32)
@@ -109,6 +113,7 @@ TEST_P(FastPath, TalksToAPlainQpBothWays)
     EXPECT_EQ(status(client->cq), RXE_WC_SUCCESS);
     EXPECT_EQ(interface.received, std::vector<Data>{data});
     EXPECT_EQ(interface.source_qpn, client->qpn);
+    EXPECT_EQ(interface.deferred + interface.borrowed, 0U);
 
     client->post_receive({local.sge(5000, 2000)});
     interface.send(*client, data);
@@ -122,7 +127,8 @@ TEST_P(FastPath, SendsATcpSuperPacketAsOneBatch)
     constexpr u32 kTcp = 4 + 20;
     constexpr u32 kHeaders = kTcp + 20;
     constexpr u32 kMss = 1001;
-    Data packet = local.read(0, kHeaders + 5000);
+    constexpr u32 kBytes = 19 * kMss + 100;
+    Data packet = world.random.data(kHeaders + kBytes);
     packet[4] = 0x45;
     packet[4 + 9] = 6;
     packet[kTcp + 12] = 0x50;
@@ -139,13 +145,14 @@ TEST_P(FastPath, SendsATcpSuperPacketAsOneBatch)
                                              .mss = kMss});
     world.run(kMillisecond);
     EXPECT_EQ(std::tuple(sent.datagrams, sent.bytes, sent.lost, sender.traced),
-              std::tuple(5U, 5000 + 5 * kHeaders, false, 5U));
+              std::tuple(20U, kBytes + 20 * kHeaders, false, 20U));
+    EXPECT_EQ(std::tuple(receiver.deferred, receiver.borrowed), std::tuple(1U, 19U));
     EXPECT_EQ(far.counters[RXE_RCVD_BATCHES], 1U);
 
     Data stream;
     for (const Data &segment : receiver.received)
         stream.insert(stream.end(), segment.begin() + kHeaders, segment.end());
-    EXPECT_EQ(stream, local.read(kHeaders, 5000));
+    EXPECT_EQ(stream, Data(packet.begin() + kHeaders, packet.end()));
 }
 
 TEST_P(FastPath, DropsWhatItsQpWouldAndForgetsWhatWaitsAtItsEnd)

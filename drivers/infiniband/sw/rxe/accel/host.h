@@ -7,17 +7,17 @@
 
 KXX_BEGIN_C
 
-/* A number for the present CPU. */
-u32 rxe_host_accel_cpu(void);
-
 /* Asks for calls of rxe_core_accel_poll(), until one stays within its budget. */
 void rxe_host_accel_schedule(struct rxe_host_accel *host, u32 queue);
+/* The same, but from a thread, and so likely on another CPU. */
+void rxe_host_accel_defer(struct rxe_host_accel *host, u32 queue);
 
 struct rxe_accel_datagram {
 	struct rxe_host_buffer *buffer;	/* only until the call returns */
 	u32 offset;
 	u32 bytes;
 	u32 source_qpn;
+	bool may_borrow;	/* its bytes may go up the stack where they lie */
 	u8 source[16];
 	u8 destination[16];
 };

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // accel/core.h: an IPoIB interface's queues, in place of those of its UD QP.
 //
-// A batch is received on the queue of the CPU that it arrived on. Senders vary the UDP source port
-// by flow, so a NIC's RSS is what spreads the work. All transmit queues share one allowance of
-// bytes in the host's qdiscs and NICs: each stops when it finds that used up, and all wake at half.
+// Senders vary the UDP source port by flow, and it chooses the receive queue: flows spread, and
+// each stays in order. All transmit queues share one allowance of bytes in the host's qdiscs and
+// NICs: each stops when it finds that used up, and all wake at half.
 #include <accel/receiver.hpp>
 #include <accel/sender.hpp>
 
@@ -13,7 +13,7 @@ class AccelInterface : public Bypass {
 public:
     AccelInterface(QueuePair &qp, rxe_host_accel *host, u64 link, u32 most_queued)
         : Bypass{on_packets, on_request, on_drained}, qp_(qp), host_(host), link_(link),
-          most_queued_(most_queued), pause_(qp.context), backlog_(qp.device.backlog)
+          most_queued_(most_queued), backlog_(qp.device.backlog)
     {
     }
 
@@ -32,9 +32,9 @@ public:
     rxe_accel_sent send(u32 queue, const Route &route, const rxe_accel_packet &packet)
     {
         const rxe_accel_sent sent = queues_[queue]->sender.send(route, packet);
-        if (pause_.is_due(most_queued_)) {
+        if (Pause::is_due(qp_.context, most_queued_)) {
             rxe_host_accel_stop(host_, queue);
-            pause_.begin();
+            pause_.begin(qp_.context);
             wake_if_drained();
         }
         return sent;
@@ -52,27 +52,27 @@ private:
         AccelSender sender;
     };
 
-    static AccelReceiver &receiver_here(Bypass &bypass)
+    static AccelReceiver &receiver_for(Bypass &bypass, const Origin &origin)
     {
         auto &self = static_cast<AccelInterface &>(bypass);
-        return self.receiver(rxe_host_accel_cpu() % self.queues_.size());
+        return self.receiver(origin.envelope.source_port() % self.queues_.size());
     }
 
     static void on_packets(Bypass &self, const Origin &origin, const PacketRun &run)
     {
-        receiver_here(self).take(origin, run);
+        receiver_for(self, origin).take(origin, run);
     }
 
     static Verdict on_request(Bypass &self, Request &request)
     {
-        return receiver_here(self).take(request);
+        return receiver_for(self, request.origin).take(request);
     }
 
     static void on_drained(Bypass &self) { static_cast<AccelInterface &>(self).wake_if_drained(); }
 
     void wake_if_drained()
     {
-        if (pause_.try_end(most_queued_))
+        if (pause_.try_end(qp_.context, most_queued_))
             rxe_host_accel_wake(host_);
     }
 

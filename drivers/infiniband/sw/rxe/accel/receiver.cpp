@@ -14,7 +14,10 @@ void AccelReceiver::take(const Origin &origin, const PacketRun &run)
     if (!arrival)
         return;
     inbox_.lock()->arrivals.push_back(kxx::move(arrival));
-    rxe_host_accel_schedule(host_, queue_);
+    if (run.bytes > kMostInline)
+        rxe_host_accel_defer(host_, queue_);
+    else
+        rxe_host_accel_schedule(host_, queue_);
 }
 
 // The sender's memory cannot wait for the poll, so the request becomes a packet.
@@ -74,12 +77,15 @@ void AccelReceiver::deliver_front(Arrival &arrival)
         qp_.adapter.count(RXE_DROP_BAD_LENGTH);
     } else if (admit(qp_, header, arrival.origin())) {
         const Envelope &envelope = arrival.origin().envelope;
-        rxe_accel_datagram datagram{arrival.payload().buffer(),
-                                    arrival.payload().offset(),
-                                    header.payload,
-                                    header.source.value(),
-                                    {},
-                                    {}};
+        // The stack may decrypt in place, and a group's other members have the same bytes.
+        const bool is_ours_alone = !envelope.destination().is_multicast();
+        rxe_accel_datagram datagram{
+            .buffer = arrival.payload().buffer(),
+            .offset = arrival.payload().offset(),
+            .bytes = header.payload,
+            .source_qpn = header.source.value(),
+            .may_borrow = is_ours_alone && header.payload >= kLeastBorrowed,
+        };
         kxx::store(datagram.source, envelope.source());
         kxx::store(datagram.destination, envelope.destination());
         rxe_host_accel_receive(host_, queue_, &datagram);

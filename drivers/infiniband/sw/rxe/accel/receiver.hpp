@@ -25,6 +25,11 @@ public:
     void purge();
 
 private:
+    // As with a QP, a softirq leaves more than this to a worker: one flow then has two CPUs.
+    static constexpr u32 kMostInline = 16 << 10;
+    // A shorter datagram is copied, so that it does not hold a batch's pages in some socket.
+    static constexpr u32 kLeastBorrowed = 1024;
+
     struct Inbox {
         Arrivals arrivals;
     };

@@ -13,8 +13,12 @@
 
 static_assert(RXE_MAX_MTU == IPOIB_MAX_DATAGRAM);
 
+/* For the IP and transport headers that GRO pulls out of a page. */
+#define RXE_ACCEL_HEADER_ROOM 256
+
 struct rxe_accel_queue {
 	struct napi_struct napi;
+	struct work_struct work;
 	struct rxe_host_accel *accel;
 } ____cacheline_aligned_in_smp;
 
@@ -32,14 +36,59 @@ static struct rxe_host_accel *rxe_accel(const struct net_device *dev)
 	return ipoib_rdma_netdev(dev)->provider;
 }
 
-u32 rxe_host_accel_cpu(void)
-{
-	return smp_processor_id();
-}
-
 void rxe_host_accel_schedule(struct rxe_host_accel *accel, u32 queue)
 {
 	napi_schedule(&accel->queues[queue].napi);
+}
+
+static void rxe_accel_work(struct work_struct *work)
+{
+	local_bh_disable();
+	napi_schedule(&container_of(work, struct rxe_accel_queue, work)->napi);
+	local_bh_enable();
+}
+
+void rxe_host_accel_defer(struct rxe_host_accel *accel, u32 queue)
+{
+	queue_work(rxe_workqueue, &accel->queues[queue].work);
+}
+
+/* NULL unless the datagram is in one piece, in a page that no process or capture has too. */
+static struct sk_buff *rxe_accel_borrow(struct napi_struct *napi,
+					const struct rxe_accel_datagram *datagram)
+{
+	struct sk_buff *skb, *batch = rxe_skb(datagram->buffer);
+	u32 run, rest = datagram->bytes - IPOIB_HEADER_LEN;
+	struct page *page;
+	void *start;
+
+	if (skb_cloned(batch) || skb_zcopy(batch) || skb_has_shared_frag(batch) ||
+	    skb_has_frag_list(batch))
+		return NULL;
+	start = rxe_host_buffer_run(datagram->buffer, datagram->offset, &run);
+	if (run < datagram->bytes)
+		return NULL;
+	page = virt_to_head_page(start);
+	skb = sendpage_ok(page) ? napi_alloc_skb(napi, RXE_ACCEL_HEADER_ROOM) : NULL;
+	if (!skb)
+		return NULL;
+
+	skb_put_data(skb, start, IPOIB_HEADER_LEN);
+	get_page(page);
+	skb_add_rx_frag(skb, 0, page, start + IPOIB_HEADER_LEN - page_address(page), rest, rest);
+	return skb;
+}
+
+static struct sk_buff *rxe_accel_copy(struct napi_struct *napi,
+				      const struct rxe_accel_datagram *datagram)
+{
+	struct sk_buff *skb = napi_alloc_skb(napi, datagram->bytes);
+
+	if (skb && !skb_copy_bits(rxe_skb(datagram->buffer), datagram->offset,
+				  skb_put(skb, datagram->bytes), datagram->bytes))
+		return skb;
+	kfree_skb(skb);
+	return NULL;
 }
 
 void rxe_host_accel_receive(struct rxe_host_accel *accel, u32 queue,
@@ -47,13 +96,12 @@ void rxe_host_accel_receive(struct rxe_host_accel *accel, u32 queue,
 {
 	struct napi_struct *napi = &accel->queues[queue].napi;
 	struct ipoib_rx_info info = { .sqpn = datagram->source_qpn };
-	struct sk_buff *skb = napi_alloc_skb(napi, datagram->bytes);
+	struct sk_buff *skb = datagram->may_borrow ? rxe_accel_borrow(napi, datagram) : NULL;
 
 	BUILD_BUG_ON(NET_SKB_PAD < IPOIB_RX_HEADROOM);
-	if (!skb || skb_copy_bits(rxe_skb(datagram->buffer), datagram->offset,
-				  skb_put(skb, datagram->bytes), datagram->bytes)) {
+	skb = skb ?: rxe_accel_copy(napi, datagram);
+	if (!skb) {
 		DEV_STATS_INC(accel->dev, rx_dropped);
-		kfree_skb(skb);
 		return;
 	}
 
@@ -182,6 +230,7 @@ static int rxe_accel_init(struct net_device *dev, u32 *qpn)
 
 	for (i = 0; i < count; i++) {
 		accel->queues[i].accel = accel;
+		INIT_WORK(&accel->queues[i].work, rxe_accel_work);
 		netif_napi_add(dev, &accel->queues[i].napi, rxe_accel_poll);
 	}
 
@@ -210,8 +259,10 @@ static void rxe_accel_cleanup(struct net_device *dev)
 
 	rxe_accel_destroy_qp(accel);
 	rxe_core_accel_destroy(accel->core);
-	for (i = 0; i < accel->count; i++)
+	for (i = 0; i < accel->count; i++) {
+		cancel_work_sync(&accel->queues[i].work);
 		__netif_napi_del(&accel->queues[i].napi);
+	}
 	synchronize_net();
 	kvfree(accel);
 }

@@ -9,8 +9,8 @@ u32 Outlet::room(Clock &clock)
     if (resume_.is_set())
         return 0;
 
-    if (pause_.is_due(allowance_.load())) {
-        pause_.begin();
+    if (Pause::is_due(qp_, allowance_.load())) {
+        pause_.begin(qp_);
         if (!take_wakeup())
             return 0;
     }

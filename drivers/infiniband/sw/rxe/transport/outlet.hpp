@@ -11,7 +11,7 @@ namespace rxe {
 // or a NIC. That allowance halves at each sign that it was too much, and grows back slowly.
 class Outlet {
 public:
-    explicit Outlet(const QpContext &qp) : qp_(qp), pause_(qp), next_id_(u16(rxe_host_random())) {}
+    explicit Outlet(const QpContext &qp) : qp_(qp), next_id_(u16(rxe_host_random())) {}
 
     // The most that the next batch may hold: nothing, during a pause.
     u32 room(Clock &clock);
@@ -21,7 +21,7 @@ public:
     void rest(Clock &clock);
 
     // Any context. True once for each pause, when it is over.
-    bool take_wakeup() { return pause_.try_end(allowance_.load()); }
+    bool take_wakeup() { return pause_.try_end(qp_, allowance_.load()); }
 
     void expire(Clock &clock) { resume_.expire(clock); }
     Deadline deadline() const { return resume_; }
@@ -37,8 +37,8 @@ private:
     static constexpr u32 kMost = 512 << 10;
 
     const QpContext &qp_;
-    Pause pause_;
     kxx::Atomic<u32> allowance_{kMost};
+    Pause pause_;
     u16 next_id_;
     Deadline resume_;
 };

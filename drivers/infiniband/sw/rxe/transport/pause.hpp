@@ -9,30 +9,30 @@ namespace rxe {
 // qdiscs and NICs, and ends when half of them have left.
 class Pause {
 public:
-    explicit Pause(const QpContext &qp) : qp_(qp) {}
-
     // A batch can wait seconds for a neighbour that is gone, in a queue that has a limit of its
     // own. That must not pause a QP which has other peers.
     static bool spares_unresolved(const QpContext &qp) { return qp.service == Service::Ud; }
 
-    bool is_due(u32 limit) const { return rxe_host_qp_queued(qp_.host) >= limit; }
+    static bool is_due(const QpContext &qp, u32 limit)
+    {
+        return rxe_host_qp_queued(qp.host) >= limit;
+    }
 
     // The queues may drain before anyone can see the pause, so try_end() must follow.
-    void begin()
+    void begin(const QpContext &qp)
     {
         if (!paused_.exchange(true))
-            qp_.adapter.count(RXE_SEND_PAUSES);
+            qp.adapter.count(RXE_SEND_PAUSES);
     }
 
     // Any context. True once for each pause.
-    bool try_end(u32 limit)
+    bool try_end(const QpContext &qp, u32 limit)
     {
-        return paused_.load() && rxe_host_qp_queued(qp_.host) <= limit / 2 &&
+        return paused_.load() && rxe_host_qp_queued(qp.host) <= limit / 2 &&
                paused_.exchange(false);
     }
 
 private:
-    const QpContext &qp_;
     kxx::Atomic<bool> paused_;
 };
 

@@ -29,6 +29,7 @@ public:
     ConstBytes bytes() const { return {storage_, ipv4_ ? sizeof(V4) : sizeof(V6)}; }
     Gid source() const { return ipv4_ ? Gid::from_ipv4(v4_.source) : v6_.source; }
     Gid destination() const { return ipv4_ ? Gid::from_ipv4(v4_.destination) : v6_.destination; }
+    u16 source_port() const { return (ipv4_ ? v4_.udp : v6_.udp).source_port.get(); }
     u16 id() const { return ipv4_ ? v4_.id.get() : 0; }
 
     // Whether this goes between the same two addresses as `other`, the other way.
