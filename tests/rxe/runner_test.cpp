@@ -48,6 +48,15 @@ TEST_F(Runner, SendsAConversationFromItsDoorbell)
     }
 }
 
+TEST_F(Runner, LeavesARequestToItsOwnDoorbell)
+{
+    qp->post_receive({memory.sge(0, 8)});
+    qp->enqueue({.opcode = RXE_WR_SEND});
+    EXPECT_EQ(say({.opcode = kSendOnly, .psn = 0, .ack_request = true}), "Ack 0");
+    check(rxe_core_qp_doorbell(qp->core));
+    EXPECT_EQ(wait(), "SendOnly 0!");
+}
+
 TEST_F(Runner, GathersAStreamIntoOneBatch)
 {
     stream_then_listen(); // the doorbells that make the queue grow send at once

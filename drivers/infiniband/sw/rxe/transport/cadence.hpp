@@ -15,6 +15,7 @@ class Cadence {
 public:
     // Whether the last message took a single packet on a wire.
     void on_message(bool is_short) { short_.store(is_short); }
+    bool is_short() const { return short_.load(); }
     void on_peer_request() { score_.store(0); }
 
     // `reaped` changes whenever the consumer takes a completion. It is called only if that matters.

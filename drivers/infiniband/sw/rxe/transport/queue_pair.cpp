@@ -198,14 +198,24 @@ Result<> QueuePair::on_doorbell()
         SendQueue::Storage storage = sends_.more_storage().take();
         const Exclusive exclusive(*this);
         sends_.adopt(storage);
+        sends_.on_doorbell();
         return {};
     }
+
     const bool streaming = context.can_send() && outlet_.cadence.leave_to_worker(
                                                      [this] { return context.send_cq.reaped(); });
-    if (streaming)
+    if (streaming) {
+        sends_.on_doorbell();
         defer();
-    else
+    } else if (context.user && outlet_.cadence.is_short()) {
+        // A reply often comes while the runner is still sending the request's ACK. It is worth the
+        // wait to send it from here, while that CPU goes on with the ACK.
+        const Exclusive exclusive(*this);
+        sends_.on_doorbell();
+    } else {
+        sends_.on_doorbell();
         kick(kDoorbellShare);
+    }
     return {};
 }
 

@@ -2,7 +2,8 @@
 // A queue pair, and the runner that does all its work.
 //
 // A doorbell or a batch of packets marks the QP as having work. Whoever then finds it idle
-// runs it, there and then, up to a budget; anyone else leaves the work to that runner and returns.
+// runs it, there and then, up to a budget; anyone else leaves the work to that runner and returns,
+// but for a process with a short message, which waits.
 // What exceeds the budget, comes from a timer, or turns up where a QP may not run, goes to the
 // host's workqueue. So a small message costs no context switch, and bulk work neither holds a
 // softirq nor starves others.
@@ -93,5 +94,9 @@ private:
     Deadline next_flush_;
     u8 flushes_ = 0;
 };
+
+#ifndef KXX_LARGE_LOCKS
+static_assert(sizeof(QueuePair) <= 2048, "the next size that kmalloc has is twice that");
+#endif
 
 } // namespace rxe

@@ -76,7 +76,7 @@ void Recovery::on_sequence_nak()
         (repair_ == Repair::Run && acked_ < repaired_.to))
         return;
 
-    window_.on_loss(acked_, sent_);
+    window_.on_loss(acked_, sent_, peer_keeps_);
     // What an unfinished go-back-N has yet to resend is still owed.
     if (!resend_.empty() || (!peer_keeps_ && peer_drops_ == kDropsToBelieve)) {
         go_back();
@@ -118,7 +118,7 @@ void Recovery::ask_again()
     if (requests_ == kMostRequests)
         return;
     requests_++;
-    window_.on_loss(acked_, sent_);
+    window_.on_loss(acked_, sent_, false);
     go_back();
 }
 
@@ -192,7 +192,9 @@ void Recovery::start_timeout(const rxe_qp_attr &attr, Clock &clock)
 
 void Recovery::start_probe(Clock &clock)
 {
-    const u64 wait = kxx::max(2 * (round_trip_ ? round_trip_ : kUnknownRoundTrip), kMillisecond);
+    // A nearer deadline means more work for the timer, which only a lossy path repays.
+    const u64 least = window_.has_shrunk() ? kMillisecond : 4 * kMillisecond;
+    const u64 wait = kxx::max(2 * (round_trip_ ? round_trip_ : kUnknownRoundTrip), least);
     probe_ = probes_ < kMostProbes ? Deadline(clock, wait << probes_) : Deadline();
 }
 

@@ -158,6 +158,15 @@ Result<> SendQueue::post(const rxe_abi_request &request, Span<const Sge> sges)
     return {};
 }
 
+bool SendQueue::fetch_if_rung()
+{
+    if (!fetching_ && !(rung_.load() && rung_.exchange(false)))
+        return false;
+    const bool fetched = fetch();
+    fetching_ = ring_.filled() > fetched_;
+    return fetched;
+}
+
 bool SendQueue::fetch()
 {
     if (fetched_ == copies_.load() || ring_.filled() <= fetched_)
@@ -213,7 +222,7 @@ rxe_wc_status SendQueue::read_list(Work &work, const rxe_abi_list &list, const u
 
 Work *SendQueue::next()
 {
-    return !halted_ && (fetched_ > begun_ || fetch()) ? &at(begun_) : nullptr;
+    return !halted_ && (fetched_ > begun_ || fetch_if_rung()) ? &at(begun_) : nullptr;
 }
 
 void SendQueue::begin(Sequence first, u32 packets)

@@ -51,6 +51,10 @@ public:
     // For a kernel consumer, from any context.
     Result<> post(const rxe_abi_request &request, Span<const Sge> sges);
 
+    // Any context. New requests wait for this, so that they leave from their own doorbell's CPU and
+    // not at the end of another's turn.
+    void on_doorbell() { rung_.store(true); }
+
     // The request to begin next, or null; none begins after one has failed.
     Work *next();
     // Gives next() its packets.
@@ -85,6 +89,7 @@ private:
 
     u32 copies_wanted() const;
     u32 index_holding(Sequence packet) const;
+    bool fetch_if_rung();
     bool fetch();
     rxe_wc_status read_list(Work &work, const rxe_abi_list &list, const u8 *data) const;
     void complete(rxe_wc_status status);
@@ -99,6 +104,8 @@ private:
     kxx::Atomic<u32> copies_;
     const bool signal_all_;
 
+    kxx::Atomic<bool> rung_;
+    bool fetching_ = false; // from a doorbell until the ring has no more
     bool halted_ = false;
     u32 doomed_ = 0;
     u32 head_ = 0;

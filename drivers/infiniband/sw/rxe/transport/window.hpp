@@ -11,16 +11,20 @@ class CongestionWindow {
 public:
     u32 packets() const { return scaled_ / kScale; }
 
+    bool has_shrunk() const { return quiet_until_; }
+
     void on_acked(u32 packets)
     {
         scaled_ = kxx::min(scaled_ + packets * (quiet_until_ ? 1 : kScale / 2), kMost * kScale);
     }
 
-    void on_loss(Sequence lost, Sequence sent)
+    // Where a loss costs only the lost packets, the window stays large enough for a whole batch.
+    void on_loss(Sequence lost, Sequence sent, bool peer_keeps)
     {
         if (lost < quiet_until_)
             return;
-        scaled_ = kxx::max(scaled_ - scaled_ / 4, kLeast * kScale);
+        const u32 least = kxx::min(scaled_, (peer_keeps ? kSlicePackets : kLeast) * kScale);
+        scaled_ = kxx::max(scaled_ - scaled_ / 4, least);
         quiet_until_ = sent;
     }
 
