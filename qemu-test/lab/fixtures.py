@@ -50,12 +50,7 @@ def _kernel_of(item: pytest.Item) -> str | None:
     return kernel
 
 
-def _is_first_case(item: pytest.Item) -> bool:
-    indices = getattr(item, "callspec").indices
-    return not any(index for name, index in indices.items() if name != "kernel")
-
-
-def _wanted(item: pytest.Item) -> bool:
+def _wanted(item: pytest.Item, first_case: bool) -> bool:
     """The marks, as docs/testing.md gives them."""
     kernel = _kernel_of(item)
     full = item.config.getoption("full")
@@ -66,7 +61,7 @@ def _wanted(item: pytest.Item) -> bool:
     if kernel in (None, KERNELS[0]) or item.config.getoption("kernel"):
         return True
     if item.get_closest_marker("debug"):
-        return bool(full) or (kernel in STOCK_KERNELS and _is_first_case(item))
+        return bool(full) or (kernel in STOCK_KERNELS and first_case)
     return bool(only or (full and kernel in STOCK_KERNELS))
 
 
@@ -78,7 +73,9 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
         return ((None, *STOCK_KERNELS, "debug").index(_kernel_of(item)), "own_boot" in fixtures,
                 "against_stock" in fixtures, item.location[0], item.location[1] or 0)
 
-    items[:] = sorted(filter(_wanted, items), key=position)
+    items.sort(key=position)
+    first_cases = {(item.location[:2], _kernel_of(item)): item for item in items[::-1]}.values()
+    items[:] = [item for item in items if _wanted(item, item in first_cases)]
 
 
 @pytest.hookimpl(trylast=True)  # type: ignore[misc]

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import LabError
+from .paths import ROOT
 
 # kmod's tools are in sbin, which is not on an ordinary user's path. A parent make's
 # variables and job server are not meant for the builds that we start.
@@ -35,6 +36,12 @@ def run(*argv: str | Path, show_errors: bool = False) -> str:
     if process.returncode:
         raise LabError(f"{shlex.join(map(str, argv))} failed:\n{output}".removesuffix(":\n"))
     return output
+
+
+def configure(source: Path, tree: Path) -> None:
+    """Make a CMake build tree. Through ccache, a new clone reuses the objects of the last."""
+    launcher = f"env;CCACHE_BASEDIR={ROOT};CCACHE_NOHASHDIR=1;ccache"
+    run("cmake", "-S", source, "-B", tree, "-GNinja", f"-DCMAKE_CXX_COMPILER_LAUNCHER={launcher}")
 
 
 @contextmanager

@@ -15,7 +15,7 @@ TREE = BUILD / "verbs"
 
 
 def configure() -> None:
-    host.run("cmake", "-S", ROOT / "qemu-test/verbs", "-B", TREE, "-G", "Ninja")
+    host.configure(ROOT / "qemu-test/verbs", TREE)
 
 
 @functools.cache

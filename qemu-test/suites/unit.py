@@ -13,7 +13,7 @@ TREE = BUILD / "host"
 
 
 def configure() -> None:
-    host.run("cmake", "-S", ROOT / "tests", "-B", TREE, "-G", "Ninja")
+    host.configure(ROOT / "tests", TREE)
 
 
 def run() -> Iterator[Outcome]:

@@ -88,9 +88,10 @@ def test_long_arguments_a_closed_pipe_and_a_leftover_keep_the_status(kernel, own
 @pytest.mark.full
 @pytest.mark.kernels("6.12")
 def test_hung_guest_is_reported(kernel, own_boot):
-    ran = lab("run", *QUICKLY, "--timeout=2", "--", "sh", "-c", """
-        cd /sys/bus/virtio/drivers/virtio_console; echo virtio* >unbind""")
-    assert ran.returncode == 125 and "Traceback" not in ran.stderr
+    ran = lab("run", *QUICKLY, "--timeout=5", "--cpus=1", "--", "sh", "-c", """
+        echo -1 >/proc/sys/kernel/sched_rt_runtime_us
+        exec chrt --fifo 99 sh -c 'while :; do :; done'""")
+    assert ran.returncode == 125 and "node1: the guest hung" in ran.stderr
 
 
 @pytest.mark.full
@@ -106,7 +107,9 @@ def test_timeout_names_the_command_and_not_the_environment(kernel, own_boot):
 @pytest.mark.kernels("6.12")
 def test_ctrl_c_leaves_nothing_behind(kernel, own_boot, tmp_path):
     with subprocess.Popen([LAB, "run", *QUICKLY, "--", "sh", "-c", "echo up; sleep 100"],
-                          stdout=subprocess.PIPE, env={**os.environ, "TMPDIR": tmp_path}) as run:
+                          stdout=subprocess.PIPE, env={**os.environ, "TMPDIR": tmp_path},
+                          # A background job inherits it ignored.
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as run:
         assert run.stdout.readline() == b"up\n"
         [qemu] = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
         assert any(tmp_path.iterdir())

@@ -14,8 +14,10 @@ REMOVALS = {
     "rmmod": "[ ! -d /sys/module/ib_ipoib ] || rmmod ib_ipoib; rmmod rdma_rxe",
 }
 
+LOADS = ["busy", pytest.param("idle", marks=pytest.mark.full)]
+
 pytestmark = [pytest.mark.debug, pytest.mark.kernels("6.12", "debug"),
-              pytest.mark.parametrize("load", ["busy", "idle"])]
+              pytest.mark.parametrize("load", LOADS)]
 
 
 def hold(ends, load):
