@@ -116,16 +116,6 @@ TEST_F(Largest, Queues)
     exchange(join(sender, far.new_qp({.cq = cq, .srq = far.new_srq(far.limits.max_srq_wr)})));
 }
 
-TEST_F(Largest, NumberOfAddressHandles)
-{
-    ibv_ah_attr path = near.path_to(far.gid(Family::ipv4).gid);
-    auto create = [&] { near.own(ibv_create_ah(near.pd, &path), ibv_destroy_ah, "AH"); };
-
-    for (int i = 0; i < near.limits.max_ah; ++i)
-        create();
-    EXPECT_NE(errno_of(create), 0);
-}
-
 TEST_F(Largest, Message)
 {
     constexpr size_t size = 2 * GiB;

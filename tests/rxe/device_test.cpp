@@ -243,6 +243,19 @@ TEST_F(Limits, OfPdsAreExact)
 }
 
 // Creating is refused, and traffic is only delayed.
+TEST_F(Limits, OfAddressHandlesAreExact)
+{
+    const rxe_address address = node.address_of(kPeer, true);
+    std::vector<rxe_core_ah *> handles;
+    rxe_core_ah *ah = nullptr;
+    u32 number = 0;
+    while (rxe_core_ah_create(node.pd->core, &address, true, &ah, &number) == 0)
+        handles.push_back(ah);
+    EXPECT_EQ(handles.size(), size_t{RXE_MAX_AH});
+    for (rxe_core_ah *handle : handles)
+        rxe_core_ah_destroy(handle);
+}
+
 TEST(Allocation, AnyOneMayFail)
 {
     const size_t before = support::live_allocations();
