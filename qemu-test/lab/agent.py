@@ -16,7 +16,8 @@ import signal
 import socket
 
 ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root"}
-SHELL = ["/bin/bash", "-e", "-o", "pipefail"]
+SHELL = ["/bin/bash", "-e", "-o", "pipefail", "-c"]
+LONGEST_ARGUMENT = (128 << 10) - 1
 CHUNK = 1 << 16  # a full pipe
 SO_TIMESTAMP = 29
 
@@ -58,12 +59,13 @@ class Agent:
                 os.killpg(process, request["signal"])
 
     def start(self, job: int, script: str) -> None:
-        # In a file, since one argument can hold only 128 KiB.
-        with open(f"/run/job{job}", "wb") as file:
-            file.write(os.fsencode(script))
+        if len(os.fsencode(script)) > LONGEST_ARGUMENT:
+            with open(f"/run/job{job}", "wb") as file:
+                file.write(os.fsencode(script))
+            script = f"source {file.name}"
         pipes = {fd: os.pipe() for fd in (1, 2)}
         process = os.posix_spawn(
-            SHELL[0], [*SHELL, file.name], ENVIRONMENT, setsid=True, setsigdef=[signal.SIGPIPE],
+            SHELL[0], [*SHELL, script], ENVIRONMENT, setsid=True, setsigdef=[signal.SIGPIPE],
             file_actions=[(os.POSIX_SPAWN_DUP2, pipe[1], fd) for fd, pipe in pipes.items()])
         self.jobs[process] = job
         for fd, (read_end, write_end) in pipes.items():

@@ -13,10 +13,15 @@ LAB_FAILED = 125
 INTERRUPTED = 130
 
 
-def exit_with(main: Callable[[], int]) -> NoReturn:
-    """Run a program of the lab; a failure is a message, not a traceback."""
+def end_on_signals() -> None:
+    """Make SIGTERM and SIGHUP unwind as Ctrl-C does, which ends guests and builds."""
     for ending in signal.SIGTERM, signal.SIGHUP:
         signal.signal(ending, signal.default_int_handler)
+
+
+def exit_with(main: Callable[[], int]) -> NoReturn:
+    """Run a program of the lab; a failure is a message, not a traceback."""
+    end_on_signals()
     try:
         sys.exit(main())
     except LabError as error:

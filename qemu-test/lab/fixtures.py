@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from . import cli
 from .cluster import boot
 from .guest import Guest
 from .kernel import KERNELS, STOCK_KERNELS
@@ -37,6 +38,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--driver", choices=("ours", "stock"), default="ours",
                      help="the driver under test")
     parser.addoption("--full", action="store_true", help="run the slow tests too")
+
+
+def pytest_configure() -> None:
+    cli.end_on_signals()
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
