@@ -47,8 +47,8 @@ static_assert(sizeof(struct eipoib_cb_data) <= sizeof_field(struct sk_buff, cb))
  * @slid: returns the 16 bits that stand for @sgid, or a negative errno to have
  *	the packet dropped. In a NAPI poll.
  * @receive: consumes a packet, in the same poll. It starts at the network
- *	header, has room for an Ethernet header, and has its protocol, pkt_type
- *	and IPOIB_HANDLER_CB() set.
+ *	header, may be paged, has room for an Ethernet header, and has its
+ *	protocol, pkt_type and IPOIB_HANDLER_CB() set.
  * @release: the last call, under RTNL, while the VIF is being unregistered for
  *	whatever reason
  * @data: copied into each packet's IPOIB_HANDLER_CB()

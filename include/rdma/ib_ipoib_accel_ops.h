@@ -95,8 +95,8 @@ struct ipoib_rx_info {
  * @sgid_attr: the source GID, an IPv6 link-local one, for the same time
  * @receive: takes a datagram whose ICRC and keys were right, and which came by
  *	@lower itself and not by a VLAN above it, in softirq context. The skb is
- *	not a clone, starts at the IPoIB header and has IPOIB_RX_HEADROOM. @napi
- *	is the instance being polled, or NULL.
+ *	not a clone, starts at the IPoIB header, has IPOIB_RX_HEADROOM and may
+ *	be paged. @napi is the instance being polled, or NULL.
  */
 struct ipoib_rdma_netdev {
 	struct rdma_netdev rn;

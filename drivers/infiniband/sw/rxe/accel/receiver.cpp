@@ -14,7 +14,7 @@ void AccelReceiver::take(const Origin &origin, const PacketRun &run)
     if (!arrival)
         return;
     inbox_.lock()->arrivals.push_back(kxx::move(arrival));
-    if (run.bytes > kMostInline)
+    if (run.bytes > kMostInline && !workers_are_crowded())
         rxe_host_accel_defer(host_, queue_);
     else
         rxe_host_accel_schedule(host_, queue_);

@@ -75,7 +75,8 @@ static struct sk_buff *rxe_accel_borrow(struct napi_struct *napi,
 
 	skb_put_data(skb, start, IPOIB_HEADER_LEN);
 	get_page(page);
-	skb_add_rx_frag(skb, 0, page, start + IPOIB_HEADER_LEN - page_address(page), rest, rest);
+	skb_add_rx_frag(skb, 0, page, start + IPOIB_HEADER_LEN - page_address(page), rest,
+			max_t(u32, rest, div_u64((u64)batch->truesize * rest, batch->len)));
 	return skb;
 }
 

@@ -4,6 +4,7 @@
  * macvlan on a device's interface gives it GIDs too, wherever it is moved, so a
  * namespace listens from its first GID on, and finds devices by their GIDs.
  */
+#include <linux/if_macvlan.h>
 #include <net/netns/generic.h>
 #include <rdma/ib_addr.h>
 
@@ -137,11 +138,17 @@ static u32 rxe_gid_merit(const struct rxe_gid_entry *entry, const struct sk_buff
 			      rdma_dev_access_netns(&entry->rxe->ib, dev_net(skb->dev)));
 }
 
+static void rxe_gid_receive(const struct rxe_gid_entry *entry, struct sk_buff *skb,
+			    struct rxe_batch *batch)
+{
+	batch->link = rxe_link(entry->netdev);
+	rxe_core_receive(entry->rxe->core, batch, skb->truesize,
+			 rdma_vlan_dev_vlan_id(entry->netdev));
+}
+
 /* Like IP, this takes a packet for an address on any interface of the namespace. */
-static const struct rxe_gid_entry *rxe_gid_for_host(struct rxe_net *rxe_net,
-						    const struct sk_buff *skb,
-						    const struct in6_addr *address,
-						    const struct rxe_batch *batch)
+static bool rxe_gid_unicast(struct rxe_net *rxe_net, struct sk_buff *skb,
+			    const struct in6_addr *address, struct rxe_batch *batch)
 {
 	const struct rxe_gid_entry *entry, *chosen = NULL;
 
@@ -151,45 +158,38 @@ static const struct rxe_gid_entry *rxe_gid_for_host(struct rxe_net *rxe_net,
 		if (!chosen || rxe_gid_merit(entry, skb, batch) > rxe_gid_merit(chosen, skb, batch))
 			chosen = entry;
 	}
+	if (chosen)
+		rxe_gid_receive(chosen, skb, batch);
 	return chosen;
 }
 
-/*
- * The interface's own device, if it has one. The device beneath a macvlan gets
- * a copy of its own, by its own interface.
- */
-static const struct rxe_gid_entry *rxe_gid_for_group(struct rxe_net *rxe_net,
-						     const struct sk_buff *skb)
+/* Once to each device with a GID on the interface. A macvlan's is a copy of its parent's. */
+static bool rxe_gid_multicast(struct rxe_net *rxe_net, struct sk_buff *skb, struct rxe_batch *batch)
 {
-	const struct rxe_gid_entry *entry, *oldest = NULL;
+	const struct rxe_host_device *last = NULL;
+	const struct rxe_gid_entry *entry;
 
 	list_for_each_entry_rcu(entry, &rxe_net->gids, in_net) {
-		if (entry->netdev != skb->dev)
+		if (entry->netdev != skb->dev || entry->rxe == last)
 			continue;
-		if (entry->rxe->netdev == skb->dev)
-			return entry;
-		oldest = oldest ?: entry;
+		last = entry->rxe;
+		if (!netif_is_macvlan(skb->dev) || macvlan_dev_real_dev(skb->dev) != last->netdev)
+			rxe_gid_receive(entry, skb, batch);
 	}
-	return oldest;
+	return last;
 }
 
 void rxe_gid_deliver(struct sk_buff *skb, struct in6_addr *destination, struct rxe_batch *batch)
 {
 	struct rxe_net *rxe_net = net_generic(dev_net(skb->dev), rxe_net_id);
-	const struct rxe_gid_entry *entry;
+	bool found;
 
 	if (rdma_is_multicast_addr(destination))
-		entry = rxe_gid_for_group(rxe_net, skb);
+		found = rxe_gid_multicast(rxe_net, skb, batch);
 	else
-		entry = rxe_gid_for_host(rxe_net, skb, destination, batch);
-	if (!entry) {
+		found = rxe_gid_unicast(rxe_net, skb, destination, batch);
+	if (!found)
 		dev_core_stats_rx_dropped_inc(skb->dev);
-		return;
-	}
-
-	batch->link = rxe_link(entry->netdev);
-	rxe_core_receive(entry->rxe->core, batch, skb->truesize,
-			 rdma_vlan_dev_vlan_id(entry->netdev));
 }
 
 static int __net_init rxe_net_init(struct net *net)

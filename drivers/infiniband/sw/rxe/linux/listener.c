@@ -48,20 +48,26 @@ done:
 
 /*
  * UDP splits a batch before it gives it to a tunnel socket, unless the batch is
- * marked as a tunnel's. This hook, after the firewall's, adds the mark and
- * nothing else. Were UDP to stop heeding it, packets would come one by one.
+ * marked as a tunnel's. This hook, after the firewall's, adds the mark.
+ * Were UDP to stop heeding it, packets would come one by one.
  */
 static unsigned int rxe_keep_batch_whole(void *priv, struct sk_buff *skb,
 					 const struct nf_hook_state *state)
 {
 	const struct udphdr *udp;
+	bool was_cloned = skb_cloned(skb);
 	struct udphdr copy;
 
 	if (!rxe_is_batch(skb))
 		return NF_ACCEPT;
 	udp = skb_header_pointer(skb, skb_transport_offset(skb), sizeof(copy), &copy);
-	if (udp && udp->dest == htons(ROCE_V2_UDP_DPORT) && !skb_unclone(skb, GFP_ATOMIC))
-		skb_shinfo(skb)->gso_type |= SKB_GSO_UDP_TUNNEL;
+	if (!udp || udp->dest != htons(ROCE_V2_UDP_DPORT) || skb_unclone(skb, GFP_ATOMIC))
+		return NF_ACCEPT;
+
+	skb_shinfo(skb)->gso_type |= SKB_GSO_UDP_TUNNEL;
+	/* The other clone still has the pages. */
+	if (was_cloned)
+		skb_shinfo(skb)->flags |= SKBFL_SHARED_FRAG;
 	return NF_ACCEPT;
 }
 

@@ -11,7 +11,6 @@ constexpr Share kInterruptShare{.in = 16 << 10, .out = 16 << 10};
 constexpr Share kCrowdedInterruptShare{.in = 128 << 10, .out = 16 << 10};
 constexpr Share kDoorbellShare{.in = 128 << 10, .out = 128 << 10};
 constexpr Share kWorkerShare{.in = 256 << 10, .out = 256 << 10};
-constexpr u32 kCrowd = 2; // QPs that wait for each worker
 
 // A section in which a QP may run, if there can be one here.
 class RunSection : kxx::Pinned {
@@ -239,7 +238,7 @@ void QueuePair::on_packets(const Origin &origin, const PacketRun &run, bool resp
 void QueuePair::on_batch_end()
 {
     if (!bypass.load())
-        kick(rxe_host_waiting_per_worker() < kCrowd ? kInterruptShare : kCrowdedInterruptShare);
+        kick(workers_are_crowded() ? kCrowdedInterruptShare : kInterruptShare);
 }
 
 // Any number of timers can fall due at once, so their work is left to the scheduler.

@@ -3,7 +3,7 @@
 //
 // A doorbell or a batch of packets marks the QP as having work. Whoever then finds it idle
 // runs it, there and then, up to a budget; anyone else leaves the work to that runner and returns,
-// but for a process with a short message, which waits.
+// but for a process whose last message was one packet, which waits.
 // What exceeds the budget, comes from a timer, or turns up where a QP may not run, goes to the
 // host's workqueue. So a small message costs no context switch, and bulk work neither holds a
 // softirq nor starves others.

@@ -49,6 +49,12 @@ struct Share {
     u32 out;
 };
 
+// Whether work that is left to a worker would first wait behind several other QPs.
+inline bool workers_are_crowded()
+{
+    return rxe_host_waiting_per_worker() >= 2;
+}
+
 // A turn reads the time once, and only if it has a use for it.
 class Clock {
 public:
