@@ -4,7 +4,7 @@
 
 #include "core.h"
 
-#include <kxx/endian.hpp>
+#include <ipoib/rules.hpp>
 
 inline bool operator==(const eipoib_mac &a, const eipoib_mac &b)
 {
@@ -22,6 +22,8 @@ inline bool operator==(const eipoib_station &a, const eipoib_station &b)
 }
 
 namespace eipoib {
+
+using namespace ipoib_rules;
 
 using Address = eipoib_address;
 using Gid = eipoib_gid;
@@ -55,21 +57,9 @@ constexpr bool is_multicast(const Ipv6 &address)
     return address.raw[0] == 0xff;
 }
 
-// QP0 and QP1 belong to management, and the last number to multicast.
-constexpr bool is_unicast_qpn(u32 qpn)
-{
-    return qpn > 1 && qpn < 0xffffff;
-}
-
-inline u32 qpn_of(const Address &address)
-{
-    return kxx::load<kxx::Be24>(address.qpn).get();
-}
-
 inline bool is_interface(const Address &address)
 {
-    const u8 *gid = address.gid.raw;
-    return is_unicast_qpn(qpn_of(address)) && gid[0] == 0xfe && (gid[1] & 0xc0) == 0x80;
+    return is_unicast_qpn(qpn_of(address)) && is_link_local(address.gid);
 }
 
 constexpr Station listener_of(u16 vlan)

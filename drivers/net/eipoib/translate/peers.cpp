@@ -6,15 +6,10 @@ namespace eipoib {
 namespace {
 
 constexpr u8 local_unicast = 0x02; // a MAC's first byte
-// Assumed until a port's address is seen. If it is wrong, IPoIB falls back to datagrams.
-constexpr u8 accepts_connections = 0x80;
 
 u16 hash_of(const Gid &gid)
 {
-    u32 hash = 0;
-    for (size_t at = 0; at < sizeof(gid); at += sizeof(u32))
-        hash = (hash ^ (hash >> 15) ^ kxx::load<u32>(&gid.raw[at])) * 0x9e3779b1;
-    return static_cast<u16>(hash >> 16);
+    return static_cast<u16>(hash(gid) >> 16);
 }
 
 } // namespace
@@ -49,6 +44,7 @@ Peers::Port *Peers::Table::enter(const Gid &gid, u32 now)
 
     while (find(slid))
         slid += buckets; // the next of the same bucket
+    // Its flags are a guess until its address is seen. If that is wrong, IPoIB sends datagrams.
     *spare = {gid, now, slid, accepts_connections, true};
     return spare;
 }

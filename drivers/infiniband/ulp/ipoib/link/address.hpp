@@ -4,7 +4,7 @@
 
 #include "core.h"
 
-#include <kxx/endian.hpp>
+#include <ipoib/rules.hpp>
 
 inline bool operator==(const ipoib_gid &a, const ipoib_gid &b)
 {
@@ -13,32 +13,16 @@ inline bool operator==(const ipoib_gid &a, const ipoib_gid &b)
 
 namespace ipoib {
 
+using namespace ipoib_rules;
+
 using Gid = ipoib_gid;
 using Address = ipoib_address;
 
 constexpr u32 header_size = 4;
-constexpr u32 multicast_qpn = 0xffffff;
-constexpr u8 accepts_connections = 0x80; // in an address's flags
 
 constexpr bool is_multicast(const Gid &gid)
 {
     return gid.raw[0] == 0xff;
-}
-
-constexpr bool is_link_local(const Gid &gid)
-{
-    return gid.raw[0] == 0xfe && (gid.raw[1] & 0xc0) == 0x80;
-}
-
-// QP0 and QP1 belong to management.
-constexpr bool is_unicast_qpn(u32 qpn)
-{
-    return qpn > 1 && qpn < multicast_qpn;
-}
-
-inline u32 qpn_of(const Address &address)
-{
-    return kxx::load<kxx::Be24>(address.qpn).get();
 }
 
 Address make_address(u8 flags, u32 qpn, const Gid &gid);

@@ -11,7 +11,7 @@
 
 #include "host.h"
 
-#include <kxx/endian.hpp>
+#include <ipoib/rules.hpp>
 #include <kxx/list.hpp>
 #include <kxx/lock.hpp>
 
@@ -137,12 +137,7 @@ private:
     // The pointer that leads to the key's entry, or the null that ends its chain.
     Entry **link_to(Shared &shared, const Key &key) const
     {
-        const auto *bytes = reinterpret_cast<const u8 *>(&key);
-        u32 hash = seed_;
-        for (size_t at = 0; at < sizeof(Key); at += sizeof(u32))
-            hash = (hash ^ (hash >> 15) ^ kxx::load<u32>(bytes + at)) * 0x9e3779b1;
-
-        Entry **link = &shared.buckets[hash >> (32 - bucket_bits)];
+        Entry **link = &shared.buckets[ipoib_rules::hash(key, seed_) >> (32 - bucket_bits)];
         while (*link && (*link)->key != key)
             link = &(*link)->chain_;
         return link;

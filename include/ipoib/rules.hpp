@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// What the cores of ib_ipoib and eth_ipoib both know of an IPoIB address (RFC 4391, RFC 4755).
+#pragma once
+
+#include <kxx/endian.hpp>
+
+namespace ipoib_rules {
+
+constexpr u32 multicast_qpn = 0xffffff;
+constexpr u8 accepts_connections = 0x80; // in an address's flags
+
+// QP0 and QP1 belong to management.
+constexpr bool is_unicast_qpn(u32 qpn)
+{
+    return qpn > 1 && qpn < multicast_qpn;
+}
+
+template <typename Address>
+u32 qpn_of(const Address &address)
+{
+    return kxx::load<kxx::Be24>(address.qpn).get();
+}
+
+template <typename Gid>
+constexpr bool is_link_local(const Gid &gid)
+{
+    return gid.raw[0] == 0xfe && (gid.raw[1] & 0xc0) == 0x80;
+}
+
+// Of a GID, or of a key made from one. The high bits are the good ones.
+template <typename Key>
+u32 hash(const Key &key, u32 seed = 0)
+{
+    static_assert(sizeof(Key) % sizeof(u32) == 0);
+    const auto *bytes = reinterpret_cast<const u8 *>(&key);
+    for (size_t at = 0; at < sizeof(Key); at += sizeof(u32))
+        seed = (seed ^ (seed >> 15) ^ kxx::load<u32>(bytes + at)) * 0x9e3779b1;
+    return seed;
+}
+
+} // namespace ipoib_rules
