@@ -88,9 +88,8 @@ def test_long_arguments_a_closed_pipe_and_a_leftover_keep_the_status(kernel, own
 @pytest.mark.full
 @pytest.mark.kernels("6.12")
 def test_hung_guest_is_reported(kernel, own_boot):
-    ran = lab("run", *QUICKLY, "--timeout=5", "--cpus=1", "--", "sh", "-c", """
-        echo -1 >/proc/sys/kernel/sched_rt_runtime_us
-        exec chrt --fifo 99 sh -c 'while :; do :; done'""")
+    ran = lab("run", *QUICKLY, "--timeout=5", "--", "sh", "-c", """
+        cd /sys/fs/cgroup; mkdir ice; echo 1 >ice/cgroup.procs; echo 1 >ice/cgroup.freeze""")
     assert ran.returncode == 125 and "node1: the guest hung" in ran.stderr
 
 
