@@ -57,27 +57,33 @@ def test_ipoib_refuses_a_host_with_infiniband(guest, packages):
     guest.run("! ls /usr/src/rxepp-ipoib-*")
 
 
+def ours(guest, target, module):
+    return "/updates/dkms/" in guest.run(f"modinfo -k {target.release} -n {module}").stdout
+
+
+def use_and_remove(guest, targets):
+    assert all(ours(guest, target, module) for target in targets for module in MODULES)
+    for module in MODULES:
+        assert "O" in guest.run(f"modprobe {module}; cat /sys/module/{module}/taint").stdout
+    guest.run("modprobe rdma_ucm; rdma link add rxe0 type rxe netdev eth0")
+    add_ib0(guest)
+    rping(*one_device(guest))
+
+    guest.unload()
+    guest.run("dpkg --remove rxepp-rxe-dkms rxepp-ipoib-dkms", timeout=900)
+    assert not any(ours(guest, target, module) for target in targets
+                   for module in ("rdma_rxe", "ib_ipoib"))
+    guest.add_rxe()  # which insists on the stock driver
+
+
 @pytest.mark.kernels("6.12")
 def test_dkms_puts_ours_ahead_until_it_is_removed(kernel, own_boot, packages):
+    """Emulated, each kernel's builds take about twenty minutes."""
     targets = [*map(kernels.find, STOCK_KERNELS)]
-
-    def ours(target, module):
-        return "/updates/dkms/" in guest.run(f"modinfo -k {target.release} -n {module}").stdout
-
     with boot(kernel, ["stock"], memory=4096) as [guest]:
         guest.run("\n".join([f"rm {MODPROBE_RULES}", *map(spare_depmod, targets)]))
-        guest.run(f"dpkg --install {packages}/*-dkms_*.deb", timeout=1800)
+        log = guest.run(f"dpkg --install {packages}/*-dkms_*.deb", timeout=3600).output
+        assert ours(guest, targets[0], "rdma_rxe"), log
         for target in targets:
-            guest.run(f"dkms autoinstall -k {target.release}", timeout=1800)
-            assert all(ours(target, module) for module in MODULES)
-        for module in MODULES:
-            assert "O" in guest.run(f"modprobe {module}; cat /sys/module/{module}/taint").stdout
-        guest.run("modprobe rdma_ucm; rdma link add rxe0 type rxe netdev eth0")
-        add_ib0(guest)
-        rping(*one_device(guest))
-
-        guest.unload()
-        guest.run("dpkg --remove rxepp-rxe-dkms rxepp-ipoib-dkms", timeout=900)
-        assert not any(ours(target, module) for target in targets
-                       for module in ("rdma_rxe", "ib_ipoib"))
-        guest.add_rxe()  # which insists on the stock driver
+            guest.run(f"dkms autoinstall -k {target.release}", timeout=3600)
+        use_and_remove(guest, targets)
