@@ -52,8 +52,8 @@ def stock(kernel: Kernel) -> list[Path]:
 def spare_depmod(kernel: Kernel) -> str:
     """A guest's script that hides the thousands of modules that have no bearing on ours."""
     return f"""
-        for folder in {kernel.modules}/kernel/{{fs,sound,drivers/*}}; do
-            [ ${{folder##*/}} = infiniband ] || mount -t tmpfs tmpfs $folder
+        for folder in {kernel.modules}/kernel/{{sound,fs/*,drivers/*}}/; do
+            [[ $folder =~ /(infiniband|configfs)/$ ]] || mount -t tmpfs tmpfs $folder
         done"""
 
 
