@@ -55,8 +55,7 @@ lint: ## the linters alone
 
 bench: ## compare with the stock driver; BENCH passes options, such as --help
 	@scripts/setup bench
-	@qemu-test/bench $(BENCH)
-	@$(if $(BENCH),,qemu-test/bench-ipoib)
+	@qemu-test/bench $(BENCH); missed=$$?; $(if $(BENCH),,qemu-test/bench-ipoib &&) exit $$missed
 
 deb: ## build the Debian packages, in build/deb
 	@scripts/setup deb
