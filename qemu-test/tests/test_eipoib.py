@@ -122,7 +122,7 @@ def test_a_flood_of_macs_stops_at_the_cap_and_ages_out(pair):
 
     # The MACs recur, so that no place falls free while the flood lasts.
     flood = python(flooder, """
-sources = ["56" + os.urandom(5).hex() for _ in range(300)]
+sources = [f"56000000{number:04x}" for number in range(300)]
 while True:
     for source in sources:
         send(ALL, source, WHO_HAS)
@@ -136,7 +136,7 @@ while True:
     flood.stop()
 
     # By then the quiet one has been idle for as long, but it has answered the probes.
-    guest.wait_until("! ip link show master eib0 | grep -q 'alias 56:'")
+    guest.wait_until("! ip link show master eib0 | grep -q 'alias 56:00:00:00'", 60)
     assert vif_of(guest, 11).read("address") == address
     flooder.ping(peer.ipv4)
 

@@ -61,6 +61,8 @@ def tcp_datagrams(pcap, port):
         if (frame[12:14] != b"\x86\xdd" or packet[42:44] != (4791).to_bytes(2, "big")
                 or packet[68:70] != b"\x08\x00" or inner[22:24] != port.to_bytes(2, "big")):
             continue
+        if inner[33] & 0x04:  # a reset has no socket, so the stack hashes it anew
+            continue
         found = Datagram(int.from_bytes(packet[40:42], "big"), packet[48], packet[64],
                          int.from_bytes(inner[20:22], "big"))
         packet[0] |= 0x0f
