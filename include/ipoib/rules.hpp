@@ -8,6 +8,7 @@ namespace ipoib_rules {
 
 constexpr u32 multicast_qpn = 0xffffff;
 constexpr u8 accepts_connections = 0x80; // in an address's flags
+constexpr u16 full_member = 0x8000;      // in a P_Key
 
 // QP0 and QP1 belong to management.
 constexpr bool is_unicast_qpn(u32 qpn)
@@ -25,6 +26,20 @@ template <typename Gid>
 constexpr bool is_link_local(const Gid &gid)
 {
     return gid.raw[0] == 0xfe && (gid.raw[1] & 0xc0) == 0x80;
+}
+
+// MGIDs: RFC 4391, section 4.
+enum class Signature : u16 { Ipv4 = 0x401b, Ipv6 = 0x601b };
+constexpr u32 broadcast_group = 0xffffffff;
+
+template <typename Gid>
+Gid make_mgid(Signature signature, u16 pkey, u32 group)
+{
+    Gid mgid{{0xff, 0x12}};
+    kxx::store(&mgid.raw[2], kxx::Be16(u16(signature)));
+    kxx::store(&mgid.raw[4], kxx::Be16(pkey));
+    kxx::store(&mgid.raw[12], kxx::Be32(group));
+    return mgid;
 }
 
 // Of a GID, or of a key made from one. The high bits are the good ones.

@@ -124,15 +124,17 @@ bool ipoib_host_join(ipoib_priv *, const ipoib_gid *, bool)
     return !input->rarely();
 }
 
-ipoib_query *ipoib_host_query(ipoib_priv *, const ipoib_gid *gid)
+ipoib_query *ipoib_host_query(ipoib_priv *, const ipoib_gid *gid, u32)
 {
     insist(gid->raw[0] == 0xff || is_link_local(*gid), "a path is sought beyond the link");
     return input->rarely() ? nullptr : new ipoib_query;
 }
 
-bool ipoib_host_query_ended(ipoib_query *)
+ipoib_query_state ipoib_host_query_state(ipoib_query *)
 {
-    return !input->rarely();
+    if (!input->rarely())
+        return IPOIB_QUERY_ENDED;
+    return input->rarely() ? IPOIB_QUERY_TIMED_OUT : IPOIB_QUERY_PENDING;
 }
 
 ipoib_ah *ipoib_host_create_ah(ipoib_query *)

@@ -9,6 +9,8 @@ using sim::Node;
 
 namespace {
 
+constexpr u32 search_ms = 10 + 40 + 160 + 640 + 2560;
+
 Address nobody(u32 number)
 {
     Gid gid{{0xfe, 0x80}};
@@ -45,17 +47,28 @@ TEST_F(PathsTest, FirstPacketsWaitInOrderUpToABound)
 TEST_F(PathsTest, AnAbsentPeerCostsOneQueryAtATime)
 {
     peer.silent = true;
-    for (u32 ms = 0; ms < Network::query_timeout_ms + Paths::failure_ms / 2; ms += 10) {
+    for (u32 ms = 0; ms < search_ms + Paths::failure_ms / 2; ms += 10) {
         node.send(peer.address(), 100);
         network.run(10);
+        ASSERT_LE(node.live_queries, 1U);
     }
-    EXPECT_EQ(node.queries, 1U);
+    EXPECT_EQ(node.queries, 5U);
     EXPECT_EQ(node.held_packets, 0U);
 
     peer.silent = false;
     network.run(Paths::failure_ms + Link::tick_ms);
     node.send(peer.address(), 100);
     network.run(10);
+    EXPECT_EQ(peer.received.size(), 1U);
+}
+
+TEST_F(PathsTest, APacketOutlastsQueriesThatGoUnanswered)
+{
+    peer.silent = true;
+    node.send(peer.address(), 100);
+    network.run(100);
+    peer.silent = false;
+    network.run(200);
     EXPECT_EQ(peer.received.size(), 1U);
 }
 
@@ -81,7 +94,7 @@ TEST_F(PathsTest, AFloodOfDestinationsIsBoundedAndDisplacesNobody)
     for (u32 i = 0; i < 3 * Paths::capacity; i++)
         node.send(nobody(i), 100);
     network.run(10);
-    EXPECT_EQ(node.queries, Paths::capacity);
+    EXPECT_EQ(node.live_queries, Paths::capacity - 1);
     EXPECT_EQ(node.held_packets, max_waiting_per_table);
 
     node.send(peer.address(), 100);
@@ -114,7 +127,7 @@ TEST_F(PathsTest, GoingDownDropsWhatWaits)
     node.up = false;
     node.update();
     EXPECT_EQ(node.drops[IPOIB_DROP_UNREACHABLE], 2U);
-    network.run(Network::query_timeout_ms);
+    network.run(search_ms);
 }
 
 } // namespace

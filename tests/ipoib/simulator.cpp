@@ -261,7 +261,7 @@ void ipoib_host_leave(Node *node, const Gid *mgid)
     EXPECT_EQ(std::erase(node->joined, *mgid), 1U);
 }
 
-ipoib_query *ipoib_host_query(Node *node, const Gid *gid)
+ipoib_query *ipoib_host_query(Node *node, const Gid *gid, u32 wait_ms)
 {
     EXPECT_TRUE(node->source);
     if (fails(*node))
@@ -277,7 +277,7 @@ ipoib_query *ipoib_host_query(Node *node, const Gid *gid)
 
     Node *owner = owner_of(node->network, *gid);
     const bool found = owner && crosses(*node, *owner);
-    node->network.after(found ? 1 : Network::query_timeout_ms, [node, found, state = query->state] {
+    node->network.after(found ? 1 : wait_ms, [node, found, state = query->state] {
         if (state->freed)
             return;
         *state = {true, found, false};
@@ -286,9 +286,11 @@ ipoib_query *ipoib_host_query(Node *node, const Gid *gid)
     return query;
 }
 
-bool ipoib_host_query_ended(ipoib_query *query)
+ipoib_query_state ipoib_host_query_state(ipoib_query *query)
 {
-    return query->state->ended;
+    if (!query->state->ended)
+        return IPOIB_QUERY_PENDING;
+    return query->state->found ? IPOIB_QUERY_ENDED : IPOIB_QUERY_TIMED_OUT;
 }
 
 ipoib_ah *ipoib_host_create_ah(ipoib_query *query)

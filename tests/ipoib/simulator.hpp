@@ -95,7 +95,6 @@ using Node = ipoib_priv;
 
 class Network {
 public:
-    static constexpr u32 query_timeout_ms = 3000;
     static constexpr u32 retry_ms = 300;
     static constexpr u32 tries = 8;
     static constexpr u32 congested_packets = 96;

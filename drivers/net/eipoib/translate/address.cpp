@@ -5,22 +5,9 @@ namespace eipoib {
 
 namespace {
 
-constexpr u16 ipv4_signature = 0x401b;
-constexpr u16 ipv6_signature = 0x601b;
-
-Address first_group(u16 signature, u16 pkey)
+Address address_of_group(Signature signature, u16 pkey, u32 group)
 {
-    Address address{0, {0xff, 0xff, 0xff}, {{0xff, 0x12}}};
-    kxx::store(&address.gid.raw[2], kxx::Be16(signature));
-    kxx::store(&address.gid.raw[4], kxx::Be16(pkey));
-    return address;
-}
-
-Address ipv4_group(u32 bits, u16 pkey)
-{
-    Address address = first_group(ipv4_signature, pkey);
-    kxx::store(&address.gid.raw[12], kxx::Be32(bits));
-    return address;
+    return {0, {0xff, 0xff, 0xff}, make_mgid<decltype(Address::gid)>(signature, pkey, group)};
 }
 
 } // namespace
@@ -39,17 +26,17 @@ Mac group_mac(const Ipv6 &group)
 
 Address broadcast_address(u16 pkey)
 {
-    return ipv4_group(0xffffffff, pkey);
+    return address_of_group(Signature::Ipv4, pkey, broadcast_group);
 }
 
 Address group_address(Ipv4 group, u16 pkey)
 {
-    return ipv4_group(group.get() & 0x0fffffff, pkey);
+    return address_of_group(Signature::Ipv4, pkey, group.get() & 0x0fffffff);
 }
 
 Address group_address(const Ipv6 &group, u16 pkey)
 {
-    Address address = first_group(ipv6_signature, pkey);
+    Address address = address_of_group(Signature::Ipv6, pkey, 0);
     __builtin_memcpy(&address.gid.raw[6], &group.raw[6], 10);
     return address;
 }

@@ -74,7 +74,7 @@ inline bool is_listener(const Station &station)
 
 constexpr u16 pkey_of(u16 vlan, u16 untagged_pkey)
 {
-    return vlan ? 0x8000 | vlan : untagged_pkey;
+    return vlan ? full_member | vlan : untagged_pkey;
 }
 
 // RFC 1112 and RFC 2464.

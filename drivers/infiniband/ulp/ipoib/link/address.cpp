@@ -19,8 +19,7 @@ Gid link_local_gid(const u8 (&mac)[6])
 
 Gid broadcast_gid(u16 pkey)
 {
-    return in_partition({{0xff, 0x12, 0x40, 0x1b, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff}},
-                        pkey);
+    return make_mgid<Gid>(Signature::Ipv4, pkey, broadcast_group);
 }
 
 Gid in_partition(Gid mgid, u16 pkey)
@@ -59,7 +58,7 @@ ipoib_hello Hello::serialize() const
 
 u16 ipoib_full_pkey(s64 value)
 {
-    constexpr u16 full_member = 0x8000;
+    using ipoib::full_member;
     if (value <= 0 || value > 0xffff || value == full_member)
         return 0;
     return static_cast<u16>(value | full_member);
@@ -74,6 +73,11 @@ bool ipoib_address_may_become(const ipoib_address *from, const ipoib_address *to
 {
     constexpr size_t fixed = sizeof(*from) - sizeof(u64);
     return __builtin_memcmp(from, to, fixed) == 0 && kxx::load<u64>(&to->gid.raw[8]) != 0;
+}
+
+u32 ipoib_hello_qpn(const ipoib_hello *hello)
+{
+    return ipoib::Hello::parse(*hello).qpn;
 }
 
 ipoib_arrival ipoib_classify(const ipoib_address *self, u16 protocol, const ipoib_gid *sgid,

@@ -59,6 +59,8 @@ void ipoib_broadcast_address(u16 pkey, struct ipoib_address *address);
 /* Whether a user may ask for this change: only the GID's second half is free. */
 bool ipoib_address_may_become(const struct ipoib_address *from,
 			      const struct ipoib_address *to);
+/* The number of the sender's UD QP. */
+u32 ipoib_hello_qpn(const struct ipoib_hello *hello);
 
 enum ipoib_arrival {
 	IPOIB_FOR_HOST,

@@ -57,11 +57,17 @@ bool ipoib_host_join(struct ipoib_priv *priv, const struct ipoib_gid *mgid,
 		     bool broadcast);
 void ipoib_host_leave(struct ipoib_priv *priv, const struct ipoib_gid *mgid);
 
-/* Finding the way to a GID. A query ends by itself, in success or failure. */
+enum ipoib_query_state {
+	IPOIB_QUERY_PENDING,
+	IPOIB_QUERY_TIMED_OUT,
+	IPOIB_QUERY_ENDED,	/* in success or in any other failure */
+};
+
+/* Finding the way to a GID. A query is pending for at most @wait_ms. */
 struct ipoib_query *ipoib_host_query(struct ipoib_priv *priv,
-				     const struct ipoib_gid *gid);
-bool ipoib_host_query_ended(struct ipoib_query *query);
-/* NULL if the query failed. */
+				     const struct ipoib_gid *gid, u32 wait_ms);
+enum ipoib_query_state ipoib_host_query_state(struct ipoib_query *query);
+/* NULL if the query did not succeed. */
 struct ipoib_ah *ipoib_host_create_ah(struct ipoib_query *query);
 void ipoib_host_free_query(struct ipoib_query *query);
 /* A transmit call that has begun may go on using @ah. */

@@ -57,14 +57,25 @@ bool Paths::step(Path &path, u64 now)
             return true;
         if (state.failed || !table_for(path.key).take_used(path))
             return false;
-        state.query.reset(ipoib_host_query(priv_, &path.key));
+        ask(path, first_wait_ms);
     }
 
-    if (!state.query)
-        settle(path, Ah(), now);
-    else if (ipoib_host_query_ended(state.query.get()))
-        settle(path, Ah(ipoib_host_create_ah(state.query.get())), now);
+    while (state.query) {
+        const ipoib_query_state progress = ipoib_host_query_state(state.query.get());
+        if (progress == IPOIB_QUERY_PENDING)
+            return true;
+        if (progress == IPOIB_QUERY_ENDED || state.wait_ms == last_wait_ms)
+            break;
+        ask(path, 4 * state.wait_ms);
+    }
+    settle(path, Ah(state.query ? ipoib_host_create_ah(state.query.get()) : nullptr), now);
     return true;
+}
+
+void Paths::ask(Path &path, u32 wait_ms)
+{
+    path.state.wait_ms = wait_ms;
+    path.state.query.reset(ipoib_host_query(priv_, &path.key, wait_ms));
 }
 
 void Paths::settle(Path &path, Ah ah, u64 now)

@@ -5,6 +5,9 @@
 // now and then, in case the peer's MAC has changed, and serves meanwhile; an idle one is
 // forgotten. A failure is remembered briefly, so that an absent peer costs one query at a time.
 //
+// Linux misses an answer that comes before it begins to wait, as one over veth does, and finds it
+// only at the timeout. So the first query is short, and each next one waits four times as long.
+//
 // Any process can send to any number of groups, so groups have a table of their own, and
 // broadcast has another. A group's path is quickly made: beyond `groups_kept` it is forgotten
 // as soon as its packets have left, which leaves room for neighbour discovery.
@@ -20,6 +23,8 @@ class Paths {
 public:
     static constexpr u32 capacity = 1024; // for ports, and again for groups
     static constexpr u32 groups_kept = capacity / 2;
+    static constexpr u32 first_wait_ms = 10;
+    static constexpr u32 last_wait_ms = 2560; // 3.4 s in all
     static constexpr u32 refresh_ms = 30'000;
     static constexpr u32 failure_ms = 1000;
 
@@ -45,6 +50,7 @@ private:
         Query query;
         Ah ah;
         u64 due;
+        u32 wait_ms;
         bool failed;
     };
 
@@ -53,6 +59,7 @@ private:
 
     PathTable &table_for(const Gid &gid);
     bool step(Path &path, u64 now);
+    void ask(Path &path, u32 wait_ms);
     void settle(Path &path, Ah ah, u64 now);
 
     ipoib_priv *const priv_;

@@ -279,7 +279,6 @@ static int ipoib_cm_request(struct ib_cm_id *id, const struct ib_cm_event *event
 	struct ipoib_priv *priv = id->context;
 	struct ipoib_request request;
 	struct ipoib_conn *conn;
-	__be32 qpn;
 
 	if (event->event != IB_CM_REQ_RECEIVED)
 		return -EINVAL;
@@ -295,8 +294,7 @@ static int ipoib_cm_request(struct ib_cm_id *id, const struct ib_cm_event *event
 	if (!conn)
 		return -ENOMEM;
 
-	memcpy(&qpn, request.hello.qpn, sizeof(qpn));
-	conn->peer.sqpn = be32_to_cpu(qpn) & IB_QPN_MASK;
+	conn->peer.sqpn = ipoib_hello_qpn(&request.hello);
 	conn->peer.dgid = req->ppath_sgid_attr->gid;
 	conn->id = id;
 	id->context = conn;

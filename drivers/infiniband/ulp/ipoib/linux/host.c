@@ -6,19 +6,10 @@
 
 #include "ipoib.h"
 
-/*
- * rdma_resolve_ip() misses an answer that comes before it begins to wait, as one
- * over veth does, and finds it only at its timeout. So a query is several waits,
- * each four times the last: 3.4 s in all.
- */
-#define IPOIB_FIRST_WAIT_MS	10
-#define IPOIB_LAST_WAIT_MS	2560
-
 struct ipoib_query {
 	struct ipoib_priv *priv;
 	union ib_gid dgid;
 	struct rdma_dev_addr addr;
-	unsigned int wait_ms;
 	int status;		/* -EINPROGRESS until addr is final */
 };
 
@@ -129,13 +120,13 @@ static void ipoib_query_done(int status, struct sockaddr *source, struct rdma_de
 {
 	struct ipoib_query *query = context;
 
-	/* Pairs with ipoib_host_query_ended(). */
+	/* Pairs with ipoib_host_query_state(). */
 	smp_store_release(&query->status, status);
 	ipoib_host_wake(query->priv);
 }
 
 /* Returns 0 if the MAC is known at once, else -EINPROGRESS or an error. */
-static int ipoib_resolve(struct ipoib_query *query)
+static int ipoib_resolve(struct ipoib_query *query, u32 wait_ms)
 {
 	struct ipoib_rdma_netdev *rn = query->priv->rn;
 	struct sockaddr_in6 from = { .sin6_family = AF_INET6 }, to = from;
@@ -152,24 +143,14 @@ static int ipoib_resolve(struct ipoib_query *query)
 	query->addr.net = &init_net;
 	query->addr.sgid_attr = rn->sgid_attr;
 	return rdma_resolve_ip((struct sockaddr *)&from, (struct sockaddr *)&to, &query->addr,
-			       query->wait_ms, ipoib_query_done, true, query) ?:
-	       -EINPROGRESS;
+			       wait_ms, ipoib_query_done, true, query) ?: -EINPROGRESS;
 }
 
-static void ipoib_query_start(struct ipoib_query *query, unsigned int wait_ms)
-{
-	int status;
-
-	query->wait_ms = wait_ms;
-	query->status = -EINPROGRESS;
-	status = ipoib_resolve(query);
-	if (status != -EINPROGRESS)
-		query->status = status;
-}
-
-struct ipoib_query *ipoib_host_query(struct ipoib_priv *priv, const struct ipoib_gid *gid)
+struct ipoib_query *ipoib_host_query(struct ipoib_priv *priv, const struct ipoib_gid *gid,
+				     u32 wait_ms)
 {
 	struct ipoib_query *query;
+	int status;
 
 	query = kzalloc(sizeof(*query), GFP_KERNEL);
 	if (!query)
@@ -177,23 +158,24 @@ struct ipoib_query *ipoib_host_query(struct ipoib_priv *priv, const struct ipoib
 
 	query->priv = priv;
 	memcpy(&query->dgid, gid, sizeof(query->dgid));
-	ipoib_query_start(query, IPOIB_FIRST_WAIT_MS);
+	query->status = -EINPROGRESS;
+	status = ipoib_resolve(query, wait_ms);
+	if (status != -EINPROGRESS)
+		query->status = status;
 	return query;
 }
 
-bool ipoib_host_query_ended(struct ipoib_query *query)
+enum ipoib_query_state ipoib_host_query_state(struct ipoib_query *query)
 {
 	/* Pairs with ipoib_query_done(). */
-	int status = smp_load_acquire(&query->status);
-
-	if (status != -ETIMEDOUT || query->wait_ms == IPOIB_LAST_WAIT_MS)
-		return status != -EINPROGRESS;
-
-	rdma_addr_cancel(&query->addr);
-	ipoib_query_start(query, 4 * query->wait_ms);
-	/* Its end, even if that has come already, is for the next service. */
-	ipoib_host_wake(query->priv);
-	return false;
+	switch (smp_load_acquire(&query->status)) {
+	case -EINPROGRESS:
+		return IPOIB_QUERY_PENDING;
+	case -ETIMEDOUT:
+		return IPOIB_QUERY_TIMED_OUT;
+	default:
+		return IPOIB_QUERY_ENDED;
+	}
 }
 
 void ipoib_host_free_query(struct ipoib_query *query)
