@@ -193,3 +193,22 @@ def test_a_macvlan_with_a_device_does_not_double_the_multicast_beneath(pair):
         assert guest.counters("rxe0")["rcvd_pkts"] == 20
     finally:
         guest.run(f"ip address del {group}/32 dev eth0")
+
+
+def test_multicast_on_a_vlan_reaches_the_devices_on_it_and_beneath_it(pair):
+    guest, peer = pair
+    group = "239.1.2.9"
+    for each in pair:
+        each.run(f"""ip -batch - <<<'
+            link add upper up link eth0 type vlan id 7
+            address add 10.7.0.{each.node}/24 dev upper'""")
+    guest.run(f"ip address add {group}/32 dev upper autojoin")
+    try:
+        guest.add_rxe("rxe1", "upper")
+        for device in "rxe0", "rxe1":
+            guest.gid_index("10.7.0.1", device)
+        peer.run(f"head -c 2000 /dev/zero | socat -u -b 100 - UDP:{group}:4791,bind=10.7.0.2")
+        guest.wait_until("grep -qx 20 /sys/class/infiniband/rxe1/ports/1/hw_counters/rcvd_pkts")
+        assert guest.counters("rxe0")["rcvd_pkts"] == 20
+    finally:
+        guest.run(f"ip address del {group}/32 dev upper")

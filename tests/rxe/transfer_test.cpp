@@ -140,6 +140,9 @@ TEST_P(Transfer, GivesEachMemberOfAGroupEachDatagramOnce)
         EXPECT_EQ(rxe_core_qp_detach(server->core, group.destination), result);
     post(wr);
     EXPECT_EQ(status(server->cq), kNoCompletion);
+    EXPECT_TRUE(rxe_core_group_has_members(near.core, group.destination));
+    check(rxe_core_qp_detach(client->core, group.destination));
+    EXPECT_FALSE(rxe_core_group_has_members(near.core, group.destination));
 }
 
 TEST_P(Transfer, StaysWithinItsPartition)

@@ -329,6 +329,11 @@ int rxe_core_qp_detach(rxe_core_qp *qp, const u8 gid[16])
     return to_errno(of(qp).device.groups.detach(Gid::from_bytes(gid), of(qp).context.qpn));
 }
 
+bool rxe_core_group_has_members(rxe_core_device *device, const u8 gid[16])
+{
+    return of(device).groups.members(Gid::from_bytes(gid)).count > 0;
+}
+
 int rxe_core_qp_post_send(rxe_core_qp *qp, const rxe_abi_request *request, const rxe_abi_sge *sges,
                           u32 count)
 {

@@ -238,6 +238,7 @@ void rxe_core_qp_destroy(struct rxe_core_qp *qp);
 /* Counted. */
 int rxe_core_qp_attach(struct rxe_core_qp *qp, const u8 gid[16]);
 int rxe_core_qp_detach(struct rxe_core_qp *qp, const u8 gid[16]);
+bool rxe_core_group_has_members(struct rxe_core_device *device, const u8 gid[16]);
 
 /* For kernel consumers. Sends wait for the doorbell. */
 int rxe_core_qp_post_send(struct rxe_core_qp *qp,

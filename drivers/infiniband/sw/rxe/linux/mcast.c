@@ -13,7 +13,7 @@
 struct rxe_group {
 	struct list_head list;
 	struct in6_addr address;
-	unsigned int users;
+	bool wanted;
 	bool joined;
 };
 
@@ -56,7 +56,7 @@ void rxe_mcast_sync(struct rxe_host_device *rxe)
 	list_for_each_entry_safe(group, next, &rxe->groups, list) {
 		if (!rxe_can_join(rxe->netdev, &group->address))
 			group->joined = false;
-		if (group->users) {
+		if (group->wanted) {
 			group->joined = group->joined || rxe_join(rxe->netdev, &group->address);
 			continue;
 		}
@@ -75,18 +75,8 @@ static void rxe_mcast_work(struct work_struct *work)
 	rtnl_unlock();
 }
 
-static void rxe_mcast_changed(struct rxe_host_device *rxe)
-{
-	if (rtnl_trylock()) {
-		rxe_mcast_sync(rxe);
-		rtnl_unlock();
-	} else {
-		schedule_work(&rxe->groups_work);
-	}
-}
-
-/* Adds @change to the users of a group, whose entry is made if there is none. */
-static int rxe_count_user(struct rxe_host_device *rxe, const union ib_gid *gid, int change)
+/* Call after a change to a group's members. Only a group's first call can fail. */
+static int rxe_mcast_changed(struct rxe_host_device *rxe, const union ib_gid *gid)
 {
 	struct rxe_group *group;
 
@@ -103,36 +93,36 @@ static int rxe_count_user(struct rxe_host_device *rxe, const union ib_gid *gid, 
 	memcpy(&group->address, gid, sizeof(*gid));
 	list_add(&group->list, &rxe->groups);
 found:
-	group->users += change;
+	group->wanted = rxe_core_group_has_members(rxe->core, gid->raw);
 	mutex_unlock(&rxe->groups_lock);
-	rxe_mcast_changed(rxe);
-	return 0;
-}
 
-static int rxe_attach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
-{
-	struct rxe_host_qp *qp = to_qp(ib);
-	int err;
-
-	mutex_lock(&qp->lock);
-	err = rxe_core_qp_attach(qp->core, gid->raw);
-	if (!err) {
-		err = rxe_count_user(to_rxe(ib->device), gid, 1);
-		if (err)
-			rxe_core_qp_detach(qp->core, gid->raw);
+	if (rtnl_trylock()) {
+		rxe_mcast_sync(rxe);
+		rtnl_unlock();
+	} else {
+		schedule_work(&rxe->groups_work);
 	}
-	mutex_unlock(&qp->lock);
-	return err;
+	return 0;
 }
 
 static int rxe_detach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
 {
-	struct rxe_host_qp *qp = to_qp(ib);
-	int err;
+	int err = rxe_core_qp_detach(to_qp(ib)->core, gid->raw);
 
-	mutex_lock(&qp->lock);
-	err = rxe_core_qp_detach(qp->core, gid->raw) ?: rxe_count_user(to_rxe(ib->device), gid, -1);
-	mutex_unlock(&qp->lock);
+	if (!err)
+		rxe_mcast_changed(to_rxe(ib->device), gid);
+	return err;
+}
+
+static int rxe_attach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
+{
+	int err = rxe_core_qp_attach(to_qp(ib)->core, gid->raw);
+
+	if (err)
+		return err;
+	err = rxe_mcast_changed(to_rxe(ib->device), gid);
+	if (err)
+		rxe_detach_mcast(ib, gid, lid);
 	return err;
 }
 
