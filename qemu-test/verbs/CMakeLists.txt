@@ -14,7 +14,7 @@ add_executable(ceilings ceilings.cpp ${rxe}/wire/crc.cpp)
 target_include_directories(ceilings PRIVATE ${rxe} ../../include)
 target_compile_options(ceilings PRIVATE -O2 -fno-tree-vectorize) # as in the kernel
 
-add_library(support STATIC node.cpp qp.cpp)
+add_library(support STATIC main.cpp node.cpp qp.cpp)
 target_link_libraries(support ibverbs)
 link_libraries(support)
 

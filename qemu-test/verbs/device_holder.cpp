@@ -84,13 +84,10 @@ private:
 
 } // namespace
 
-int main(int argc, char **argv)
-try {
+void program(int argc, char **argv)
+{
     if (argc != 4)
         throw std::runtime_error("usage: device_holder DEVICE DEVICE busy|idle");
     setlinebuf(stdout);
     Holder(argv[1], argv[2]).hold(argv[3] == std::string("busy"));
-} catch (const std::exception &error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
 }

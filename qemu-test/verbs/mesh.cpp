@@ -58,8 +58,8 @@ void join(Member &one, Member &other)
 
 } // namespace
 
-int main(int argc, char **argv)
-try {
+void program(int argc, char **argv)
+{
     if (argc < 4)
         throw std::runtime_error("usage: mesh CONNECTIONS_FOR_EACH_PAIR DEVICE DEVICE...");
     const size_t connections = std::stoul(argv[1]);
@@ -73,7 +73,4 @@ try {
     std::printf("holding %zu QPs\n", qps);
     std::fflush(stdout);
     pause();
-} catch (const std::exception &error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
 }

@@ -216,14 +216,11 @@ private:
 
 } // namespace
 
-int main(int argc, char **argv)
-try {
+void program(int argc, char **argv)
+{
     require(argc == 4 || argc == 5, "usage: mixed_traffic DEVICE PORT mixed|long-read [SERVER]");
     Plan plan =
         argv[3] == std::string("mixed") ? mixed_plan() : Plan{{0, IBV_WR_RDMA_READ, gap, 8 * MiB}};
 
     Side(argv[1], plan, meet(std::stoi(argv[2]), argv[4]), argc == 5).run();
-} catch (const std::exception &error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
 }

@@ -395,8 +395,8 @@ std::vector<uint8_t> guards(const Side &side)
 
 } // namespace
 
-int main(int argc, char **argv)
-try {
+void program(int argc, char **argv)
+{
     if (argc != 5)
         throw std::runtime_error("usage: random_verbs DEVICE DEVICE SEED SECONDS");
     Side near(argv[1]), far(argv[2]);
@@ -416,7 +416,4 @@ try {
                 scribbles.load());
     std::fflush(stdout);
     _exit(0); // leaves the kernel to take it all apart, requests in flight included
-} catch (const std::exception &error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
 }

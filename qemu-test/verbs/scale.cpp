@@ -149,8 +149,8 @@ private:
 
 } // namespace
 
-int main(int argc, char **argv)
-try {
+void program(int argc, char **argv)
+{
     const std::vector<std::string> words(argv, argv + argc);
     Scale scale(words.at(1).c_str(), words.at(2).c_str());
     const size_t amount = std::stoul(words.at(4));
@@ -162,7 +162,4 @@ try {
         scale.region(amount * MiB, std::stod(words.at(5)));
     else
         throw std::runtime_error("no such measurement: " + words[3]);
-} catch (const std::exception &error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
 }
