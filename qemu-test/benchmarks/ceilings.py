@@ -27,13 +27,13 @@ def _passes(server: End, client: End, seconds: int) -> list[float]:
     return [*map(float, client.run(verbs.install("ceilings", client.guest)).stdout.split())]
 
 
-def _tcp(server: End, client: End, seconds: int) -> list[float]:
+def tcp(server: End, client: End, seconds: int) -> list[float]:
     port = next(ports)
     job = server.start(f"iperf3 -s -1 -p {port}")
     server.guest.wait_for_listener(port)
     before = client.bytes_carried()
     report = json.loads(client.run(
-        f"iperf3 -J -B {client.address} -c {server.address} -p {port} -t {seconds}").stdout)
+        f"iperf3 -J -B {client.address} -c {server.address} -p {port} -O 1 -t {seconds}").stdout)
     if "error" in report:  # with -J, iperf3's status does not tell
         raise LabError(report["error"])
     job.wait()
@@ -46,6 +46,6 @@ def _tcp(server: End, client: End, seconds: int) -> list[float]:
 BENCHMARKS = [
     Benchmark(ONE_DEVICE, _passes, (Row(CRC, "MB/s", TABLE), Row(MEMCPY, "MB/s", TABLE)),
               ("ours",)),
-    *(Benchmark(setting, _tcp, (Row(_tcp_name(setting), "MB/s", TABLE),), ("ours",))
+    *(Benchmark(setting, tcp, (Row(_tcp_name(setting), "MB/s", TABLE),), ("ours",))
       for setting in (VETH, JUMBO, LOSSY, TWO_GUESTS)),
 ]

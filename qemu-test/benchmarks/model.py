@@ -25,7 +25,8 @@ class Row:
     unit: str
     table: str
     less_is_better: bool = False
-    # How many times better than stock ours must be; if stock does not run, what ours must reach.
+    against: str = ""  # the row that this one is compared with, in place of the stock driver
+    # How many times better ours must be; with nothing to compare, what it must reach.
     floor: float | None = None
     ceilings: tuple[str, ...] = ()  # the rows that bound this one
 
@@ -49,9 +50,13 @@ class Results:
         return median(self.samples[row][driver])
 
     def gain(self, row: Row) -> float | None:
-        if "stock" not in self.samples[row]:
+        if row.against:
+            [base] = (self.median(other) for other in self.samples if other.name == row.against)
+        elif "stock" in self.samples[row]:
+            base = self.median(row, "stock")
+        else:
             return None
-        ratio = self.median(row) / self.median(row, "stock")
+        ratio = self.median(row) / base
         return 1 / ratio if row.less_is_better else ratio
 
     def missed(self, row: Row) -> bool:

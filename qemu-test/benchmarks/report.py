@@ -20,6 +20,7 @@ def _cells(results: Results, row: Row) -> dict[str, str]:
         "Stock: median (range)": spread("stock"),
         "Ours: median (range)": spread("ours"),
         "Times better": f"{gain:.2f}" if gain else "",
+        "Than": row.against,
         "Target": f"{row.floor:.3g}{' MISSED' if results.missed(row) else ''}" if row.floor else "",
         "Of the lowest ceiling":
             f"{results.median(row) / results.median(ceiling):.0%} of {ceiling.name} "
