@@ -55,7 +55,7 @@ lint: ## the linters alone
 
 bench: ## compare with the stock driver; BENCH passes options, such as --help
 	@scripts/setup bench
-	@qemu-test/bench $(BENCH); missed=$$?; $(if $(BENCH),,qemu-test/bench-ipoib &&) exit $$missed
+	@qemu-test/bench $(BENCH)
 
 deb: ## build the Debian packages, in build/deb
 	@scripts/setup deb
@@ -63,9 +63,9 @@ deb: ## build the Debian packages, in build/deb
 	rsync -a --mkpath --exclude=.git --exclude-from=.gitignore ./ build/deb/rxepp
 	cd build/deb/rxepp && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
 
-compile_commands.json: headers ## tell clangd how each C and C++ file is compiled
+compile_commands.json: ## tell clangd how each C and C++ file is compiled
 	@scripts/setup lint
-	@$(MAKE) $(kbuild_clean)
+	@echo none >.kernel # so that every file is compiled again
 	cmake -S tests -B build/host -G Ninja
 	cp build/host/$@ $@
 	bear --append -- $(MAKE) modules

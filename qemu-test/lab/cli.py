@@ -16,7 +16,8 @@ INTERRUPTED = 130
 def end_on_signals() -> None:
     """Make SIGTERM and SIGHUP unwind as Ctrl-C does, which ends guests and builds."""
     for ending in signal.SIGTERM, signal.SIGHUP:
-        signal.signal(ending, signal.default_int_handler)
+        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, signal.default_int_handler)
 
 
 def exit_with(main: Callable[[], int]) -> NoReturn:

@@ -73,15 +73,18 @@ def _power_on(machine: qemu.Machine, nodes: int, rules: dict[str, dict[str, str]
 
 @contextmanager
 def boot(kernel: str = "6.12", drivers: Sequence[str] = ("ours",), *, cpus: int = 2,
-         memory: int = 1024, pclmul: bool = False, append: str = "") -> Iterator[list[Guest]]:
+         memory: int = 1024, pclmul: bool = False, kvm: bool = True, append: str = "",
+         logs: Path | None = None) -> Iterator[list[Guest]]:
     """Boot a guest for each of one or two drivers, "ours" or "stock", with nothing loaded yet.
 
-    If the body ends well, each guest must then pass its verdict.
+    If the body ends well, each guest must then pass its verdict. Runs take turns at the machine,
+    but for those with a folder of their own for `logs`.
     """
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rxepp-")))
-        machine = qemu.Machine(find(kernel), cpus, memory, pclmul, append, scratch / "initramfs",
-                               scratch / "shared", BUILD / "logs" / kernel)
+        machine = qemu.Machine(find(kernel), cpus, memory, pclmul, kvm, append,
+                               scratch / "initramfs", scratch / "shared",
+                               logs or BUILD / "logs" / kernel)
         ours = machine.shared / ".modules"
         ours.mkdir(parents=True)
         machine.logs.mkdir(parents=True, exist_ok=True)
@@ -91,9 +94,10 @@ def boot(kernel: str = "6.12", drivers: Sequence[str] = ("ours",), *, cpus: int 
                  "stock": modules.modprobe_rules(modules.stock(machine.kernel))}
         initramfs.write(machine.kernel, machine.initramfs)
 
-        # Runs that share the CPUs miss their time limits and spoil each other's figures.
+        # Tests that share the CPUs miss their time limits, and spoil a benchmark's figures.
         # Every user and every checkout has the emulator's binary in common, so it is the lock.
-        stack.enter_context(host.locked(qemu.BINARY, "another guest run"))
+        if not logs:
+            stack.enter_context(host.locked(qemu.BINARY, "another guest run"))
         started = time.monotonic()
         host.say(f"booting {machine.kernel.release} ({', '.join(drivers)})")
         guests = _power_on(machine, len(drivers), rules, stack)

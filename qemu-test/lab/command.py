@@ -7,35 +7,25 @@ import os
 import shlex
 import shutil
 import sys
+import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
 from . import host, terminal, topology
 from .cluster import boot
 from .errors import CommandTimedOut, LabError
 from .guest import Guest
-from .job import Listener
+from .job import Job
 from .options import parse
+from .paths import BUILD
+from .printer import Printer
 
+NOT_EXECUTABLE = 126
 NOT_FOUND = 127
+GRACE_SECONDS = 20  # for one node to end after the other has failed
 PATH = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
-
-
-def _printer(label: bytes) -> Listener:
-    """Pass output on as it comes, with the label at the start of each line."""
-    streams = {1: sys.stdout.buffer, 2: sys.stderr.buffer}
-    mid_line = {1: False, 2: False}
-
-    def write(fd: int, data: bytes) -> None:
-        try:
-            for line in data.splitlines(keepends=True):
-                streams[fd].write(line if mid_line[fd] else label + line)
-                mid_line[fd] = not line.endswith(b"\n")
-            streams[fd].flush()
-        except BrokenPipeError:  # as after `| head`: the command's status still counts
-            os.dup2(os.open(os.devnull, os.O_WRONLY), fd)
-
-    return write
 
 
 def _as_the_user(guest: Guest, peer: Guest, command: list[str]) -> str:
@@ -50,11 +40,26 @@ def _as_the_user(guest: Guest, peer: Guest, command: list[str]) -> str:
 
 
 @contextmanager
+def _own_logs() -> Iterator[Path]:
+    """A folder that is kept if the run fails, since the message may name a file in it."""
+    (BUILD / "logs").mkdir(parents=True, exist_ok=True)
+    logs = Path(tempfile.mkdtemp(prefix="run-", dir=BUILD / "logs"))
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, logs)
+        try:
+            yield logs
+        except LabError:
+            stack.pop_all()
+            raise
+
+
+@contextmanager
 def _lab(options: argparse.Namespace) -> Iterator[list[Guest]]:
     with ExitStack() as stack:
         guests = stack.enter_context(boot(
             options.kernel, options.drivers, cpus=options.cpus, memory=options.memory,
-            pclmul=options.pclmul, append=options.append))
+            pclmul=options.pclmul, kvm=not options.no_kvm, append=options.append,
+            logs=stack.enter_context(_own_logs())))
         if options.pcap:
             stack.enter_context(guests[0].capture(options.pcap.resolve()))
         for guest in guests:
@@ -77,22 +82,40 @@ def _lab(options: argparse.Namespace) -> Iterator[list[Guest]]:
             guest.run("kill -KILL -1 || true")
 
 
+def _status(jobs: list[Job]) -> int:
+    """The highest. A server would wait for ever for a client that has failed."""
+    give_up = math.inf
+    while None in (statuses := [job.poll() for job in jobs]):
+        if any(statuses):
+            give_up = min(give_up, time.monotonic() + GRACE_SECONDS)
+        if time.monotonic() > give_up:
+            host.say(f"stopping node{statuses.index(None) + 1}, since the other has failed")
+            break
+        time.sleep(0.1)
+    return max(status or 0 for status in statuses)
+
+
 def _run(options: argparse.Namespace) -> int:
-    if not shutil.which(options.command[0], path=PATH):
-        host.say(f"{options.command[0]}: command not found")
-        return NOT_FOUND
-    with _lab(options) as guests:
-        jobs = [guest.start(_as_the_user(guest, peer, options.command), options.timeout,
-                            _printer(b"" if peer is guest else f"{guest.name}: ".encode()))
-                for guest, peer in zip(guests, reversed(guests))]
-        for job in jobs:
+    program = options.command[0]
+    if not shutil.which(program, path=PATH):
+        exists = "/" in program and os.path.exists(program)
+        host.say(f"{program}: {'not executable' if exists else 'command not found'}")
+        return NOT_EXECUTABLE if exists else NOT_FOUND
+    with ExitStack() as printers, _lab(options) as guests:
+        jobs = []
+        for guest, peer in zip(guests, reversed(guests)):
+            printer = Printer("" if peer is guest else f"{guest.name}: ")
+            job = guest.start(_as_the_user(guest, peer, options.command), options.timeout,
+                              printers.enter_context(closing(printer)))
             job.title = shlex.join(options.command)  # the environment may hold secrets
             job.keeps_output = False
+            jobs.append(job)
         try:
-            return max([job.wait(check=False).status for job in jobs])
+            status = _status(jobs)
         except CommandTimedOut as error:
             error.add_note("--timeout gives it longer")
             raise
+    return status
 
 
 def _shell(options: argparse.Namespace) -> int:

@@ -57,6 +57,11 @@ class Job:
             raise CommandFailed(self._describe(f"ended with status {result.status}"))
         return result
 
+    def poll(self) -> int | None:
+        """The status, or None while it runs within its time limit."""
+        self._await(lambda: self._ended() or time.monotonic() < self.deadline, self.deadline)
+        return self.status
+
     def expect(self, pattern: str, deadline: float | None = None) -> re.Match[str]:
         """Wait until the output matches a regular expression, or until a deadline."""
         self._await(lambda: self._ended() or bool(re.search(pattern, self.output)),
@@ -76,7 +81,8 @@ class Job:
     def _await(self, condition: Callable[[], bool], deadline: float) -> None:
         if not self._channel.wait(condition, deadline):
             self.stop()
-            raise CommandTimedOut(self._describe(f"overran its {deadline - self._started:.3g} s"))
+            limit = round(deadline - self._started, 1)
+            raise CommandTimedOut(self._describe(f"overran its {limit:g} s"))
 
     def _ended(self) -> bool:
         return self.status is not None

@@ -45,6 +45,7 @@ def _guests() -> Parser:
     add("--bare", action="store_true", help="load no module and add no device")
     add("--cpus", type=_between(int, 1, 255), default=2)
     add("--memory", type=_between(int, 512, 1 << 20), default=1024, metavar="MIB")
+    add("--no-kvm", action="store_true", help="emulate, though KVM seems to be there")
     add("--pclmul", action="store_true", help="emulate PCLMULQDQ, which real CPUs have")
     add("--append", default="", metavar="ARGUMENTS", help="to the kernel's command line")
     return parser

@@ -32,19 +32,20 @@ class Machine:
     cpus: int
     memory: int  # MiB
     pclmul: bool  # emulate carry-less multiplication, slow as that is
+    kvm: bool  # use it, if it is there
     append: str  # to the kernel's command line
     initramfs: Path
     shared: Path
     logs: Path
 
 
-def accelerator(pclmul: bool) -> list[str]:
+def _accelerator(machine: Machine) -> list[str]:
     # Inside some sandboxes /dev/kvm opens, and then hangs the guest.
-    if (re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())
+    if (machine.kvm and re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())
             and os.access("/dev/kvm", os.R_OK | os.W_OK)):
         return ["-accel", "kvm", "-cpu", "host"]
     # Emulated, these features are slower than the plain code that they replace.
-    model = "max,-erms,-la57" + ("" if pclmul else ",-pclmulqdq")
+    model = "max,-erms,-la57" + ("" if machine.pclmul else ",-pclmulqdq")
     return ["-accel", "tcg,thread=multi", "-cpu", model]
 
 
@@ -53,7 +54,7 @@ def _board(machine: Machine) -> list[str]:
         return ["/usr/bin/qemu-system-aarch64", "-accel", "tcg,thread=multi", "-cpu", "cortex-a72",
                 "-machine", "virt"]
     # The default board computes its interrupt routes in AML: minutes on the debug kernel.
-    return [str(BINARY), *accelerator(machine.pclmul),
+    return [str(BINARY), *_accelerator(machine),
             "-machine", "q35,sata=off,smbus=off,i8042=off"]
 
 

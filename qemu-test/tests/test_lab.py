@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from lab import ROOT, LabError, kernel as kernels
+from lab.printer import Printer
 from scapy.contrib.roce import BTH
 from scapy.utils import rdpcap
 
@@ -30,6 +31,7 @@ def lab(*arguments, **options):
     ("run --nodes 2 --pcap /nowhere/wire -- true", 2, "no folder /nowhere"),
     ("run", 2, "command"),
     ("run -- ./no_such_test", 127, "./no_such_test: command not found"),
+    ("run -- /etc/passwd", 126, "/etc/passwd: not executable"),
     ("shell", 125, "needs a terminal"),
 ])
 def test_mistake_is_one_clear_line(arguments, status, message):
@@ -44,11 +46,21 @@ def test_missing_kernel_says_what_to_install(monkeypatch):
         kernels.find("0.1")
 
 
+def test_lines_of_two_nodes_do_not_mix(capsys):
+    first, second = Printer("1: "), Printer("2: ")
+    for printer, data in (first, b"a"), (second, b"b\nc"), (first, b"d\n"):
+        printer(1, data)
+    first.close()
+    second.close()
+    assert capsys.readouterr().out == "2: b\n1: ad\n2: c\n"
+
+
 @pytest.mark.kernels("6.12")
 def test_complaint_fails_a_command_that_succeeded(kernel, own_boot):
     ran = lab("run", *QUICKLY, "--", "sh", "-c", "echo l >/proc/sysrq-trigger")
     assert ran.returncode == 125
-    assert "the kernel complained" in ran.stderr and "Call Trace" in ran.stderr
+    console = Path(re.search(r"the kernel complained \((.*)\)", ran.stderr)[1])
+    assert "Call Trace" in ran.stderr and "Call Trace" in console.read_text()
 
 
 @pytest.mark.kernels("6.12")
@@ -83,6 +95,31 @@ def test_long_arguments_a_closed_pipe_and_a_leftover_keep_the_status(kernel, own
         assert run.stdout.readline() == b"1\n"
         run.stdout.close()
     assert run.returncode == 9
+
+
+@pytest.mark.full
+@pytest.mark.kernels("6.12")
+def test_a_failed_node_ends_the_wait_for_the_other(kernel, own_boot):
+    ran = lab("run", *QUICKLY, "--nodes=2", "--no-kvm", "--",
+              "sh", "-c", "[ $NODE = 1 ] && exec sleep 1000; exit 3")
+    assert ran.returncode == 3 and "stopping node1" in ran.stderr
+
+
+@pytest.mark.full
+@pytest.mark.kernels("6.12")
+def test_runs_share_the_machine_and_heed_nohup_and_a_full_disk(kernel, own_boot):
+    with subprocess.Popen(["nohup", LAB, "run", *QUICKLY, "--", "sh", "-c", "echo up; sleep 1000"],
+                          stdout=subprocess.PIPE) as first, open("/dev/full", "w") as full:
+        try:
+            assert first.stdout.readline() == b"up\n"
+            first.send_signal(signal.SIGHUP)
+            second = subprocess.run([LAB, "run", *QUICKLY, "--", "echo"], stdout=full,
+                                    stderr=subprocess.PIPE, text=True)
+            assert first.poll() is None
+        finally:
+            first.terminate()
+    assert second.returncode == 125
+    assert second.stderr.endswith("output is lost: No space left on device\n")
 
 
 @pytest.mark.full
