@@ -114,6 +114,23 @@ TEST_F(Runner, ReceivesABatchAtOnceOnlyIfWorkersHaveQueues)
     }
 }
 
+TEST_F(Runner, LeavesTheMiddleOfAMessageToAWorkerUnlessItWantsAnAnswer)
+{
+    qp->post_receive({memory.sge(0, 4 * kMtu)});
+    auto placed_at_once = [&](Packet packet) {
+        packet.payload = Data(kMtu, 0x5a);
+        world.deliver(frame_of({packet}));
+        return memory.read(packet.psn * kMtu, kMtu) == packet.payload;
+    };
+
+    EXPECT_TRUE(placed_at_once({.opcode = kSendFirst, .psn = 0}));
+    EXPECT_FALSE(placed_at_once({.opcode = kSendMiddle, .psn = 1}));
+    wait();
+    EXPECT_EQ(memory.read(kMtu, kMtu), Data(kMtu, 0x5a));
+    EXPECT_TRUE(placed_at_once({.opcode = kSendMiddle, .psn = 2, .ack_request = true}));
+    EXPECT_TRUE(placed_at_once({.opcode = kSendLast, .psn = 3}));
+}
+
 // A timer that set itself to the past would spin in its softirq, and the worker would never run.
 TEST_F(Runner, SetsNoTimerInThePastWhileResponsesWait)
 {

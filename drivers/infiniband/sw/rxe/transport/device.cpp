@@ -12,6 +12,13 @@ bool continues(const Bth &previous, const Bth &next)
            (next.opcode.is_response() || Psn(next.psn.get()) == Psn(previous.psn.get()) + 1);
 }
 
+QueuePair::Sequel sequel_of(const Bth &bth)
+{
+    const bool middle = bth.opcode.has(kPayload) && !bth.opcode.has(kFirst | kLast);
+    return middle && !(bth.ack_request & Bth::kAckRequestBit) ? QueuePair::Sequel::Follows
+                                                              : QueuePair::Sequel::Unknown;
+}
+
 } // namespace
 
 Result<> Device::add(QueuePair &qp)
@@ -88,7 +95,7 @@ void Device::receive(const rxe_batch &batch, u32 footprint, u16 vlan)
     if (run.bytes > 0)
         deal(origin, run, first, last);
     if (last)
-        last->on_batch_end();
+        last->on_batch_end(sequel_of(previous));
 }
 
 // A QP runs when the batch has no more for it, and is `last` until then.
@@ -98,7 +105,7 @@ void Device::deal(const Origin &origin, const PacketRun &run, const Bth &first,
     auto give = [&](Qpn qpn) {
         if (!last || last->context.qpn != qpn) {
             if (last)
-                last->on_batch_end();
+                last->on_batch_end(QueuePair::Sequel::Unknown);
             last = find(qpn);
         }
         if (last)

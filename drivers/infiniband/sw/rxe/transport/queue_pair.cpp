@@ -235,10 +235,17 @@ void QueuePair::on_packets(const Origin &origin, const PacketRun &run, bool resp
     (responses ? inbox->responses : inbox->requests).push_back(kxx::move(arrival));
 }
 
-void QueuePair::on_batch_end()
+// A long message that comes packet by packet is bulk work too, though each would fit a softirq.
+void QueuePair::on_batch_end(Sequel sequel)
 {
-    if (!bypass.load())
-        kick(workers_are_crowded() ? kCrowdedInterruptShare : kInterruptShare);
+    if (bypass.load())
+        return;
+    if (workers_are_crowded())
+        kick(kCrowdedInterruptShare);
+    else if (sequel == Sequel::Follows)
+        defer();
+    else
+        kick(kInterruptShare);
 }
 
 // Any number of timers can fall due at once, so their work is left to the scheduler.

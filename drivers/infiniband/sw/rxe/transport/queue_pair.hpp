@@ -28,6 +28,9 @@ public:
         ReceiveQueue *srq;
     };
 
+    // Whether a batch ended in the middle of a message, at a packet that wants no answer.
+    enum class Sequel : u8 { Unknown, Follows };
+
     static Result<> plan(rxe_qp_init &init);
     static Result<Box<QueuePair>> make(Device &device, const rxe_qp_init &init, const Parts &parts);
 
@@ -46,7 +49,7 @@ public:
     // What gives the runner work.
     Result<> on_doorbell();
     void on_packets(const Origin &origin, const PacketRun &run, bool responses);
-    void on_batch_end();
+    void on_batch_end(Sequel sequel);
     void on_timer();
     void on_drained();
     void on_worker();
