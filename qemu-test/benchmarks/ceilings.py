@@ -30,7 +30,7 @@ def _passes(server: End, client: End, seconds: int) -> list[float]:
 def tcp(server: End, client: End, seconds: int) -> list[float]:
     port = next(ports)
     job = server.start(f"iperf3 -s -1 -p {port}")
-    server.guest.wait_for_listener(port)
+    server.guest.wait_for_listener(port, server.prefix)
     before = client.bytes_carried()
     report = json.loads(client.run(
         f"iperf3 -J -B {client.address} -c {server.address} -p {port} -O 1 -t {seconds}").stdout)
