@@ -81,7 +81,7 @@ def test_dkms_puts_ours_ahead_until_it_is_removed(kernel, own_boot, packages):
     """Emulated, each kernel's builds take about twenty minutes."""
     targets = [*map(kernels.find, STOCK_KERNELS)]
     with boot(kernel, ["stock"], memory=4096) as [guest]:
-        guest.run("\n".join([f"rm {MODPROBE_RULES}", *map(spare_depmod, targets)]))
+        guest.run("\n".join([f"rm {MODPROBE_RULES}", *map(spare_depmod, targets)]), timeout=600)
         log = guest.run(f"dpkg --install {packages}/*-dkms_*.deb", timeout=3600).output
         assert ours(guest, targets[0], "rdma_rxe"), log
         for target in targets:
