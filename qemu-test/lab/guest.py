@@ -29,6 +29,7 @@ class Guest:
         self.node = node
         self.name = f"node{node}"
         self.kernel = machine.kernel
+        self.cpus = machine.cpus
         self.shared = machine.shared  # the host's path of the guests' /run/shared
         self.mac = mac_address(node)
         self.ipv4 = f"10.0.0.{node}"

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """Where the two sides of a conversation run: on two guests, on one device, or across a veth."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from . import nic
 from .guest import Guest
 from .job import Job, Result
 
@@ -37,6 +39,13 @@ class End:
         """By its interface, in both directions."""
         counts = self.run(f"cat /sys/class/net/{self.netdev}/statistics/{{rx,tx}}_bytes")
         return sum(map(int, counts.stdout.split()))
+
+    def packets_dropped(self) -> int:
+        """By its interface, in both directions, and by that interface's qdisc."""
+        [link] = self.guest.json(f"{self.prefix} ip -json -stats link show {self.netdev}")
+        qdiscs = self.guest.json(f"{self.prefix} tc -json -stats qdisc show dev {self.netdev}")
+        return sum([link["stats64"]["rx"]["dropped"], link["stats64"]["tx"]["dropped"],
+                    *(qdisc["drops"] for qdisc in qdiscs if qdisc.get("root"))])
 
 
 def ends(guests: list[Guest], family: str = "ipv4") -> list[End]:
@@ -80,14 +89,17 @@ def dummy(guest: Guest) -> End:
     return end
 
 
-def _veth_ends(guest: Guest, namespaces: bool, mtu: int = 1500) -> list[End]:
+def _veth_ends(guest: Guest, namespaces: bool, mtu: int, nic_like: bool) -> list[End]:
     both = [End(guest, f"10.1.0.{side}", f"rxe_veth{side}", f"veth{side}",
                 f"side{side}" if namespaces else "") for side in (1, 2)]
-    script = ["ip link add veth1 type veth peer name veth2"]
+    options = nic.LINK_OPTIONS if nic_like else ""
+    script = [f"ip link add veth1 {options} type veth peer name veth2 {options}"]
     for side, end in enumerate(both, start=1):
         if namespaces:
             script += [f"ip netns add {end.namespace}",
                        f"ip link set {end.netdev} netns {end.namespace}"]
+        if nic_like:
+            script.append(f"{end.prefix} sh -ec {shlex.quote(nic.imitate(end.netdev, guest.cpus))}")
         script.append(f"""{end.prefix} ip -batch - <<<"
             link set lo up
             address add {end.address}/24 dev {end.netdev}
@@ -100,18 +112,18 @@ def _veth_ends(guest: Guest, namespaces: bool, mtu: int = 1500) -> list[End]:
     return both
 
 
-def namespaces(guest: Guest) -> list[End]:
+def namespaces(guest: Guest, nic_like: bool = False) -> list[End]:
     """Each end in a network namespace of its own."""
-    return _veth_ends(guest, namespaces=True)
+    return _veth_ends(guest, namespaces=True, mtu=1500, nic_like=nic_like)
 
 
 @contextmanager
-def veth(guest: Guest, mtu: int = 1500) -> Iterator[list[End]]:
+def veth(guest: Guest, mtu: int = 1500, nic_like: bool = False) -> Iterator[list[End]]:
     """Both ends in the first namespace, the only one in which the stock driver works.
 
     The IPv4 addresses are both local, so rules ahead of the local table force them over the link.
     """
-    both = _veth_ends(guest, namespaces=False, mtu=mtu)
+    both = _veth_ends(guest, namespaces=False, mtu=mtu, nic_like=nic_like)
     rules = ["pref 100 lookup local"]
     for table, (end, other) in enumerate((both, both[::-1]), start=101):
         rules += [f"pref 10 iif {end.netdev} to {end.address} lookup local",
