@@ -48,8 +48,7 @@ def test_capture_is_plain_rocev2(pair, family, tmp_path):
     frames = [frame for frame in rdpcap(str(capture)) if BTH in frame]
     assert {frame[BTH].opcode for frame in frames} >= OPCODES
     assert [n for n, frame in enumerate(frames) if frame.original[-4:] != scapy_icrc(frame)] == []
-    # Only the segments of a batch have a UDP checksum.
-    assert sum(frame[UDP].chksum != 0 for frame in frames) >= 100
+    assert all(frame[UDP].chksum for frame in frames)
 
     assert len(tshark(capture, "infiniband.bth")) == len(frames)
     assert tshark(capture, "infiniband && (_ws.malformed || ip.checksum.status == Bad "

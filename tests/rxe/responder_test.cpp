@@ -289,17 +289,53 @@ TEST_F(Responder, WritesNothingPastTheLengthThoughMiddlePacketsGoOn)
     EXPECT_EQ(memory.read(3 * kMtu, 5 * kMtu), beyond);
 }
 
+TEST_F(Responder, OnUcWaitsForPacketsThatWereOvertaken)
+{
+    open(RXE_QPT_UC);
+    qp->post_receive({memory.all()});
+    qp->post_receive({memory.all()});
+    say(send(kUc | kSendOnly, 3, 5));
+    say(send(kUc | kSendLast, 2));
+    say(send(kUc | kSendFirst, 0));
+    wait(10 * kMillisecond);
+    EXPECT_EQ(say(send(kUc | kSendMiddle, 1)), "");
+    EXPECT_EQ(qp->cq.poll().value().length, 3 * kMtu);
+    EXPECT_EQ(qp->cq.poll().value().length, 5U);
+    EXPECT_EQ(count(RXE_DROP_BAD_PSN), 0U);
+}
+
+TEST_F(Responder, OnUcWaitsForManyGapsAtOnceAndForNoneThatIsFarAhead)
+{
+    open(RXE_QPT_UC);
+    for (u32 psn = 1; psn < 20; psn += 2) {
+        qp->post_receive({memory.all()});
+        say(send(kUc | kSendOnly, psn, psn));
+    }
+    wait(20 * kMillisecond);
+    for (u32 psn = 1; psn < 20; psn += 2)
+        EXPECT_EQ(qp->cq.poll().value().length, psn);
+
+    for (const u32 psn : {30, 100'000}) {
+        qp->post_receive({memory.all()});
+        say(send(kUc | kSendOnly, psn, psn % 256));
+    }
+    EXPECT_EQ(qp->cq.poll().value().length, 30U);
+    EXPECT_EQ(qp->cq.poll().value().length, 100'000U % 256);
+}
+
 TEST_F(Responder, OnUcLosesOnlyTheMessageThatHasAGap)
 {
     open(RXE_QPT_UC);
     qp->post_receive({memory.all()}, 7);
     say(send(kUc | kSendFirst, 0));
     say(send(kUc | kSendLast, 2));
+    wait(20 * kMillisecond);
     say(send(kUc | kSendMiddle, 1));
     EXPECT_EQ(count(RXE_DROP_BAD_PSN), 2U);
 
     say(send(kUc | kSendFirst, 10));
-    EXPECT_EQ(say(send(kUc | kSendLast, 11, 5)), "");
+    say(send(kUc | kSendLast, 11, 5));
+    EXPECT_EQ(wait(20 * kMillisecond), "");
     const Completion completion = qp->cq.poll().value();
     EXPECT_EQ(completion.wr_id, 7U);
     EXPECT_EQ(completion.length, kMtu + 5);

@@ -240,6 +240,9 @@ rxe_sent rxe_host_transmit(rxe_host_qp *host, const rxe_batch *batch)
         frame.bytes.insert(frame.bytes.end(), piece.begin(), piece.end());
     frame.bytes.resize(batch->bytes);
     batch->buffer->put();
+    // Nobody here checks its value.
+    frame.envelope.back() = batch->checksummed;
+    require(batch->checksummed || frame.packets() == 1, "a batch has no UDP checksum");
     require(frame.packets() <= world().batch_limit, "a batch has too many packets");
     if (world().tap)
         world().tap(frame);

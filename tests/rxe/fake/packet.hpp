@@ -96,6 +96,9 @@ struct Frame {
     bool is_multicast() const { return is_ipv6() ? envelope[24] == 0xff : envelope[16] >> 4 == 14; }
     u8 from() const { return envelope[is_ipv6() ? 23 : 15]; }
     u8 to() const { return envelope[is_ipv6() ? 39 : 19]; }
+    u16 id() const { return envelope[4] << 8 | envelope[5]; } // of IPv4
+    u16 source_port() const { return envelope.end()[-8] << 8 | envelope.end()[-7]; }
+    bool has_checksum() const { return envelope.back(); }
     u32 packets() const { return stride ? (bytes.size() + stride - 1) / stride : 0; }
     View packet(u32 index) const;
 

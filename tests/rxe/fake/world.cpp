@@ -110,16 +110,26 @@ void World::deliver(const Frame &frame)
 {
     const auto stranger = strangers.find(frame.to());
     const bool strange = !frame.is_multicast() && stranger != strangers.end();
-    if (frame.packets() > 1 && (splits_batches || strange)) {
+    if (frame.packets() > 1 && (splits_batches || has_gro || strange)) {
         for (u32 i = 0; i < frame.packets(); i++)
             deliver(frame.part(i));
     } else if (strange) {
         stranger->second(frame);
+    } else if (has_gro) {
+        constexpr u64 kPoll = 2 * kMicrosecond;
+        if (!gro_.is_holding())
+            after(kPoll, [this] { gro_.end_poll(); });
+        gro_.receive(frame);
     } else {
-        for (const auto &node : nodes_)
-            if (frame.is_multicast() ? node->number != frame.from() : node->number == frame.to())
-                node->receive(frame);
+        receive(frame);
     }
+}
+
+void World::receive(const Frame &frame)
+{
+    for (const auto &node : nodes_)
+        if (frame.is_multicast() ? node->number != frame.from() : node->number == frame.to())
+            node->receive(frame);
 }
 
 } // namespace fake

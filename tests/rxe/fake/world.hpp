@@ -2,7 +2,7 @@
 // A network of hosts in virtual time. All that happens in it follows from one seed.
 #pragma once
 
-#include "packet.hpp"
+#include "gro.hpp"
 
 #include <core.h>
 
@@ -74,6 +74,7 @@ public:
     u32 piece_bytes = 1000; // a buffer lies in pieces of this size
     u32 batch_limit = 64;
     bool splits_batches = false;
+    bool has_gro = false; // batches are split, and then packets merged
     bool interrupts_off = false; // so no QP may run
     bool tracing = false;
     rxe_simd simd;
@@ -87,6 +88,9 @@ private:
         std::function<void()> action;
     };
 
+    void receive(const Frame &frame);
+
+    Gro gro_{[this](const Frame &frame) { receive(frame); }};
     std::vector<Event> events_; // a heap
     u64 serial_ = 0;
     std::vector<std::unique_ptr<Node>> nodes_;

@@ -76,6 +76,7 @@ Scenario::Scenario(u64 seed, bool print_packets)
     world_.piece_bytes = random_.pick({333, 4096, 32768, 65536});
     world_.batch_limit = random_.pick({1, 5, 64, 64});
     world_.splits_batches = random_.percent(20);
+    world_.has_gro = random_.percent(30);
     world_.tracing = random_.percent(10);
     if (random_.percent(10))
         world_.simd = RXE_SIMD_NONE;

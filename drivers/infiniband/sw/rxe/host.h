@@ -59,6 +59,16 @@ void rxe_host_buffer_put(struct rxe_host_buffer *buffer);
 /* Returns the byte at @offset, and in @bytes how many lie side by side from it. */
 u8 *rxe_host_buffer_run(struct rxe_host_buffer *buffer, u32 offset, u32 *bytes);
 
+/*
+ * Batches that share a lane and a UDP source port arrive in the order sent,
+ * whichever CPUs send them. The fields are the host's, and start as zeros.
+ */
+struct rxe_lane {
+	u32 mark;
+	u16 cpu;
+	u8 state;
+};
+
 struct rxe_batch {
 	struct rxe_host_buffer *buffer;
 	const u8 *envelope;	/* the IP and UDP headers */
@@ -66,6 +76,10 @@ struct rxe_batch {
 	u32 bytes;		/* of the buffer, from its start */
 	u32 stride;		/* of each packet; the last may be shorter */
 	u64 link;		/* names a network interface; never zero */
+
+	/* The rest is for sending. */
+	struct rxe_lane *lane;	/* used by one caller at a time */
+	bool checksummed;	/* by UDP; several packets must be */
 	bool unqueued_until_resolved;	/* see rxe_host_qp_queued() */
 };
 

@@ -28,7 +28,9 @@ rxe_accel_sent AccelSender::send(const Route &route, const rxe_accel_packet &pac
         return {0, 0, true};
 
     const bool multicast = route.envelope.destination().is_multicast();
-    const u32 most = kxx::min(rxe_host_batch_limit(), kMostBatchBytes / job.packet_bytes(0));
+    const u32 limit = rxe_host_batch_limit();
+    const u32 most = kxx::min(limit, kMostBatchBytes / job.packet_bytes(0));
+    job.checksummed = needs_udp_checksum(limit);
     rxe_accel_sent sent{};
     for (; job.first < total && !sent.lost; job.first += job.count) {
         job.count = kxx::min(most, total - job.first);
@@ -66,6 +68,8 @@ bool AccelSender::send_batch(Job &job, Way way)
         .bytes = bytes,
         .stride = stride,
         .link = job.route.link,
+        .lane = &lane_,
+        .checksummed = job.checksummed,
         .unqueued_until_resolved = Pause::spares_unresolved(qp_.context),
     };
 

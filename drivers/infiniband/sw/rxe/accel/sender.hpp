@@ -29,6 +29,7 @@ private:
         Segments segments;
         u32 first = 0;
         u32 count = 0;
+        bool checksummed = false;
 
         u32 packet_bytes(u32 index);
     };
@@ -44,6 +45,7 @@ private:
     rxe_host_accel *const host_;
     const u32 queue_;
     Psn psn_; // nobody looks at a datagram's, so each queue counts for itself
+    rxe_lane lane_{};
     Segments::Scratch scratch_;
 };
 

@@ -36,7 +36,7 @@ int rxe_translate_address(struct ib_device *ib, const struct rdma_ah_attr *attr,
 	netdev = rcu_dereference(grh->sgid_attr->ndev);
 	if (netdev) {
 		address->link = rxe_link(netdev);
-		address->vlan = rdma_vlan_dev_vlan_id(netdev);
+		address->vlan = rxe_gid_vlan(grh->sgid_attr);
 		address->link_has_destination = rxe_link_has(ib, netdev, &grh->dgid);
 	}
 	rcu_read_unlock();

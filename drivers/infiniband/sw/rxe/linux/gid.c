@@ -7,6 +7,7 @@
 #include <linux/if_macvlan.h>
 #include <net/netns/generic.h>
 #include <rdma/ib_addr.h>
+#include <rdma/ib_cache.h>
 
 #include "rxe.h"
 
@@ -20,7 +21,7 @@ struct rxe_gid_entry {
 	struct list_head in_device;
 	struct rxe_host_device *rxe;
 	struct net_device *netdev;	/* ib_core holds it for a grace period more */
-	union ib_gid gid;
+	struct ib_gid_attr attr;
 	bool in_a_net;
 	struct rcu_head rcu;
 };
@@ -80,7 +81,7 @@ static int rxe_add_gid(const struct ib_gid_attr *attr, void **context)
 	}
 	entry->rxe = to_rxe(attr->device);
 	entry->netdev = netdev;
-	entry->gid = attr->gid;
+	entry->attr = *attr;
 	entry->in_a_net = true;
 	*context = entry;
 
@@ -120,6 +121,15 @@ const struct ib_device_ops rxe_gid_ops = {
 	.del_gid = rxe_del_gid,
 };
 
+/* ib_core finds a datagram's GID by this, which may be a VLAN beneath the GID's interface. */
+u16 rxe_gid_vlan(const struct ib_gid_attr *attr)
+{
+	u16 vlan = RXE_NO_VLAN;
+
+	rdma_read_gid_l2_fields(attr, &vlan, NULL);
+	return vlan;
+}
+
 /* The inverse of rxe_link(), among the interfaces that give the device a GID. */
 struct net_device *rxe_gid_netdev(struct rxe_host_device *rxe, u64 link)
 {
@@ -142,8 +152,7 @@ static void rxe_gid_receive(const struct rxe_gid_entry *entry, struct sk_buff *s
 			    struct rxe_batch *batch)
 {
 	batch->link = rxe_link(entry->netdev);
-	rxe_core_receive(entry->rxe->core, batch, skb->truesize,
-			 rdma_vlan_dev_vlan_id(entry->netdev));
+	rxe_core_receive(entry->rxe->core, batch, skb->truesize, rxe_gid_vlan(&entry->attr));
 }
 
 /* Like IP, this takes a packet for an address on any interface of the namespace. */
@@ -153,7 +162,7 @@ static bool rxe_gid_unicast(struct rxe_net *rxe_net, struct sk_buff *skb,
 	const struct rxe_gid_entry *entry, *chosen = NULL;
 
 	list_for_each_entry_rcu(entry, &rxe_net->gids, in_net) {
-		if (!ipv6_addr_equal(address, (const struct in6_addr *)&entry->gid))
+		if (!ipv6_addr_equal(address, (const struct in6_addr *)&entry->attr.gid))
 			continue;
 		if (!chosen || rxe_gid_merit(entry, skb, batch) > rxe_gid_merit(chosen, skb, batch))
 			chosen = entry;

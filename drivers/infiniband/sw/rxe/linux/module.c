@@ -113,9 +113,12 @@ static int __init rxe_init(void)
 	if (!rxe_workqueue)
 		return -ENOMEM;
 
-	err = rxe_gid_init();
+	err = rxe_lane_init();
 	if (err)
 		goto destroy_workqueue;
+	err = rxe_gid_init();
+	if (err)
+		goto exit_lane;
 	err = register_netdevice_notifier(&rxe_netdev_notifier);
 	if (err)
 		goto exit_gid;
@@ -129,6 +132,8 @@ unregister_notifier:
 	unregister_netdevice_notifier(&rxe_netdev_notifier);
 exit_gid:
 	rxe_gid_exit();
+exit_lane:
+	rxe_lane_exit();
 destroy_workqueue:
 	destroy_workqueue(rxe_workqueue);
 	return err;
@@ -140,6 +145,7 @@ static void __exit rxe_exit(void)
 	ib_unregister_driver(RDMA_DRIVER_RXE);
 	ib_unregister_client(&rxe_client);
 	unregister_netdevice_notifier(&rxe_netdev_notifier);
+	rxe_lane_exit();
 	rxe_gid_exit();
 	/* A socket's callback may have been entered just before it was unhooked. */
 	synchronize_rcu();

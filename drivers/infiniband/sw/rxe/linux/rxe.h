@@ -92,7 +92,7 @@ struct rxe_host_qp {
 	struct rxe_core_qp *core;
 	struct rxe_ring_memory *sends;
 	struct rxe_ring_memory *receives;
-	struct sock *sk;		/* only counts the bytes in flight */
+	struct sock *sk;		/* counts the bytes in flight, and knows the creator */
 	void (*default_write_space)(struct sock *sk);
 	struct work_struct work;
 	struct hrtimer timer;
@@ -169,8 +169,14 @@ void rxe_events_cancel(struct rxe_events *events);
 int rxe_gid_init(void);
 void rxe_gid_exit(void);
 int rxe_gid_listen(struct net_device *netdev);
+u16 rxe_gid_vlan(const struct ib_gid_attr *attr);
 struct net_device *rxe_gid_netdev(struct rxe_host_device *rxe, u64 link);
 void rxe_gid_deliver(struct sk_buff *skb, struct in6_addr *destination, struct rxe_batch *batch);
+
+/* lane.c */
+int rxe_lane_init(void);
+void rxe_lane_exit(void);
+int rxe_lane_send(struct rxe_lane *lane, struct sk_buff *skb);
 
 /* listener.c */
 struct rxe_listener {
@@ -193,6 +199,9 @@ void rxe_port_refresh(struct rxe_host_device *rxe);
 struct rxe_ring_memory *rxe_ring_alloc(struct rxe_ring *ring, struct ib_udata *udata,
 				       struct mminfo *info);
 void rxe_ring_free(struct rxe_ring_memory *memory);
+
+/* route.c */
+bool rxe_route(struct net_device *netdev, struct sk_buff *skb, kuid_t uid);
 
 /* transmit.c */
 int rxe_transmit_open(struct rxe_host_qp *qp);

@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* A batch's way from the core into the IP stack. */
 #include <linux/module.h>
-#include <net/ip.h>
 #include <net/ip6_checksum.h>
-#include <net/ipv6.h>
-#include <net/ipv6_stubs.h>
-#include <net/route.h>
 #include <net/udp.h>
 
 #include "rxe.h"
@@ -22,40 +18,7 @@ u32 rxe_host_batch_limit(void)
 	return READ_ONCE(batch) ? RXE_MOST_SEGMENTS : 1;
 }
 
-static struct dst_entry *rxe_route_ipv4(struct net_device *netdev, const struct sk_buff *skb)
-{
-	const struct iphdr *ip = ip_hdr(skb);
-	struct flowi4 flow = {
-		.flowi4_oif = netdev->ifindex,
-		.flowi4_proto = IPPROTO_UDP,
-		.saddr = ip->saddr,
-		.daddr = ip->daddr,
-		.fl4_sport = udp_hdr(skb)->source,
-		.fl4_dport = udp_hdr(skb)->dest,
-	};
-	struct rtable *route = ip_route_output_key(dev_net(netdev), &flow);
-
-	return IS_ERR(route) ? ERR_CAST(route) : &route->dst;
-}
-
-static struct dst_entry *rxe_route_ipv6(struct net_device *netdev, const struct sk_buff *skb)
-{
-	const struct ipv6hdr *ip = ipv6_hdr(skb);
-	struct flowi6 flow = {
-		.flowi6_oif = netdev->ifindex,
-		.flowi6_proto = IPPROTO_UDP,
-		.saddr = ip->saddr,
-		.daddr = ip->daddr,
-		.flowlabel = ip6_flowinfo(ip),
-		.fl6_sport = udp_hdr(skb)->source,
-		.fl6_dport = udp_hdr(skb)->dest,
-	};
-
-	return ipv6_stub->ipv6_dst_lookup_flow(dev_net(netdev), NULL, &flow, NULL);
-}
-
-/* UDP segmentation insists on a checksum. A packet on its own goes without. */
-static void rxe_ask_for_segmentation(struct sk_buff *skb, const struct rxe_batch *packets)
+static void rxe_ask_for_checksum(struct sk_buff *skb)
 {
 	struct udphdr *udp = udp_hdr(skb);
 	int length = ntohs(udp->len);
@@ -67,7 +30,10 @@ static void rxe_ask_for_segmentation(struct sk_buff *skb, const struct rxe_batch
 	skb->ip_summed = CHECKSUM_PARTIAL;
 	skb->csum_start = skb_transport_header(skb) - skb->head;
 	skb->csum_offset = offsetof(struct udphdr, check);
+}
 
+static void rxe_ask_for_segmentation(struct sk_buff *skb, const struct rxe_batch *packets)
+{
 	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
 	skb_shinfo(skb)->gso_size = packets->stride;
 	skb_shinfo(skb)->gso_segs = DIV_ROUND_UP(packets->bytes, packets->stride);
@@ -90,7 +56,6 @@ enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp, const struct rxe_batch *
 	struct net_device *netdev = rxe_gid_netdev(to_rxe(qp->ib.device), packets->link);
 	struct sk_buff *skb = rxe_skb(packets->buffer);
 	bool ipv4 = packets->envelope[0] >> 4 == 4;
-	struct dst_entry *route;
 	int result;
 
 	if (!netdev || pskb_trim(skb, packets->bytes))
@@ -100,19 +65,16 @@ enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp, const struct rxe_batch *
 	skb_set_transport_header(skb, packets->envelope_bytes - sizeof(struct udphdr));
 	skb->protocol = htons(ipv4 ? ETH_P_IP : ETH_P_IPV6);
 
-	route = ipv4 ? rxe_route_ipv4(netdev, skb) : rxe_route_ipv6(netdev, skb);
-	if (IS_ERR(route))
+	if (!rxe_route(netdev, skb, qp->sk->sk_uid))
 		goto nowhere;
-	skb_dst_set(skb, route);
+	if (packets->checksummed)
+		rxe_ask_for_checksum(skb);
 	if (packets->bytes > packets->stride)
 		rxe_ask_for_segmentation(skb, packets);
 	if (!packets->unqueued_until_resolved || !rxe_awaits_neighbour(skb))
 		skb_set_owner_w(skb, qp->sk);
 
-	if (ipv4)
-		result = ip_local_out(dev_net(netdev), NULL, skb);
-	else
-		result = ip6_local_out(dev_net(netdev), NULL, skb);
+	result = rxe_lane_send(packets->lane, skb);
 	if (result == NET_XMIT_DROP || result == -ENOBUFS)
 		return RXE_SENT_CONGESTED;
 	return result < 0 ? RXE_SENT_NOWHERE : RXE_SENT;

@@ -56,7 +56,7 @@ public:
     BufferCursor &payload() { return cursor_; }
     const Origin &origin() const { return origin_; }
 
-    // For one that came early and was kept: the PSN at its front.
+    // For one that came early.
     void keep()
     {
         was_kept = true;
@@ -64,7 +64,8 @@ public:
     }
 
     bool was_kept = false;
-    Psn psn;
+    Psn psn;        // at its front, if it came early
+    Deadline until; // how long it is kept
 
 private:
     u32 packet_bytes(u32 packet) const

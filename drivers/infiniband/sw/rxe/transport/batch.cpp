@@ -4,12 +4,14 @@
 
 namespace rxe {
 
-bool Batch::open(const Route &route, u32 packet_bytes, u32 packets, u32 most_bytes)
+bool Batch::open(const Route &route, const Header &first, u32 packets, u32 most_bytes)
 {
+    const u32 packet_bytes = first.packet_bytes();
     if (most_bytes < packet_bytes)
         return false;
-    packets = kxx::min(kxx::min(packets, rxe_host_batch_limit()),
-                       kxx::min(most_bytes, kMostBatchBytes) / packet_bytes);
+    const u32 limit = rxe_host_batch_limit();
+    packets =
+        kxx::min(kxx::min(packets, limit), kxx::min(most_bytes, kMostBatchBytes) / packet_bytes);
     buffer_ = rxe_host_buffer_alloc(packets * packet_bytes);
     if (!buffer_) {
         outlet_.rest(clock_);
@@ -25,6 +27,8 @@ bool Batch::open(const Route &route, u32 packet_bytes, u32 packets, u32 most_byt
     stride_ = packet_bytes;
     room_ = packets * packet_bytes;
     packets_ = 0;
+    responses_ = first.opcode.is_response();
+    checksummed_ = needs_udp_checksum(limit);
     tracing_ = rxe_host_tracing_packets();
     return true;
 }
@@ -44,10 +48,10 @@ bool Batch::append(const Header &header, Memory &payload, CrcEngine engine)
 
 void Batch::send_acknowledgement(const Header &header)
 {
-    if (!fits(qp_.route, header.packet_bytes()) || stride_ != header.packet_bytes()) {
+    if (!fits(qp_.route, header) || stride_ != header.packet_bytes()) {
         flush();
         // A NAK may follow an ACK.
-        if (!open(qp_.route, header.packet_bytes(), 2, kMostBatchBytes))
+        if (!open(qp_.route, header, 2, kMostBatchBytes))
             return;
     }
     Memory nothing;
@@ -73,6 +77,8 @@ void Batch::flush()
         .bytes = cursor_.offset(),
         .stride = stride_,
         .link = route->link,
+        .lane = responses_ ? &outlet_.response_lane : &outlet_.request_lane,
+        .checksummed = checksummed_,
         .unqueued_until_resolved = Pause::spares_unresolved(qp_),
     };
     const rxe_sent result = rxe_host_transmit(qp_.host, &batch);

@@ -37,12 +37,13 @@ public:
     void flush();
 
 private:
-    bool fits(const Route &route, u32 packet_bytes) const
+    bool fits(const Route &route, const Header &header) const
     {
-        return route_ == &route && packet_bytes <= stride_ && packet_bytes <= room_;
+        return route_ == &route && responses_ == header.opcode.is_response() &&
+               header.packet_bytes() <= kxx::min(stride_, room_);
     }
 
-    bool open(const Route &route, u32 packet_bytes, u32 packets, u32 most_bytes);
+    bool open(const Route &route, const Header &first, u32 packets, u32 most_bytes);
     bool append(const Header &header, Memory &payload, CrcEngine engine);
 
     const QpContext &qp_;
@@ -57,6 +58,8 @@ private:
     u32 stride_ = 0;
     u32 room_ = 0;
     u32 packets_ = 0;
+    bool responses_ = false;
+    bool checksummed_ = false;
     bool tracing_ = false;
 };
 
@@ -68,7 +71,7 @@ Batch::Sent Batch::send(const Route &route, Header &header, Describe describe, M
     describe(header, 0);
     outlet_.cadence.on_message(header.opcode.has(kFirst) && header.opcode.has(kLast));
     while (sent.packets < count && !sent.fault) {
-        if (!fits(route, header.packet_bytes())) {
+        if (!fits(route, header)) {
             flush();
             // A message's first packet may have a longer header than the rest, and its last too.
             u32 alike = expected - sent.packets;
@@ -77,7 +80,7 @@ Batch::Sent Batch::send(const Route &route, Header &header, Describe describe, M
                 describe(second, sent.packets + 1);
                 alike = second.packet_bytes() == header.packet_bytes() ? alike : 2;
             }
-            if (!open(route, header.packet_bytes(), alike, outlet_.room(clock_)))
+            if (!open(route, header, alike, outlet_.room(clock_)))
                 break;
         }
 
@@ -87,7 +90,7 @@ Batch::Sent Batch::send(const Route &route, Header &header, Describe describe, M
             if (sent.fault || ++sent.packets == count)
                 break;
             describe(header, sent.packets);
-        } while (fits(route, header.packet_bytes()));
+        } while (fits(route, header));
         payload.release();
     }
     return sent;

@@ -31,6 +31,9 @@ public:
     void use_ids(u32 count) { next_id_ = u16(next_id_ + count); }
 
     Cadence cadence;
+    // Requests and responses have PSNs of their own, so neither need wait for the other.
+    rxe_lane request_lane{};
+    rxe_lane response_lane{};
 
 private:
     static constexpr u32 kLeast = 16 << 10;

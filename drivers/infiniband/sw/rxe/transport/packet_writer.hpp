@@ -10,6 +10,13 @@ namespace rxe {
 // With its Ethernet, VLAN, IPv6 and UDP headers, a batch stays under 64 KiB.
 inline constexpr u32 kMostBatchBytes = 65400;
 
+// Segmentation insists on a UDP checksum. The peer's GRO holds back packets that have one and lets
+// others overtake them, so where there are batches, a packet on its own has a checksum too.
+constexpr bool needs_udp_checksum(u32 batch_limit)
+{
+    return batch_limit > 1;
+}
+
 // Writes one packet, from its BTH to its ICRC, as it will be with IP ID `id`. `payload` is a cursor
 // like Memory; if it ends early, this returns false and `cursor` is as it was.
 template <typename Source>

@@ -40,8 +40,7 @@ void Replies::answer(const Header &request, u32 msn, u64 original)
         .start = 0,
         .next = 0,
         .end = packets,
-        .source = {request.address, length, request.key.value()},
-        .original = original,
+        .source = {is_atomic(kind) ? original : request.address, length, request.key.value()},
     };
     state_.first_due = kxx::max(state_.first_due, oldest());
     state_.fresh_reads += kind == Kind::Read;
@@ -136,7 +135,7 @@ bool Replies::send(Reply &reply, Batch &batch, Budget &budget)
     };
 
     Header header = header_for(reply.msn);
-    header.operand = reply.original;
+    header.operand = reply.source.address;
     Memory source(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_READ), {&reply.source, 1},
                   u64{done} * mtu);
     const auto followers = u32(reply.packets == 1 ? state_.count - state_.first_due - 1 : 0);

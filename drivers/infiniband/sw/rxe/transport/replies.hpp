@@ -22,8 +22,8 @@ public:
         u32 start;
         u32 next;
         u32 end;
-        Sge source; // of a READ, from `start`
-        u64 original;
+        // Of a READ, from `start`. An atomic's is empty, with what it found for an address.
+        Sge source;
     };
 
     using Storage = kxx::Array<Reply>;

@@ -85,19 +85,25 @@ Verdict Responder::receive_reliably(Request &request)
 Verdict Responder::receive_unreliably(Request &request)
 {
     const Header &header = request.header;
-    if (header.opcode.has(kFirst)) {
-        expected_ = header.psn;
-        message_ = {};
-    } else if (header.psn != expected_ || message_.kind == Kind::None) {
-        message_ = {};
-        qp_.adapter.count(RXE_DROP_BAD_PSN);
-        return {Verdict::Dropped};
-    }
+    if (request.can_wait && expected_.before(header.psn))
+        return {Verdict::Early};
 
-    const Verdict verdict = execute(request);
+    Verdict verdict{Verdict::Dropped};
+    if (header.opcode.has(kFirst))
+        skip_to(header.psn);
+    if (header.opcode.has(kFirst) || (header.psn == expected_ && message_.kind != Kind::None))
+        verdict = execute(request);
+    else
+        qp_.adapter.count(RXE_DROP_BAD_PSN);
     if (verdict.outcome != Verdict::Executed)
-        message_ = {};
+        skip_to(header.psn.before(expected_) ? expected_ : header.psn + 1);
     return verdict;
+}
+
+void Responder::skip_to(Psn psn)
+{
+    expected_ = psn;
+    message_ = {};
 }
 
 Verdict Responder::receive_datagram(Request &request)

@@ -14,6 +14,7 @@ struct Request {
     const Origin &origin;
     Payload payload;
     u32 packets = 1;
+    bool can_wait = false; // on UC, for packets that it has overtaken
 };
 
 struct Verdict {
@@ -51,6 +52,8 @@ public:
     u32 msn() const { return msn_; }
 
     void expect(Psn psn) { expected_ = psn; }
+    // On UC: the packets before this one are lost.
+    void skip_to(Psn psn);
     void reset();
     // In the error state.
     void flush(Budget &budget);

@@ -9,6 +9,8 @@ constexpr u32 kMostSteps = 64;   // to find a packet's place among the kept ones
 constexpr u32 kReplayEvidence = 4;
 constexpr u8 kReplaysToGiveUp = 3;
 constexpr u8 kAckRepeats = 3;
+// For a UC packet that was overtaken: as long as the CPU that has it may be kept from running.
+constexpr u64 kLongestOvertaking = 16 * kMillisecond;
 
 } // namespace
 
@@ -16,18 +18,21 @@ bool Sequencer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
 {
     const bool idle = arrivals.empty();
     Fed fed = Fed::All;
-    while (!arrivals.empty() && arrivals.front()->prepare(budget)) {
+    while ((!arrivals.empty() || give_up_gap(arrivals, clock)) &&
+           arrivals.front()->prepare(budget)) {
         const kxx::Locked locked(responder_);
         fed = feed(*arrivals.front());
         if (fed == Fed::Blocked)
             break;
         Box<Arrival> finished = arrivals.pop_front();
         if (fed == Fed::Early)
-            keep(kxx::move(finished));
+            on_early(kxx::move(finished), arrivals, clock);
         if (!kept_.empty() && !responder_.expected().before(kept_.front()->psn))
             arrivals.insert_after(nullptr, kept_.pop_front());
     }
 
+    if (qp_.service != Service::Rc)
+        return false;
     repeat_ack(idle, clock);
     // An answer now would tell the requester that kept packets are missing.
     if (!arrivals.empty() && arrivals.front()->was_kept)
@@ -45,6 +50,7 @@ Sequencer::Fed Sequencer::feed(Arrival &arrival)
             return Fed::Blocked;
 
         Request request{header, arrival.origin(), {arrival.payload(), header.payload}};
+        request.can_wait = true;
         if (due)
             request.packets = arrival.widen(header, kSlicePackets);
         const Verdict verdict = responder_.receive(request);
@@ -113,13 +119,29 @@ void Sequencer::on_duplicate(const Header &header)
     }
 }
 
-void Sequencer::keep(Box<Arrival> arrival)
+void Sequencer::on_early(Box<Arrival> arrival, Arrivals &arrivals, Clock &clock)
 {
-    if (!arrival->was_kept)
+    const bool reliable = qp_.service == Service::Rc;
+    if (!arrival->was_kept && !arrival->until.is_set())
         qp_.adapter.count(RXE_OUT_OF_SEQ_REQUEST, arrival->packets_left());
-    if (!kxx::exchange(state_.early, true) && kept_.empty() && !arrival->was_kept)
+    if (reliable && !kxx::exchange(state_.early, true) && kept_.empty() && !arrival->was_kept)
         judge_peer();
+    if (!reliable && !arrival->until.is_set())
+        arrival->until = Deadline(clock, kLongestOvertaking);
 
+    const Kept kept = keep(arrival);
+    if (kept == Kept::NoRoom && !reliable) {
+        const bool is_first = kept_.empty() || arrival->psn.before(kept_.front()->psn);
+        responder_.skip_to(is_first ? arrival->psn : kept_.front()->psn);
+        arrivals.insert_after(nullptr, kxx::move(arrival));
+    } else if (kept != Kept::Now) {
+        qp_.adapter.count(RXE_DROP_BAD_PSN, arrival->packets_left());
+    }
+}
+
+// Takes the arrival only if it returns Now.
+Sequencer::Kept Sequencer::keep(Box<Arrival> &arrival)
+{
     Arrival *before = kept_.back();
     u32 steps = 0;
     for (; before && arrival->psn.before(before->psn) && steps < kMostSteps; steps++)
@@ -130,15 +152,26 @@ void Sequencer::keep(Box<Arrival> arrival)
         steps = 0;
     }
 
-    const bool known = before && arrival->psn.since(before->psn) + arrival->packets_left() <=
-                                     before->packets_left();
-    if (known || steps == kMostSteps || state_.not_ready || state_.replays == kReplaysToGiveUp ||
-        arrival->psn.since(responder_.expected()) > kKeptReach || !backlog_.is_light()) {
-        qp_.adapter.count(RXE_DROP_BAD_PSN, arrival->packets_left());
-        return;
-    }
+    if (before &&
+        arrival->psn.since(before->psn) + arrival->packets_left() <= before->packets_left())
+        return Kept::Already;
+    if (steps == kMostSteps || state_.not_ready || state_.replays == kReplaysToGiveUp ||
+        arrival->psn.since(responder_.expected()) > kKeptReach || !backlog_.is_light())
+        return Kept::NoRoom;
     arrival->keep();
     kept_.insert_after(before, kxx::move(arrival));
+    return Kept::Now;
+}
+
+// On UC, once the first kept packets have waited long enough, they are next.
+bool Sequencer::give_up_gap(Arrivals &arrivals, Clock &clock)
+{
+    if (!kept_until().expire(clock))
+        return false;
+    const kxx::Locked locked(responder_);
+    responder_.skip_to(kept_.front()->psn);
+    arrivals.push_back(kept_.pop_front());
+    return true;
 }
 
 void Sequencer::drop_kept()

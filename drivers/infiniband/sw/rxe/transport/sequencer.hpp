@@ -17,6 +17,9 @@ namespace rxe {
 //
 // An ACK that is older than a READ makes Linux's rxe forget that the response has begun, and the
 // rest of it is then fatal. Such an ACK waits for a pause, and a replay of the READ replaces it.
+//
+// On UC nothing is resent, but a gap may be a packet that was overtaken. What follows it is kept
+// for a moment, and only then is the gap taken for a loss.
 class Sequencer {
 public:
     Sequencer(QpContext &qp, Responder &responder, Replies &replies, const Backlog &backlog)
@@ -26,7 +29,7 @@ public:
 
     // Returns whether it stopped at a request that waits for the replies to be sent.
     bool run(Arrivals &arrivals, Budget &budget, Clock &clock);
-    Deadline deadline() const { return state_.repeat; }
+    Deadline deadline() const { return kxx::min(state_.repeat, kept_until()); }
     void reset();
 
 private:
@@ -49,11 +52,15 @@ private:
     };
 
     enum class Fed : u8 { All, Early, Blocked };
+    enum class Kept : u8 { Now, Already, NoRoom };
 
     Fed feed(Arrival &arrival);
     void on_executed(const Header &header, const Verdict &verdict);
     void on_duplicate(const Header &header);
-    void keep(Box<Arrival> arrival);
+    void on_early(Box<Arrival> arrival, Arrivals &arrivals, Clock &clock);
+    Kept keep(Box<Arrival> &arrival);
+    Deadline kept_until() const { return kept_.empty() ? Deadline() : kept_.front()->until; }
+    bool give_up_gap(Arrivals &arrivals, Clock &clock);
     void drop_kept();
     void judge_peer();
     void conclude();
