@@ -17,7 +17,18 @@ inline void store_release(T &variable, T value)
     __atomic_store_n(&variable, value, __ATOMIC_RELEASE);
 }
 
-// Loads acquire, stores release, and what does both is a full barrier.
+// As the kernel's smp_mb__after_atomic(). C++ orders a sequentially consistent change only with
+// other such operations, and so, on arm64, not before the plain load in a spin_trylock().
+template <typename T>
+inline T with_barrier_after(T result)
+{
+#ifndef __x86_64__
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+#endif
+    return result;
+}
+
+// Loads acquire and stores release. What does both is a full barrier, as in the kernel.
 template <typename T>
 class Atomic : Pinned {
 public:
@@ -25,17 +36,17 @@ public:
 
     T load() const { return load_acquire(value_); }
     void store(T value) { store_release(value_, value); }
-    T exchange(T value) { return __atomic_exchange_n(&value_, value, __ATOMIC_SEQ_CST); }
-    T fetch_add(T value) { return __atomic_fetch_add(&value_, value, __ATOMIC_SEQ_CST); }
-    T fetch_sub(T value) { return __atomic_fetch_sub(&value_, value, __ATOMIC_SEQ_CST); }
-    T fetch_or(T value) { return __atomic_fetch_or(&value_, value, __ATOMIC_SEQ_CST); }
-    T fetch_and(T value) { return __atomic_fetch_and(&value_, value, __ATOMIC_SEQ_CST); }
+    T exchange(T value) { return with_barrier_after(__atomic_exchange_n(&value_, value, __ATOMIC_SEQ_CST)); }
+    T fetch_add(T value) { return with_barrier_after(__atomic_fetch_add(&value_, value, __ATOMIC_SEQ_CST)); }
+    T fetch_sub(T value) { return with_barrier_after(__atomic_fetch_sub(&value_, value, __ATOMIC_SEQ_CST)); }
+    T fetch_or(T value) { return with_barrier_after(__atomic_fetch_or(&value_, value, __ATOMIC_SEQ_CST)); }
+    T fetch_and(T value) { return with_barrier_after(__atomic_fetch_and(&value_, value, __ATOMIC_SEQ_CST)); }
 
     // On failure, `expected` becomes what was found.
     bool compare_exchange(T &expected, T desired)
     {
-        return __atomic_compare_exchange_n(&value_, &expected, desired, false, __ATOMIC_SEQ_CST,
-                                           __ATOMIC_SEQ_CST);
+        return with_barrier_after(__atomic_compare_exchange_n(&value_, &expected, desired, false, __ATOMIC_SEQ_CST,
+                                           __ATOMIC_SEQ_CST));
     }
 
 private:

@@ -100,15 +100,18 @@ TEST_P(Datagram, WithNoReceiveIsDropped)
     EXPECT_TRUE(quiet(far.cq));
 }
 
-TEST_P(Datagram, LargerThanItsBufferWritesNothingPastIt)
+TEST_P(Datagram, LargerThanItsBufferLeavesThatToTheNext)
 {
     Pair qps = pair(IBV_QPT_UD);
-    std::vector<uint8_t> beyond = snapshot(far.memory.at(100, 1000));
+    std::vector<uint8_t> before = snapshot(far.memory.at(0, 1000));
 
-    receive(qps.receiver, {far.memory.sge(0, 100)});
+    receive(qps.receiver, {far.memory.sge(0, 100)}, 7);
     execute(qps.sender, datagram(qps.receiver, 100, GetParam().family));
-    completion(far.cq, IBV_WC_LOC_LEN_ERR);
-    EXPECT_TRUE(same(far.memory.at(100, 1000), beyond));
+    EXPECT_TRUE(quiet(far.cq));
+    EXPECT_TRUE(same(far.memory.at(0, 1000), before));
+
+    execute(qps.sender, datagram(qps.receiver, 100 - grh_size, GetParam().family));
+    EXPECT_EQ(completion(far.cq).wr_id, 7U);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Datagram, testing::ValuesIn(networks), by_name);

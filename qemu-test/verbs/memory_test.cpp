@@ -34,6 +34,18 @@ TEST_F(Memory, RegionAtAnAddressOfItsOwn)
     expect_refusal(qps.sender, uintptr_t(bytes.data()), mr->rkey);
 }
 
+TEST_F(Memory, EmptyRegionAnywhereInAPage)
+{
+    for (size_t offset : {0, 16, 4095}) {
+        Region empty = far.region(far.memory.at(offset, 0));
+        ASSERT_EQ(reregister(empty.mr, IBV_REREG_MR_CHANGE_ACCESS, nullptr, {}, all_access), 0);
+        Pair qps = pair();
+
+        execute(qps.sender, {IBV_WR_RDMA_WRITE, {}, empty.address(), empty.mr->rkey});
+        expect_refusal(qps.sender, empty.address(), empty.mr->rkey);
+    }
+}
+
 TEST_F(Memory, HugePages)
 {
     Region huge = far.region(far.map(4 * MiB, MAP_HUGETLB).subspan(12345));

@@ -162,6 +162,17 @@ TEST_F(BadRequest, SendLargerThanTheReceive)
     EXPECT_TRUE(same(far.memory.at(2999, 4096), beyond));
 }
 
+TEST_F(BadRequest, WriteWithImmediateAndAWrongKey)
+{
+    Pair qps = pair();
+    Work write = work(IBV_WR_RDMA_WRITE_WITH_IMM, 100);
+    write.rkey++;
+
+    receive(qps.receiver, {}, 7);
+    execute(qps.sender, write, IBV_WC_REM_ACCESS_ERR);
+    EXPECT_EQ(completion(far.cq, IBV_WC_LOC_ACCESS_ERR).wr_id, 7U);
+}
+
 TEST_F(BadRequest, ReceiveIntoAReadOnlyRegion)
 {
     Pair qps = pair();

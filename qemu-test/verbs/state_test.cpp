@@ -2,6 +2,7 @@
 // The states of a QP, flushing, and running out of retries.
 #include "fixture.hpp"
 
+#include <fstream>
 #include <thread>
 
 namespace {
@@ -53,6 +54,26 @@ TEST_P(State, ErrorFlushesReceivesInOrder)
     for (uint64_t id = 0; id < 5; ++id)
         EXPECT_EQ(completion(far.cq, IBV_WC_WR_FLUSH_ERR).wr_id, id);
     EXPECT_TRUE(quiet(far.cq));
+}
+
+// By then the QP has stopped looking for itself.
+TEST_P(State, ErrorNeedsNoTimerToFlushAReceiveMuchLater)
+{
+    ibv_qp *qp = qps.receiver;
+    auto has_timer = [] {
+        std::ifstream timers("/proc/timer_list");
+        std::string all;
+        std::getline(timers, all, '\0');
+        EXPECT_FALSE(all.empty());
+        return all.find("rxe_qp_timer") != std::string::npos;
+    };
+
+    move(qp, IBV_QPS_ERR);
+    const auto deadline = Clock::now() + patience;
+    while (!quiet(far.cq) || has_timer())
+        ASSERT_LT(Clock::now(), deadline);
+    receive(qp, {}, 7);
+    EXPECT_EQ(completion(far.cq, IBV_WC_WR_FLUSH_ERR).wr_id, 7U);
 }
 
 TEST_P(State, ErrorFlushesWhatIsPostedLater)

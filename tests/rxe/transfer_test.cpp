@@ -63,17 +63,83 @@ TEST_P(Transfer, UsesPacketsOnlyOnAWire)
     EXPECT_EQ(near.counters[RXE_SAME_DEVICE_BYTES], wire ? 0 : kBytes);
 }
 
-TEST_P(Transfer, FailsAMessageThatIsTooLongForItsReceive)
+TEST_P(Transfer, FailsAConnectionForAMessageThatIsTooLongForItsReceive)
 {
-    for (const u32 type : {RXE_QPT_RC, RXE_QPT_UC, RXE_QPT_UD}) {
-        open(type);
-        server->post_receive({remote.sge(0, 99)});
-        const bool rc = type == RXE_QPT_RC;
-        EXPECT_EQ(run({.sges = {local.sge(0, 100)}}), rc ? RXE_WC_REM_INV_REQ_ERR : RXE_WC_SUCCESS);
-        EXPECT_EQ(status(server->cq), RXE_WC_LOC_LEN_ERR);
-        EXPECT_EQ(server->state(), rc ? RXE_QPS_ERR : RXE_QPS_RTS);
-    }
+    server->post_receive({remote.sge(0, 99)});
+    EXPECT_EQ(run({.sges = {local.sge(0, 100)}}), RXE_WC_REM_INV_REQ_ERR);
+    EXPECT_EQ(status(server->cq), RXE_WC_LOC_LEN_ERR);
+    EXPECT_EQ(server->state(), RXE_QPS_ERR);
     EXPECT_TRUE(remote.is_blank());
+}
+
+TEST_P(Transfer, KeepsTheReceiveFromAnUnreliableMessageThatIsTooLong)
+{
+    for (const u32 type : {RXE_QPT_UC, RXE_QPT_UD}) {
+        open(type);
+        const u64 drops = far.counters[RXE_DROP_BAD_LENGTH];
+        server->post_receive({remote.sge(0, 99)}, 7);
+        EXPECT_EQ(run({.sges = {local.sge(0, 100)}}), RXE_WC_SUCCESS);
+        EXPECT_EQ(status(server->cq), kNoCompletion);
+        EXPECT_EQ(far.counters[RXE_DROP_BAD_LENGTH], drops + 1);
+
+        post({.sges = {local.sge(0, 59)}});
+        const Completion got = server->cq.poll().value_or(Completion{});
+        EXPECT_EQ(std::tuple(got.wr_id, got.status), std::tuple(7U, RXE_WC_SUCCESS));
+    }
+}
+
+TEST_P(Transfer, LeavesASharedReceiveToOtherQpsWhenADatagramIsTooLong)
+{
+    Srq &srq = far.make<Srq>(*far.pd, 3);
+    srq.ring.post_receive(7, {remote.sge(0, 99)});
+    for (const u32 bytes : {60, 59}) {
+        create({.type = RXE_QPT_UD}, {.type = RXE_QPT_UD, .srq = &srq});
+        connect(*client, *server);
+        post({.sges = {local.sge(0, bytes)}});
+        EXPECT_EQ(status(server->cq), bytes == 59 ? u32{RXE_WC_SUCCESS} : kNoCompletion);
+    }
+}
+
+TEST_P(Transfer, TellsTheReceiveOfAWriteWithImmediateThatItsKeyIsBad)
+{
+    Sge bad = remote.sge(0, 100);
+    bad.key++;
+    server->post_receive({}, 7);
+    server->post_receive({}, 8);
+    EXPECT_EQ(run({RXE_WR_RDMA_WRITE_WITH_IMM, {local.sge(0, 100)}, bad}), RXE_WC_REM_ACCESS_ERR);
+    const Completion got = server->cq.poll().value();
+    EXPECT_EQ(std::tuple(got.wr_id, got.status), std::tuple(7U, RXE_WC_LOC_ACCESS_ERR));
+    EXPECT_EQ(status(server->cq), RXE_WC_WR_FLUSH_ERR);
+    EXPECT_EQ(server->events, Events{RXE_EVENT_QP_ACCESS_ERR});
+
+    EXPECT_EQ(attempt({RXE_WR_RDMA_WRITE_WITH_IMM, {local.sge(0, 100)}, bad}),
+              RXE_WC_REM_ACCESS_ERR);
+}
+
+TEST_P(Transfer, CopiesBetweenAllAlignments)
+{
+    for (u32 trial = 0; trial < 600; trial++) {
+        const u32 bytes = world.random.pick({1, 16, 700, 5000}) + world.random.below(9);
+        auto scatter = [&](const Mr &region) {
+            const u32 at = world.random.below(4200);
+            const u32 first = world.random.below(bytes + 1);
+            return Sges{region.sge(at, first), region.sge(at + first + 3, bytes - first)};
+        };
+        const Sges from = scatter(local);
+        const Sges to = scatter(remote);
+        world.piece_bytes = world.random.pick({3, 333, 4096});
+        world.has_fast_strings = trial % 2;
+        remote.blank({remote.all()});
+        server->post_receive(to);
+        client->post({.sges = from});
+        world.run(kMillisecond);
+
+        ASSERT_EQ(status(client->cq), RXE_WC_SUCCESS);
+        ASSERT_EQ(status(server->cq), RXE_WC_SUCCESS);
+        ASSERT_EQ(remote.read(to), local.read(from)) << trial;
+        remote.blank(to);
+        ASSERT_TRUE(remote.is_blank()) << trial;
+    }
 }
 
 TEST_P(Transfer, WaitsForAReceiveAsOftenAsItMay)
@@ -243,6 +309,21 @@ TEST_P(States, ErrFlushesAllThatIsPostedBeforeOrAfter)
         for (int i = 0; i < 4; i++)
             EXPECT_EQ(status(client->cq), RXE_WC_WR_FLUSH_ERR);
         EXPECT_EQ(status(client->cq), kNoCompletion);
+    }
+}
+
+TEST_P(States, ErrCostsNoWorkUntilAReceiveIsPosted)
+{
+    client->move_to(RXE_QPS_ERR);
+    for (int late = 0; late < 2; late++) {
+        world.run(kSecond);
+        const u64 runs = client->runs;
+        world.run(60 * kSecond);
+        EXPECT_EQ(client->runs, runs);
+
+        client->post_receive({});
+        world.run(kSecond / 2);
+        EXPECT_EQ(status(client->cq), RXE_WC_WR_FLUSH_ERR);
     }
 }
 

@@ -147,6 +147,11 @@ void rxe_host_simd_end()
     in_simd = false;
 }
 
+bool rxe_host_has_fast_strings()
+{
+    return world().has_fast_strings;
+}
+
 void rxe_host_qp_schedule(rxe_host_qp *host)
 {
     Qp &qp = living(host);
@@ -155,8 +160,22 @@ void rxe_host_qp_schedule(rxe_host_qp *host)
     qp.scheduled = true;
     world().after(world().worker_delay, [&qp] {
         qp.scheduled = false;
+        qp.runs++;
         if (qp.core)
             rxe_core_qp_work(qp.core);
+    });
+}
+
+void rxe_host_qp_watch(rxe_host_qp *host, const u32 *word, u32 value)
+{
+    Qp &qp = living(host);
+    world().after(400 * kMillisecond, [&qp, word, value, watch = ++qp.watches] {
+        if (!qp.core || qp.watches != watch)
+            return;
+        if (*word == value)
+            rxe_host_qp_watch(&qp, word, value);
+        else
+            rxe_host_qp_schedule(&qp);
     });
 }
 

@@ -177,6 +177,8 @@ struct Qp : Object, rxe_host_qp {
     // The host's side of it.
     bool scheduled = false;
     u64 timer = 0;
+    u64 watches = 0; // only the last one counts
+    u64 runs = 0;    // by a worker
     u32 queued = 0;
 };
 

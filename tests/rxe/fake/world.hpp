@@ -78,6 +78,7 @@ public:
     bool interrupts_off = false; // so no QP may run
     bool tracing = false;
     rxe_simd simd;
+    bool has_fast_strings = false; // ASan does not see their accesses
     u64 worker_delay = 5 * kMicrosecond;
     u32 waiting_per_worker = 0;
 

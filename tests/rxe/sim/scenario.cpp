@@ -77,6 +77,7 @@ Scenario::Scenario(u64 seed, bool print_packets)
     world_.batch_limit = random_.pick({1, 5, 64, 64});
     world_.splits_batches = random_.percent(20);
     world_.has_gro = random_.percent(30);
+    world_.has_fast_strings = random_.percent(20);
     world_.tracing = random_.percent(10);
     if (random_.percent(10))
         world_.simd = RXE_SIMD_NONE;

@@ -40,6 +40,7 @@ enum rxe_wc_status {
 	RXE_WC_WR_FLUSH_ERR = 5,
 	RXE_WC_MW_BIND_ERR = 6,
 	RXE_WC_BAD_RESP_ERR = 7,
+	RXE_WC_LOC_ACCESS_ERR = 8,
 	RXE_WC_REM_INV_REQ_ERR = 9,
 	RXE_WC_REM_ACCESS_ERR = 10,
 	RXE_WC_REM_OP_ERR = 11,
@@ -164,7 +165,7 @@ struct rxe_abi_request {
 		} atomic;
 		struct {
 			u64 address;
-			u32 length;
+			u32 unused;	/* the list has the length */
 			u32 key;
 			u8 placement;
 			u8 selectivity;
@@ -190,7 +191,7 @@ struct rxe_abi_request {
 
 /* Ends a work request. Its SGEs or inline bytes follow. */
 struct rxe_abi_list {
-	u32 inline_length;
+	u32 inline_length;	/* or that of a FLUSH */
 	u32 unused0[2];
 	u32 sge_count;
 	u32 unused1[2];

@@ -39,12 +39,18 @@ enum rxe_simd {
 enum rxe_simd rxe_host_simd_begin(void);
 void rxe_host_simd_end(void);
 
+/* Whether x86's string instructions copy faster than a loop. */
+bool rxe_host_has_fast_strings(void);
+
 /* Asks for one call of rxe_core_qp_work(), from a thread. */
 void rxe_host_qp_schedule(struct rxe_host_qp *qp);
 /* How many such calls wait for each thread, in all devices. */
 u32 rxe_host_waiting_per_worker(void);
 /* Asks for one call of rxe_core_qp_timer(), in place of any asked for before. */
 void rxe_host_qp_set_timer(struct rxe_host_qp *qp, u64 deadline);
+
+/* The same as rxe_host_qp_schedule(), within half a second of a change of @word from @value. */
+void rxe_host_qp_watch(struct rxe_host_qp *qp, const u32 *word, u32 value);
 
 /* These are called with locks held, and must not call a consumer in turn. */
 void rxe_host_qp_event(struct rxe_host_qp *qp, enum rxe_event event);

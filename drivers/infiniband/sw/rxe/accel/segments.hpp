@@ -36,6 +36,8 @@ public:
         return run;
     }
 
+    static bool may_change() { return false; }
+
 private:
     u32 body_bytes(u32 index) const
     {

@@ -112,6 +112,7 @@ static void rxe_dealloc_driver(struct ib_device *ib)
 {
 	struct rxe_host_device *rxe = to_rxe(ib);
 
+	rxe_default_gid_cleanup(rxe);
 	rxe_mcast_cleanup(rxe);
 	/* Its GIDs are gone, but a packet may have found it through one. */
 	synchronize_net();
@@ -175,6 +176,7 @@ int rxe_device_add(const char *name, struct net_device *netdev)
 	rxe->netdev = netdev;
 	INIT_LIST_HEAD(&rxe->gids);
 	mutex_init(&rxe->resize_lock);
+	rxe_default_gid_init(rxe);
 	rxe_mcast_init(rxe);
 
 	strscpy(rxe->ib.node_desc, "rxe", sizeof(rxe->ib.node_desc));

@@ -94,6 +94,7 @@ static int rxe_add_gid(const struct ib_gid_attr *attr, void **context)
 	list_add_tail_rcu(&entry->in_device, &entry->rxe->gids);
 	mutex_unlock(&rxe_gid_lock);
 	put_net(net);
+	rxe_default_gid_check(entry->rxe);
 	return 0;
 }
 
@@ -120,6 +121,18 @@ const struct ib_device_ops rxe_gid_ops = {
 	.add_gid = rxe_add_gid,
 	.del_gid = rxe_del_gid,
 };
+
+/* Call under RCU. */
+const struct ib_gid_attr *rxe_gid_lowest(struct rxe_host_device *rxe, u16 least_index)
+{
+	const struct ib_gid_attr *lowest = NULL;
+	const struct rxe_gid_entry *entry;
+
+	list_for_each_entry_rcu(entry, &rxe->gids, in_device)
+		if (entry->attr.index >= least_index && (!lowest || entry->attr.index < lowest->index))
+			lowest = &entry->attr;
+	return lowest;
+}
 
 /* ib_core finds a datagram's GID by this, which may be a VLAN beneath the GID's interface. */
 u16 rxe_gid_vlan(const struct ib_gid_attr *attr)

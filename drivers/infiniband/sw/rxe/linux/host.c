@@ -53,6 +53,14 @@ void rxe_host_leave(void)
 }
 
 #ifdef CONFIG_X86_64
+/* CPUID names the instructions even where a hypervisor has not enabled their registers. */
+static bool rxe_has_avx512(void)
+{
+	return cpu_feature_enabled(X86_FEATURE_VPCLMULQDQ) &&
+	       cpu_feature_enabled(X86_FEATURE_AVX512VL) &&
+	       cpu_has_xfeatures(XFEATURE_MASK_SSE | XFEATURE_MASK_YMM | XFEATURE_MASK_AVX512, NULL);
+}
+
 enum rxe_simd rxe_host_simd_begin(void)
 {
 	/* A softirq may have interrupted someone else's use of it. */
@@ -60,9 +68,12 @@ enum rxe_simd rxe_host_simd_begin(void)
 		return RXE_SIMD_NONE;
 
 	kernel_fpu_begin();
-	if (cpu_feature_enabled(X86_FEATURE_VPCLMULQDQ) && cpu_feature_enabled(X86_FEATURE_AVX512VL))
-		return RXE_SIMD_VPCLMULQDQ;
-	return RXE_SIMD_PCLMULQDQ;
+	return rxe_has_avx512() ? RXE_SIMD_VPCLMULQDQ : RXE_SIMD_PCLMULQDQ;
+}
+
+bool rxe_host_has_fast_strings(void)
+{
+	return cpu_feature_enabled(X86_FEATURE_ERMS);
 }
 
 void rxe_host_simd_end(void)

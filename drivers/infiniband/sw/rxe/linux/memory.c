@@ -85,7 +85,8 @@ static int rxe_pin(struct rxe_mr *mr, struct ib_device *device, u64 start, u64 l
 	int err;
 
 	err = rxe_core_mr_check_access(access);
-	if (err)
+	/* An empty region has no pages, wherever it begins. */
+	if (err || !length)
 		return err;
 	umem = ib_umem_get(device, start, length, access);
 	if (IS_ERR(umem))
@@ -150,6 +151,8 @@ static struct ib_mr *rxe_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, u
 		return ERR_PTR(-EOPNOTSUPP);
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = mr->access;
+	if (!(flags & IB_MR_REREG_TRANS) && !mr->umem)
+		return ERR_PTR(rxe_register(mr, pd, ib->iova, 0, access, &mr->pages));
 	if (!(flags & IB_MR_REREG_TRANS)) {
 		start = mr->umem->address;
 		length = mr->umem->length;

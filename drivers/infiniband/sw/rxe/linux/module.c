@@ -149,6 +149,7 @@ static void __exit rxe_exit(void)
 	rxe_gid_exit();
 	/* A socket's callback may have been entered just before it was unhooked. */
 	synchronize_rcu();
+	rxe_watch_exit();
 	destroy_workqueue(rxe_workqueue);
 }
 

@@ -71,6 +71,7 @@ static int rxe_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 			rxe_core_qp_abort(qp->core);
 		rxe_core_qp_stop(qp->core);
 		hrtimer_cancel(&qp->timer);
+		rxe_watch_cancel(qp);
 		if (cancel_work_sync(&qp->work))
 			atomic_dec(&rxe_waiting_qps);
 		rxe_events_cancel(&qp->events);
@@ -117,6 +118,7 @@ static int rxe_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *attr, struct 
 	INIT_WORK(&qp->work, rxe_qp_work);
 	hrtimer_init(&qp->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 	qp->timer.function = rxe_qp_timer;
+	INIT_LIST_HEAD(&qp->watch.list);
 	rxe_events_init(&qp->events, rxe_qp_deliver);
 
 	err = rxe_qp_alloc_rings(qp, &init, udata) ?:
@@ -134,6 +136,8 @@ static int rxe_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *attr, struct 
 	attr->cap.max_recv_sge = init.receive_sges;
 	qp->cap = attr->cap;
 	qp->sig_type = attr->sq_sig_type;
+	if (udata)
+		rxe_default_gid_advise(to_rxe(ib->device));
 	return 0;
 }
 

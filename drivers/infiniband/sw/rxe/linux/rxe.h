@@ -28,6 +28,9 @@ struct rxe_host_device {
 	struct mutex resize_lock;	/* the rings of CQs and SRQs */
 	bool leaving;			/* its consumers are being removed */
 
+	struct work_struct default_gid_work;
+	int advised;			/* the log has said that GID 0 does not work */
+
 	/* Written under RTNL. */
 	bool active;
 	u32 megabits;
@@ -48,6 +51,13 @@ struct rxe_events {
 struct rxe_ring_memory {
 	struct rdma_user_mmap_entry entry;
 	void *address;
+};
+
+/* A word whose change a QP waits for. */
+struct rxe_watch {
+	struct list_head list;
+	const u32 *word;
+	u32 value;
 };
 
 struct rxe_pd {
@@ -96,6 +106,7 @@ struct rxe_host_qp {
 	void (*default_write_space)(struct sock *sk);
 	struct work_struct work;
 	struct hrtimer timer;
+	struct rxe_watch watch;
 	struct rxe_events events;
 
 	struct ib_qp_cap cap;
@@ -156,6 +167,12 @@ u64 rxe_counter_total(const struct rxe_host_device *rxe, enum rxe_counter counte
 /* cq.c */
 void rxe_cq_wait_for_handler(struct rxe_host_cq *cq);
 
+/* default_gid.c */
+void rxe_default_gid_init(struct rxe_host_device *rxe);
+void rxe_default_gid_check(struct rxe_host_device *rxe);
+void rxe_default_gid_advise(struct rxe_host_device *rxe);
+void rxe_default_gid_cleanup(struct rxe_host_device *rxe);
+
 /* device.c */
 int rxe_device_add(const char *name, struct net_device *netdev);
 
@@ -169,6 +186,7 @@ void rxe_events_cancel(struct rxe_events *events);
 int rxe_gid_init(void);
 void rxe_gid_exit(void);
 int rxe_gid_listen(struct net_device *netdev);
+const struct ib_gid_attr *rxe_gid_lowest(struct rxe_host_device *rxe, u16 least_index);
 u16 rxe_gid_vlan(const struct ib_gid_attr *attr);
 struct net_device *rxe_gid_netdev(struct rxe_host_device *rxe, u64 link);
 void rxe_gid_deliver(struct sk_buff *skb, struct in6_addr *destination, struct rxe_batch *batch);
@@ -206,5 +224,9 @@ bool rxe_route(struct net_device *netdev, struct sk_buff *skb, kuid_t uid);
 /* transmit.c */
 int rxe_transmit_open(struct rxe_host_qp *qp);
 void rxe_transmit_close(struct rxe_host_qp *qp);
+
+/* watch.c */
+void rxe_watch_cancel(struct rxe_host_qp *qp);
+void rxe_watch_exit(void);
 
 #endif

@@ -93,6 +93,8 @@ static void rxe_write_space(struct sock *sk)
 {
 	struct rxe_core_qp *core;
 
+	/* After sock_wfree() has lowered the count. Pairs with Pause::begin(). */
+	smp_mb__after_atomic();
 	rcu_read_lock();
 	core = rcu_dereference_sk_user_data(sk);
 	if (core)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
+#include <objects/copy.hpp>
 #include <objects/keys.hpp>
 
 namespace rxe {
@@ -26,6 +27,9 @@ public:
         return next_leased(most);
     }
 
+    // Whether a program can change the bytes while they are read.
+    bool may_change() const { return keys_; }
+
     // Ends the lease, which next() renews. Call it before taking any lock.
     void release() { lease_ = {}; }
 
@@ -47,41 +51,5 @@ private:
     u64 offset_ = 0;       // from its start
     Lease lease_;
 };
-
-enum class Fault : u8 { None, Source, Destination };
-
-// Between any two cursors. A process may ask for a copy onto its own source.
-template <typename To, typename From>
-Fault copy(To &to, From &from, u32 bytes)
-{
-    while (bytes) {
-        Bytes room = to.next(bytes);
-        if (room.empty())
-            return Fault::Destination;
-        bytes -= u32(room.size());
-        while (!room.empty()) {
-            const Bytes run = from.next(u32(room.size()));
-            if (run.empty())
-                return Fault::Source;
-            if (run.begin() < room.end() && room.begin() < run.end())
-                __builtin_memmove(room.data(), run.data(), run.size());
-            else
-                __builtin_memcpy(room.data(), run.data(), run.size());
-            room = room.after(run.size());
-        }
-    }
-    return Fault::None;
-}
-
-// For the end of a message: programs poll its last byte to learn that all of it is there.
-template <typename From>
-Fault copy_to_end(Memory &to, From &from, u32 bytes)
-{
-    if (bytes == 0)
-        return Fault::None;
-    const Fault fault = copy(to, from, bytes - 1);
-    __atomic_thread_fence(__ATOMIC_RELEASE);
-    return fault == Fault::None ? copy(to, from, 1) : fault;
-}
 
 } // namespace rxe

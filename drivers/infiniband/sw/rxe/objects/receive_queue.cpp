@@ -43,12 +43,12 @@ Result<> ReceiveQueue::post(u64 wr_id, Span<const Sge> sges)
     return {};
 }
 
-bool ReceiveQueue::take(Receive &receive)
+ReceiveQueue::Taken ReceiveQueue::take(Receive &receive, u32 least)
 {
     auto state = state_.lock();
     const u32 posted = state->reader.filled();
     if (posted == 0)
-        return false;
+        return Taken::Empty;
 
     rxe_abi_receive entry;
     copy_once(&entry, state->reader.peek(), sizeof(entry));
@@ -57,13 +57,15 @@ bool ReceiveQueue::take(Receive &receive)
     receive.sge_count = receive.malformed ? 0 : entry.list.sge_count;
     copy_once(receive.sges, state->reader.peek() + sizeof(entry), receive.sge_count * sizeof(Sge));
     receive.capacity = total_length({receive.sges, receive.sge_count});
+    if (receive.capacity < least && !receive.malformed)
+        return Taken::TooShort;
     state->reader.consume();
 
     if (posted - 1 < state->limit) {
         state->limit = 0;
         rxe_host_srq_event(host_, RXE_EVENT_SRQ_LIMIT_REACHED);
     }
-    return true;
+    return Taken::Yes;
 }
 
 void ReceiveQueue::discard_all()

@@ -28,8 +28,12 @@ public:
     const ProtectionDomain &pd() const { return pd_; }
 
     Result<> post(u64 wr_id, Span<const Sge> sges);
-    bool take(Receive &receive);
+    enum class Taken : u8 { Yes, Empty, TooShort };
+    // One that holds fewer than `least` bytes stays in the queue.
+    Taken take(Receive &receive, u32 least = 0);
     void discard_all();
+    // What changes with each post. It stays where it is, unless the queue is resized.
+    const u32 &producer_index() { return state_.lock()->reader.producer_index(); }
 
     // Either may be null.
     Result<> modify(const rxe_ring *ring, const u32 *limit);

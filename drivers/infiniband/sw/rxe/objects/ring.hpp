@@ -72,6 +72,7 @@ public:
                mask_;
     }
 
+    const u32 &producer_index() const { return shared_->producer; }
     const u8 *peek(u32 ahead = 0) const { return slot(consumer_ + ahead); }
 
     void consume(u32 count = 1)

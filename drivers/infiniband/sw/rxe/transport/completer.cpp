@@ -120,9 +120,7 @@ rxe_wc_status Completer::place(Work &work, Sequence packet, u32 packets, const H
     if (header.payload != bytes || (packets > 1 && bytes != full))
         return RXE_WC_BAD_RESP_ERR;
     Memory to = queue_.memory(work, offset);
-    const Fault fault =
-        packet + packets == work.end() ? copy_to_end(to, payload, bytes) : copy(to, payload, bytes);
-    return fault == Fault::None ? RXE_WC_SUCCESS : RXE_WC_LOC_PROT_ERR;
+    return copy(to, payload, bytes) == Fault::None ? RXE_WC_SUCCESS : RXE_WC_LOC_PROT_ERR;
 }
 
 } // namespace rxe

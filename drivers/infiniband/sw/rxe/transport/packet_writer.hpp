@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
+#include <objects/copy.hpp>
 #include <transport/buffer.hpp>
 #include <transport/crc_section.hpp>
 #include <wire/icrc.hpp>
@@ -15,6 +16,34 @@ inline constexpr u32 kMostBatchBytes = 65400;
 constexpr bool needs_udp_checksum(u32 batch_limit)
 {
     return batch_limit > 1;
+}
+
+// Where `from` may change, each of its aligned fields is read whole. The CRC's loads do that from
+// the start of one word to the end of another. The bytes before and after those, and a word that
+// two of the buffer's pieces share, are first copied aside.
+[[gnu::always_inline]] inline u32 write_run(BufferCursor &cursor, ConstBytes from, bool may_change,
+                                            u32 crc, CrcEngine engine)
+{
+    while (!from.empty()) {
+        const u32 start = cursor.offset();
+        const Bytes to = cursor.next(u32(from.size()));
+        size_t bytes = to.size();
+        if (may_change)
+            bytes = offset_in_word(from.data()) ? 0 : bytes - bytes % kWordBytes;
+        if (bytes > 0) {
+            crc = copy_crc32(engine, crc, to.data(), from.data(), bytes);
+            cursor.seek(u32(start + bytes));
+        } else {
+            u8 word[kWordBytes] = {};
+            bytes = words_covering(from, 1);
+            copy_fields(word, from.data(), bytes, from.data());
+            crc = crc32(CrcEngine::Portable, crc, word, bytes);
+            cursor.seek(start);
+            cursor.write(word, u32(bytes));
+        }
+        from = from.after(bytes);
+    }
+    return crc;
 }
 
 // Writes one packet, from its BTH to its ICRC, as it will be with IP ID `id`. `payload` is a cursor
@@ -33,17 +62,13 @@ template <typename Source>
     cursor.write(headers, header_bytes);
 
     for (u32 left = header.payload; left > 0;) {
-        Bytes from = payload.next(left);
+        const Bytes from = payload.next(left);
         if (from.empty()) {
             cursor.seek(start);
             return false;
         }
         left -= u32(from.size());
-        while (!from.empty()) {
-            const Bytes to = cursor.next(u32(from.size()));
-            crc = copy_crc32(engine, crc, to.data(), from.data(), to.size());
-            from = from.after(to.size());
-        }
+        crc = write_run(cursor, from, payload.may_change(), crc, engine);
     }
 
     u8 trailer[3 + kIcrcBytes] = {};

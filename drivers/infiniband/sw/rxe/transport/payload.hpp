@@ -31,6 +31,8 @@ public:
         return run;
     }
 
+    bool may_change() const { return memory_ && memory_->may_change(); }
+
     void release()
     {
         if (memory_)

@@ -285,6 +285,7 @@ void QueuePair::kick(Share share)
     if (!pass)
         return;
 
+    // A full barrier: either the lock is seen free below, or its holder sees the flag.
     has_work_.exchange(true);
     // A second turn takes what came during the first.
     for (int turn = 0; section && turn < 2; turn++) {
@@ -337,19 +338,29 @@ void QueuePair::respond(Batch &batch, Budget &receiving, Budget &replying, Clock
     while (replies_.send(batch, replying) && blocked);
 }
 
-// A process posts receives without a system call, so in the error state its ring is polled: often
-// at first, since draining a queue is the usual reason, and in the end twice a second.
 void QueuePair::flush_receives(Budget &budget, Clock &clock)
 {
-    constexpr u8 kSlowestFlush = 9;
-
     sequencer_.reset();
+    if (context.user && own_receives)
+        expect_late_receives(clock);
     const kxx::Locked locked(responder);
     responder.flush(budget);
-    if (context.user && own_receives && (next_flush_.expire(clock) || !next_flush_.is_set())) {
-        next_flush_ = Deadline(clock, kMillisecond << flushes_);
-        flushes_ = kxx::min<u8>(flushes_ + 1, kSlowestFlush);
+}
+
+// A process posts receives without a system call. Draining a queue is the usual reason for the
+// error state, so at first the QP looks for itself, at growing intervals. Then its host watches.
+void QueuePair::expect_late_receives(Clock &clock)
+{
+    constexpr u64 kIntervals[] = {1, 4, 16, 64, 256}; // milliseconds
+
+    if (next_flush_.is_set() && !next_flush_.expire(clock))
+        return;
+    if (flushes_ < Span<const u64>(kIntervals).size()) {
+        next_flush_ = Deadline(clock, kIntervals[flushes_++] * kMillisecond);
+        return;
     }
+    const u32 &index = own_receives->producer_index();
+    rxe_host_qp_watch(context.host, &index, kxx::load_acquire(index));
 }
 
 // Deadlines mostly move later. Setting the timer for every message would be dear, and so would

@@ -74,6 +74,7 @@ private:
     bool run(Share share);
     void respond(Batch &batch, Budget &receiving, Budget &replying, Clock &clock);
     void flush_receives(Budget &budget, Clock &clock);
+    void expect_late_receives(Clock &clock);
     void set_timer(Clock &clock);
     void collect_mail();
     void reset();

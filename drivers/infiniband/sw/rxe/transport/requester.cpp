@@ -160,7 +160,7 @@ Header Requester::header_for(const Work &work) const
     } else if (work.kind == Kind::Flush) {
         header.address = request.flush.address;
         header.key = Key(request.flush.key);
-        header.length = request.flush.length;
+        header.length = work.flushed;
         header.placement = request.flush.placement;
         header.selectivity = request.flush.selectivity;
     } else {

@@ -12,9 +12,9 @@ struct Responder::Failure {
     rxe_counter counter;  // the administrator
 
     // The fault lies with the receive, not with the packet.
-    bool is_local() const { return status != RXE_WC_REM_INV_REQ_ERR; }
+    bool is_local() const { return status != RXE_WC_REM_INV_REQ_ERR && nak != Syndrome::kRemoteAccess; }
 
-    static const Failure kOpcode, kLength, kAccess, kReceiveTooShort, kReceiveKey, kReceiveForm;
+    static const Failure kOpcode, kLength, kAccess, kAccessWithImmediate, kReceiveTooShort, kReceiveKey, kReceiveForm;
 };
 
 // clang-format off
@@ -25,6 +25,8 @@ constinit const Responder::Failure
         Syndrome::kInvalidRequest, RXE_WC_REM_INV_REQ_ERR, RXE_EVENT_QP_REQ_ERR, RXE_DROP_BAD_LENGTH},
     Responder::Failure::kAccess{
         Syndrome::kRemoteAccess, RXE_WC_REM_INV_REQ_ERR, RXE_EVENT_QP_ACCESS_ERR, RXE_DROP_BAD_ACCESS},
+    Responder::Failure::kAccessWithImmediate{
+        Syndrome::kRemoteAccess, RXE_WC_LOC_ACCESS_ERR, RXE_EVENT_QP_ACCESS_ERR, RXE_DROP_BAD_ACCESS},
     Responder::Failure::kReceiveTooShort{
         Syndrome::kInvalidRequest, RXE_WC_LOC_LEN_ERR, RXE_EVENT_QP_REQ_ERR, RXE_DROP_BAD_LENGTH},
     Responder::Failure::kReceiveKey{
@@ -51,9 +53,9 @@ constexpr u32 right_for(Kind kind)
 }
 
 // Ends both sides' leases, since completing takes locks.
-Fault place(Memory &to, Payload &from, u32 bytes, bool ends_message)
+Fault place(Memory &to, Payload &from, u32 bytes)
 {
-    const Fault fault = ends_message ? copy_to_end(to, from, bytes) : copy(to, from, bytes);
+    const Fault fault = copy(to, from, bytes);
     to.release();
     from.release();
     return fault;
@@ -111,12 +113,12 @@ Verdict Responder::receive_datagram(Request &request)
     const Header &header = request.header;
     if (header.payload > RXE_MAX_MTU)
         return refuse(Failure::kLength);
-    if (!take_receive())
-        return not_ready();
+    // Anyone can send a datagram, so one that is too long must not use up a receive.
+    const Taken taken = take_receive(kGrhBytes + header.payload);
+    if (taken != Taken::Yes)
+        return taken == Taken::Empty ? not_ready() : refuse(Failure::kLength);
     if (receive_.malformed)
         return refuse(Failure::kReceiveForm);
-    if (kGrhBytes + header.payload > receive_.capacity)
-        return refuse(Failure::kReceiveTooShort);
 
     u8 grh[kGrhBytes];
     request.origin.envelope.write_grh(grh);
@@ -124,7 +126,7 @@ Verdict Responder::receive_datagram(Request &request)
     Memory to = receive_memory(0);
     Fault fault = copy(to, grh_memory, kGrhBytes);
     if (fault == Fault::None)
-        fault = place(to, request.payload, header.payload, true);
+        fault = place(to, request.payload, header.payload);
     to.release();
     if (fault != Fault::None)
         return fault == Fault::Source ? Verdict{Verdict::Unreadable} : refuse(Failure::kReceiveKey);
@@ -147,7 +149,7 @@ Verdict Responder::execute(Request &request)
     if (const Failure *failure = check_form(request))
         return refuse(*failure);
     if (const Failure *failure = check_permission(header))
-        return refuse(*failure);
+        return failure == &Failure::kAccess ? refuse_access(header) : refuse(*failure);
 
     Verdict verdict{Verdict::Executed};
     u32 packets = request.packets;
@@ -237,15 +239,17 @@ const Responder::Failure *Responder::check_permission(const Header &header) cons
 Verdict Responder::send(Request &request)
 {
     const Header &header = request.header;
-    if (!take_receive())
+    if (take_receive() != Taken::Yes)
         return not_ready();
     if (receive_.malformed)
         return refuse(Failure::kReceiveForm);
+    // On UC the receive waits for the next message, unless other QPs might be waiting for it.
     if (message_.received + header.payload > receive_.capacity)
-        return refuse(Failure::kReceiveTooShort);
+        return refuse(qp_.service == Service::Uc && !shared_ ? Failure::kLength
+                                                             : Failure::kReceiveTooShort);
 
     Memory to = receive_memory(message_.received);
-    const Fault fault = place(to, request.payload, header.payload, header.opcode.has(kLast));
+    const Fault fault = place(to, request.payload, header.payload);
     if (fault != Fault::None)
         return fault == Fault::Source ? Verdict{Verdict::Unreadable} : refuse(Failure::kReceiveKey);
     if (!header.opcode.has(kLast))
@@ -265,16 +269,16 @@ Verdict Responder::send(Request &request)
 Verdict Responder::write(Request &request)
 {
     const Header &header = request.header;
-    if (header.opcode.has(kImmDt) && !take_receive())
+    if (header.opcode.has(kImmDt) && take_receive() != Taken::Yes)
         return not_ready();
     if (header.opcode.has(kFirst))
         message_.target = {header.address, header.length, header.key.value()};
 
     Memory to(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_WRITE), {&message_.target, 1},
               message_.received);
-    const Fault fault = place(to, request.payload, header.payload, header.opcode.has(kLast));
+    const Fault fault = place(to, request.payload, header.payload);
     if (fault != Fault::None)
-        return fault == Fault::Source ? Verdict{Verdict::Unreadable} : refuse(Failure::kAccess);
+        return fault == Fault::Source ? Verdict{Verdict::Unreadable} : refuse_access(header);
 
     if (header.opcode.has(kImmDt)) {
         rxe_completion completion{};
@@ -291,7 +295,7 @@ Verdict Responder::atomic(Request &request)
     const Kind kind = header.opcode.kind();
     u8 written[kAtomicBytes] = {};
     Memory value{Bytes(written)};
-    if (place(value, request.payload, header.payload, false) != Fault::None)
+    if (place(value, request.payload, header.payload) != Fault::None)
         return {Verdict::Unreadable};
 
     const Sge range{header.address, kAtomicBytes, header.key.value()};
@@ -315,11 +319,14 @@ Verdict Responder::atomic(Request &request)
     return verdict;
 }
 
-bool Responder::take_receive()
+// The responder may still have the receive of a message that was lost.
+Responder::Taken Responder::take_receive(u32 least)
 {
-    if (!has_receive_)
-        has_receive_ = receives_.take(receive_);
-    return has_receive_;
+    if (has_receive_)
+        return receive_.capacity < least ? Taken::TooShort : Taken::Yes;
+    const Taken taken = receives_.take(receive_, least);
+    has_receive_ = taken == Taken::Yes;
+    return taken;
 }
 
 Memory Responder::receive_memory(u32 offset) const
@@ -354,6 +361,14 @@ Verdict Responder::refuse(const Failure &failure)
     if (ended && !failure.is_local())
         qp_.raise(failure.event);
     return reliable ? Verdict{Verdict::Refused, failure.nak} : Verdict{Verdict::Dropped};
+}
+
+// A WRITE with immediate data has a receive to tell of it.
+Verdict Responder::refuse_access(const Header &header)
+{
+    const bool has_receive =
+        header.opcode.has(kImmDt) && qp_.service == Service::Rc && take_receive() == Taken::Yes;
+    return refuse(has_receive ? Failure::kAccessWithImmediate : Failure::kAccess);
 }
 
 Syndrome Responder::abort_read()
@@ -408,7 +423,7 @@ void Responder::flush(Budget &budget)
             qp_.raise(RXE_EVENT_QP_LAST_WQE_REACHED);
         return;
     }
-    while (budget.take(0) && take_receive())
+    while (budget.take(0) && take_receive() == Taken::Yes)
         complete_in_error(RXE_WC_WR_FLUSH_ERR);
 }
 

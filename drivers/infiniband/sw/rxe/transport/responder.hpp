@@ -60,6 +60,7 @@ public:
 
 private:
     struct Failure;
+    using Taken = ReceiveQueue::Taken;
 
     // The SEND or WRITE that has begun and not ended.
     struct Message {
@@ -79,9 +80,10 @@ private:
     Verdict write(Request &request);
     Verdict atomic(Request &request);
 
-    bool take_receive();
+    Taken take_receive(u32 least = 0);
     Verdict not_ready();
     Verdict refuse(const Failure &failure);
+    Verdict refuse_access(const Header &header);
     Memory receive_memory(u32 offset) const;
     void complete(const Header &header, rxe_completion &completion);
     void complete_in_error(rxe_wc_status status);

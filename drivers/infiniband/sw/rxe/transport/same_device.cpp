@@ -10,7 +10,7 @@ Verdict read_from(QueuePair &peer, const Header &header, Memory &to)
     const Sge range{header.address, header.length, header.key.value()};
     Memory from(peer.context.adapter.keys, peer.context.claim(RXE_ACCESS_REMOTE_READ), {&range, 1},
                 0);
-    const Fault fault = copy_to_end(to, from, header.length);
+    const Fault fault = copy(to, from, header.length);
     from.release();
     to.release();
     if (fault == Fault::Source)

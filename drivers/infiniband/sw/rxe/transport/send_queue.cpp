@@ -191,6 +191,8 @@ bool SendQueue::fetch()
 // rdma-core's ibv_wr_*() calls miscount the length of SGEs, and do not flag inline bytes.
 rxe_wc_status SendQueue::read_list(Work &work, const rxe_abi_list &list, const u8 *data) const
 {
+    if (work.kind == Kind::Flush)
+        work.flushed = list.inline_length;
     if (work.kind == Kind::None || work.kind == Kind::Flush)
         return RXE_WC_SUCCESS;
 

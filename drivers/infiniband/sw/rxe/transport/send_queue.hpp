@@ -22,6 +22,7 @@ struct Work {
     u8 sge_count;
     u16 traits; // kImmDt or kIeth, if its last packet has one
     bool is_inline;
+    u32 flushed; // the length of a FLUSH, which moves no bytes
 
     Sequence end() const { return first + packets; }
     u8 *data() { return reinterpret_cast<u8 *>(this + 1); }

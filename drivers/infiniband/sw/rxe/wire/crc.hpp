@@ -12,7 +12,8 @@ enum class CrcEngine : u8 { Portable, Pclmulqdq, Vpclmulqdq };
 
 u32 crc32(CrcEngine engine, u32 state, const u8 *data, size_t bytes);
 
-// Reads each byte once, so the CRC is that of the copy even if the source is changing.
+// Reads each byte once, so the CRC is that of the copy even if the source is changing. No load
+// is narrower than eight bytes, but for those of a remainder.
 u32 copy_crc32(CrcEngine engine, u32 state, u8 *to, const u8 *from, size_t bytes);
 
 } // namespace rxe
