@@ -36,17 +36,32 @@ public:
 
     T load() const { return load_acquire(value_); }
     void store(T value) { store_release(value_, value); }
-    T exchange(T value) { return with_barrier_after(__atomic_exchange_n(&value_, value, __ATOMIC_SEQ_CST)); }
-    T fetch_add(T value) { return with_barrier_after(__atomic_fetch_add(&value_, value, __ATOMIC_SEQ_CST)); }
-    T fetch_sub(T value) { return with_barrier_after(__atomic_fetch_sub(&value_, value, __ATOMIC_SEQ_CST)); }
-    T fetch_or(T value) { return with_barrier_after(__atomic_fetch_or(&value_, value, __ATOMIC_SEQ_CST)); }
-    T fetch_and(T value) { return with_barrier_after(__atomic_fetch_and(&value_, value, __ATOMIC_SEQ_CST)); }
+    T exchange(T value)
+    {
+        return with_barrier_after(__atomic_exchange_n(&value_, value, __ATOMIC_SEQ_CST));
+    }
+    T fetch_add(T value)
+    {
+        return with_barrier_after(__atomic_fetch_add(&value_, value, __ATOMIC_SEQ_CST));
+    }
+    T fetch_sub(T value)
+    {
+        return with_barrier_after(__atomic_fetch_sub(&value_, value, __ATOMIC_SEQ_CST));
+    }
+    T fetch_or(T value)
+    {
+        return with_barrier_after(__atomic_fetch_or(&value_, value, __ATOMIC_SEQ_CST));
+    }
+    T fetch_and(T value)
+    {
+        return with_barrier_after(__atomic_fetch_and(&value_, value, __ATOMIC_SEQ_CST));
+    }
 
     // On failure, `expected` becomes what was found.
     bool compare_exchange(T &expected, T desired)
     {
-        return with_barrier_after(__atomic_compare_exchange_n(&value_, &expected, desired, false, __ATOMIC_SEQ_CST,
-                                           __ATOMIC_SEQ_CST));
+        return with_barrier_after(__atomic_compare_exchange_n(&value_, &expected, desired, false,
+                                                              __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
     }
 
 private:

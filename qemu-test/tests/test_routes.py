@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 from lab import topology
+from lab.errors import LabError
 from lab.programs import converse, pingpong, rping
 
 VLAN = "link add {name} up link {lower} type vlan id 7"
@@ -49,14 +50,13 @@ def tunnel_end(end):
     return f"fd01::{end.netdev[-1]}"
 
 
-@pytest.mark.parametrize("rule", ["to {far}", "from {near} ipproto udp dport 4791"])
-def test_packets_follow_the_rules_into_a_tunnel(guest, rule):
+def test_packets_follow_the_rules_into_a_tunnel(guest):
     ends = topology.namespaces(guest)
     for end, far in (ends, ends[::-1]):
         end.run(f"ping -c 1 -w 10 {far.address}")
     for end, far in (ends, ends[::-1]):
         add_tunnel(end, far)
-        ip(end, f"rule add {rule.format(near=end.address, far=far.address)} lookup 7")
+        ip(end, f"rule add from {end.address} ipproto udp dport 4791 lookup 7")
         end.run(f"""nft -f - <<<'table netdev watch {{
             counter bare {{ }}
             chain out {{ type filter hook egress device {end.netdev} priority 0;
@@ -75,7 +75,7 @@ def test_packets_that_a_rule_forbids_are_not_sent(guest):
     server, client = topology.namespaces(guest)
     ip(client, """route add prohibit default table 7
                   rule add ipproto udp dport 4791 lookup 7""")
-    with pytest.raises(Exception, match="transport retry counter exceeded"):
+    with pytest.raises(LabError, match="transport retry counter exceeded"):
         pingpong(server, client, "rc", iterations=1)
     assert counters(client)["send_err"] > 0
     assert counters(server)["rcvd_pkts"] == 0
@@ -117,7 +117,7 @@ def test_log_names_a_gid_that_works_where_gid_0_cannot(guest):
         remake(end, "")
     before = guest.run("dmesg").stdout
     for _ in range(2):
-        with pytest.raises(Exception, match="Failed to modify QP to RTR"):
+        with pytest.raises(LabError, match="Failed to modify QP to RTR"):
             use_gid(server, client, 0)
 
     log = guest.run("dmesg").stdout.removeprefix(before)

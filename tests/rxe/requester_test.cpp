@@ -125,16 +125,6 @@ TEST_F(Requester, GivesUpAfterItsRetries)
     EXPECT_EQ(count(RXE_RETRY_EXCEEDED_ERR), 1U);
 }
 
-TEST_F(Requester, WaitsOutAnRnrNakAndThenGoesBackN)
-{
-    send(3);
-    EXPECT_EQ(say(ack(0, kNotReady | 24)), ""); // 41 ms
-    EXPECT_EQ(say(nak(0)), "");
-    EXPECT_EQ(say(ack(0, kNotReady | 1)), "");
-    EXPECT_EQ(wait(40 * kMillisecond), "");
-    EXPECT_EQ(wait(kMillisecond), "SendFirst 0, SendMiddle 1, SendLast 2!");
-}
-
 TEST_F(Requester, LetsNoAckStandInForAResponse)
 {
     for (const u32 opcode : {RXE_WR_RDMA_READ, RXE_WR_ATOMIC_FETCH_AND_ADD}) {

@@ -96,12 +96,12 @@ rxe_sent Node::transmit(Qp &sender, Frame frame)
     }
 
     queued_ += bytes;
-    sender.queued += bytes;
+    sender.queued += bytes + RXE_BATCH_OVERHEAD;
     busy_until_ = std::max(busy_until_, world().now) + bytes * nanoseconds_per_byte;
     world().after(busy_until_ - world().now,
                   [this, &sender, bytes, frame = std::move(frame)]() mutable {
                       queued_ -= bytes;
-                      sender.queued -= bytes;
+                      sender.queued -= bytes + RXE_BATCH_OVERHEAD;
                       world().wire(std::move(frame));
                       if (sender.core)
                           as_rcu_reader([&] { rxe_core_qp_drained(sender.core); });
@@ -112,6 +112,12 @@ rxe_sent Node::transmit(Qp &sender, Frame frame)
 u64 rxe_host_now()
 {
     return world().now;
+}
+
+u32 rxe_host_coarse_milliseconds()
+{
+    constexpr u32 kTick = 4;
+    return world().now / kMillisecond / kTick * kTick;
 }
 
 u32 rxe_host_random()

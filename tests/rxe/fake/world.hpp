@@ -74,7 +74,7 @@ public:
     u32 piece_bytes = 1000; // a buffer lies in pieces of this size
     u32 batch_limit = 64;
     bool splits_batches = false;
-    bool has_gro = false; // batches are split, and then packets merged
+    bool has_gro = false;        // batches are split, and then packets merged
     bool interrupts_off = false; // so no QP may run
     bool tracing = false;
     rxe_simd simd;

@@ -19,6 +19,8 @@ struct rxe_host_buffer;
 
 /* Monotonic nanoseconds, never zero. */
 u64 rxe_host_now(void);
+/* Cheaper: it moves once in a tick of up to 10 ms, and wraps. */
+u32 rxe_host_coarse_milliseconds(void);
 u32 rxe_host_random(void);
 
 /*
@@ -103,8 +105,10 @@ u32 rxe_host_batch_limit(void);
 /*
  * Bytes sent that have not left the host, but for batches that asked not to be
  * counted if their neighbour is unknown. rxe_core_qp_drained() tells of less.
+ * A batch counts for its bytes and at least RXE_BATCH_OVERHEAD more.
  */
 u32 rxe_host_qp_queued(struct rxe_host_qp *qp);
+#define RXE_BATCH_OVERHEAD 384
 
 void rxe_host_count(struct rxe_host_device *device, enum rxe_counter counter,
 		    u32 amount);

@@ -22,6 +22,11 @@ u64 rxe_host_now(void)
 	return ktime_get_ns();
 }
 
+u32 rxe_host_coarse_milliseconds(void)
+{
+	return ktime_to_ms(ktime_get_coarse());
+}
+
 u32 rxe_host_random(void)
 {
 	return get_random_u32();

@@ -84,6 +84,8 @@ nowhere:
 	return RXE_SENT_NOWHERE;
 }
 
+static_assert(SKB_TRUESIZE(0) >= RXE_BATCH_OVERHEAD);
+
 u32 rxe_host_qp_queued(struct rxe_host_qp *qp)
 {
 	return sk_wmem_alloc_get(qp->sk);

@@ -36,6 +36,10 @@ public:
 
     void flush();
 
+    const Outlet &outlet() const { return outlet_; }
+    // Where the packets so far will end.
+    Outlet::Position position() const { return outlet_.after(route_ ? cursor_.offset() : 0); }
+
 private:
     bool fits(const Route &route, const Header &header) const
     {

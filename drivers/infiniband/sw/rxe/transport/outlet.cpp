@@ -17,6 +17,25 @@ u32 Outlet::room(Clock &clock)
     return allowance_.load() / 2;
 }
 
+void Outlet::on_sent(u32 bytes, bool requests)
+{
+    allowance_.store(kxx::min(allowance_.load() + bytes / 64, kMost));
+    sent_ = after(bytes);
+    if (requests)
+        requests_end_ = sent_;
+}
+
+bool Outlet::may_hold(Position end) const
+{
+    return rxe_host_qp_queued(qp_.host) > sent_ - end;
+}
+
+bool Outlet::has_stood_still() const
+{
+    constexpr u32 kMilliseconds = 12; // more than a tick
+    return rxe_host_coarse_milliseconds() - last_departure_.load() >= kMilliseconds;
+}
+
 void Outlet::rest(Clock &clock)
 {
     qp_.adapter.count(RXE_SEND_PAUSES);

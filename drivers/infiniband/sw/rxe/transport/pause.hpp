@@ -10,8 +10,8 @@ namespace rxe {
 class Pause {
 public:
     // A batch can wait seconds for a neighbour that is gone, in a queue that has a limit of its
-    // own. That must not pause a QP which has other peers.
-    static bool spares_unresolved(const QpContext &qp) { return qp.service == Service::Ud; }
+    // own. That must not pause a QP which has other peers, nor excuse an RC peer's silence.
+    static bool spares_unresolved(const QpContext &qp) { return qp.service != Service::Uc; }
 
     static bool is_due(const QpContext &qp, u32 limit)
     {

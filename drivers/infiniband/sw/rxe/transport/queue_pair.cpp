@@ -268,8 +268,9 @@ void QueuePair::on_drained()
     if (!pass)
         return;
     if (Bypass *other = bypass.load())
-        other->on_drained(*other);
-    else if (outlet_.take_wakeup())
+        return other->on_drained(*other);
+    outlet_.on_departure();
+    if (outlet_.take_wakeup())
         rxe_host_qp_schedule(context.host);
 }
 

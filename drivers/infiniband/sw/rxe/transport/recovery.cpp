@@ -12,6 +12,8 @@ constexpr u32 kLossMemory = 1024; // packets
 // About 17 ms. A peer that is scheduled, not wired, cannot promise less.
 constexpr u8 kShortestTimeout = 12;
 constexpr u64 kUnknownRoundTrip = 4 * kMillisecond;
+constexpr u64 kLongestQueueing = 30'000 * kMillisecond;
+constexpr u32 kTrialGrowth = 3; // packets, for each that is acknowledged
 
 } // namespace
 
@@ -59,7 +61,12 @@ void Recovery::on_acked(const rxe_qp_attr &attr, Sequence end, Clock &clock)
         peer_keeps_ = true;
 
     window_.on_acked(u32(end - acked_));
+    if (trial_ != kNoTrial) {
+        trial_ += kTrialGrowth * u32(end - acked_);
+        trial_ = trial_ < window_.packets() ? trial_ : kNoTrial;
+    }
     acked_ = end;
+    queued_since_ = 0;
     resend_.from = kxx::max(resend_.from, end);
     timeouts_ = rnr_naks_ = probes_ = requests_ = 0;
     rnr_ = timeout_ = probe_ = {};
@@ -133,7 +140,9 @@ bool Recovery::on_rnr_nak(const rxe_qp_attr &attr, Syndrome nak, Clock &clock)
     rnr_naks_ = kxx::min<u8>(rnr_naks_ + 1, kInfiniteRnrRetries);
     timeouts_ = probes_ = 0;
     timeout_ = probe_ = {};
+    queued_since_ = 0;
     rnr_ = Deadline(clock, kxx::max(nak.rnr_nanoseconds(), least));
+    trial_ = 1;
     go_back();
     return true;
 }
@@ -150,10 +159,14 @@ void Recovery::conclude()
     }
 }
 
-Recovery::Expired Recovery::expire(const rxe_qp_attr &attr, Clock &clock)
+Recovery::Expired Recovery::expire(const rxe_qp_attr &attr, bool queued, Clock &clock)
 {
-    if (rnr_.expire(clock))
+    if (rnr_.expire(clock)) {
         start_timeout(attr, clock);
+        return Expired::Nothing;
+    }
+    if (excuse_silence(attr, queued, clock))
+        return Expired::Nothing;
 
     if (timeout_.expire(clock)) {
         if (timeouts_++ >= attr.retry_count)
@@ -171,6 +184,29 @@ Recovery::Expired Recovery::expire(const rxe_qp_attr &attr, Clock &clock)
         return Expired::Probe;
     }
     return Expired::Nothing;
+}
+
+// The probe's timer looks at the queue, less often the longer it has waited. The look that finds
+// the requests gone is where the silence begins.
+bool Recovery::excuse_silence(const rxe_qp_attr &attr, bool queued, Clock &clock)
+{
+    if (!queued_since_ && !queued)
+        return false;
+    if (!queued_since_)
+        queued_since_ = clock.now();
+    const u64 waited = clock.now() - queued_since_;
+    if (waited > kLongestQueueing)
+        return false;
+
+    timed_ = 0;
+    start_timeout(attr, clock);
+    if (queued) {
+        probe_ = Deadline(clock, kUnknownRoundTrip + waited / 4);
+    } else {
+        queued_since_ = 0;
+        start_probe(clock);
+    }
+    return true;
 }
 
 void Recovery::go_back()

@@ -18,7 +18,11 @@
 //             A READ is never sent as one; on a lossy path, its silence means back N.
 //   timeout   The local ACK timeout, from the last progress. It costs a retry and goes back N. It
 //             doubles twice, as far as the specification lets it: a software peer can stall.
-//   RNR       Nothing is sent until it ends; then back N.
+//   RNR       Nothing is sent until it ends; then back N, but one packet only. As ACKs show that
+//             the peer is ready, the window grows back fourfold for each round trip.
+//
+// The probe and the timeout measure the peer's silence. While requests wait in this host's own
+// queues, both start over; a queue that stands for half a minute excuses the peer no longer.
 #pragma once
 
 #include <transport/window.hpp>
@@ -42,7 +46,9 @@ public:
 
     // What may go out now, if there is that much: old packets first, then new ones.
     Range allowed() const;
-    u32 window() const { return window_.packets(); }
+    u32 window() const { return kxx::min(window_.packets(), trial_); }
+    // The last packet that is worth a probe.
+    Sequence newest() const { return kxx::min(sent_, acked_ + trial_) - 1; }
 
     void on_sent(const rxe_qp_attr &attr, Range range, Clock &clock);
     // For the services that expect no answer.
@@ -60,12 +66,16 @@ public:
     // After all the responses at hand.
     void conclude();
 
-    Expired expire(const rxe_qp_attr &attr, Clock &clock);
+    // Once deadline() has come. `queued` is whether requests may still be in this host.
+    Expired expire(const rxe_qp_attr &attr, bool queued, Clock &clock);
     Deadline deadline() const { return kxx::min(rnr_, kxx::min(probe_, timeout_)); }
 
 private:
     enum class Repair : u8 { None, Run, BackN };
 
+    static constexpr u32 kNoTrial = ~0U;
+
+    bool excuse_silence(const rxe_qp_attr &attr, bool queued, Clock &clock);
     void ask_again();
     void go_back();
     void start_timeout(const rxe_qp_attr &attr, Clock &clock);
@@ -75,6 +85,7 @@ private:
     Sequence sent_ = 0;
     Range resend_;
     CongestionWindow window_;
+    u32 trial_ = kNoTrial; // the window since an RNR NAK, while it is the smaller
 
     Repair repair_ = Repair::None;
     Range repaired_;         // what the last repair resent
@@ -92,6 +103,7 @@ private:
     Deadline timeout_;
     Deadline probe_;
     Deadline rnr_;
+    u64 queued_since_ = 0; // when a timer first found requests in this host
 
     u64 round_trip_ = 0; // smoothed nanoseconds
     Sequence timed_ = 0; // the end of the packets being timed, which were sent only once

@@ -40,6 +40,7 @@ void Replies::answer(const Header &request, u32 msn, u64 original)
         .start = 0,
         .next = 0,
         .end = packets,
+        .sent_until = outlet_.after(0),
         .source = {is_atomic(kind) ? original : request.address, length, request.key.value()},
     };
     state_.first_due = kxx::max(state_.first_due, oldest());
@@ -58,6 +59,9 @@ bool Replies::answer_again(const Header &request)
         if (reply.kind != kind || start >= reply.packets)
             continue;
 
+        // The requester has timed out on an answer that still waits in this host.
+        if (outlet_.may_hold(reply.sent_until) && outlet_.has_stood_still())
+            return true;
         if (kind == Kind::Read) {
             const u32 packets = packets_for(request.length, qp_.attr.mtu);
             const u32 rest = reply.packets - start;
@@ -143,6 +147,8 @@ bool Replies::send(Reply &reply, Batch &batch, Budget &budget)
         batch.send(qp_.route, header, describe, source, count, left + followers);
 
     reply.next += sent.packets;
+    if (sent.packets > 0)
+        reply.sent_until = batch.position();
     if (!reply.fresh)
         qp_.adapter.count(RXE_RESENT_PKTS, sent.packets);
     if (sent.fault)

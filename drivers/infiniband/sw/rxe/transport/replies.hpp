@@ -22,6 +22,7 @@ public:
         u32 start;
         u32 next;
         u32 end;
+        Outlet::Position sent_until;
         // Of a READ, from `start`. An atomic's is empty, with what it found for an address.
         Sge source;
     };

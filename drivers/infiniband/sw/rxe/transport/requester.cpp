@@ -38,13 +38,15 @@ void Requester::send(Turn &turn, bool timers_may_expire)
 
 void Requester::mind_timers(Turn &turn)
 {
-    switch (recovery_.expire(qp_.attr, turn.clock)) {
+    if (!recovery_.deadline().expire(turn.clock))
+        return;
+    switch (recovery_.expire(qp_.attr, turn.batch.outlet().may_hold_requests(), turn.clock)) {
     case Recovery::Expired::Nothing:
         break;
     case Recovery::Expired::Probe:
-        probe(recovery_.acked(), turn);
-        if (recovery_.sent() > recovery_.acked() + 1 && !qp_.route.same_device)
-            probe(recovery_.sent() - 1, turn);
+        if (probe(recovery_.acked(), turn) && recovery_.newest() > recovery_.acked() &&
+            !qp_.route.same_device)
+            probe(recovery_.newest(), turn);
         break;
     case Recovery::Expired::Timeout:
         qp_.adapter.count(RXE_COMPLETER_RETRY_ERR);
@@ -58,21 +60,42 @@ void Requester::mind_timers(Turn &turn)
 
 // On a wire a READ is no probe: the peer would replay a whole response, and Linux's rxe would then
 // refuse to go back before it.
-void Requester::probe(Sequence packet, Turn &turn)
+//
+// A probe fails no request. Its memory may rightly be gone: a peer that has executed the request
+// can invalidate the key before its ACK arrives. Returns false if so.
+bool Requester::probe(Sequence packet, Turn &turn)
 {
     Work &work = queue_.holding(packet);
     if (work.status)
-        return;
+        return true;
     if (work.kind == Kind::Read && !qp_.route.same_device) {
         if (packet == recovery_.acked())
             recovery_.on_silent_read();
-        return;
+        return true;
     }
+
     qp_.adapter.count(RXE_SENT_PROBES);
     if (qp_.route.same_device)
-        send_on_device(work, {packet, recovery_.sent()}, turn);
-    else
-        send_packets(work, {packet, packet + 1}, 1, turn);
+        return send_on_device(work, {packet, recovery_.sent()}, turn) != Outcome::Unreadable;
+    if (!send_packets(work, {packet, packet + 1}, 1, turn).fault)
+        return true;
+    ask_for_ack(turn);
+    return false;
+}
+
+// With an empty WRITE that has the PSN of a packet that is acknowledged already. A responder
+// executes no duplicate, and answers it with its latest ACK.
+void Requester::ask_for_ack(Turn &turn)
+{
+    Header header;
+    header.opcode = Opcode(Service::Rc, Kind::Write, kOnly);
+    header.pkey = qp_.pkey();
+    header.destination = Qpn(qp_.attr.dest_qpn);
+    header.psn = progress_.psn(recovery_.acked()) - 1;
+    header.ack_request = true;
+    Memory nothing;
+    turn.batch.send(
+        qp_.route, header, [](Header &, u32) {}, nothing, 1, 1);
 }
 
 bool Requester::step(Turn &turn)
@@ -92,8 +115,11 @@ bool Requester::step(Turn &turn)
         return false;
     if (qp_.service == Service::Ud)
         return send_datagram(work, turn);
-    return qp_.route.same_device ? send_on_device(work, allowed, turn)
-                                 : send_on_wire(work, allowed, turn);
+    const Outcome outcome = qp_.route.same_device ? send_on_device(work, allowed, turn)
+                                                  : send_on_wire(work, allowed, turn);
+    if (outcome == Outcome::Unreadable)
+        queue_.fail(work, RXE_WC_LOC_PROT_ERR);
+    return outcome == Outcome::Moved;
 }
 
 // A fence waits for READs and atomics; on an invalidation, for all that might use the key again.
@@ -204,25 +230,21 @@ Batch::Sent Requester::send_packets(Work &work, Range range, u32 expected, Turn 
 
     Header header = header_for(work);
     Memory payload = queue_.memory(work, u32(range.from - work.first) * qp_.attr.mtu);
-    const Batch::Sent sent =
-        turn.batch.send(qp_.route, header, describe_packet, payload, count, expected);
-    if (sent.fault)
-        queue_.fail(work, RXE_WC_LOC_PROT_ERR);
-    return sent;
+    return turn.batch.send(qp_.route, header, describe_packet, payload, count, expected);
 }
 
-bool Requester::send_on_wire(Work &work, Range allowed, Turn &turn)
+Requester::Outcome Requester::send_on_wire(Work &work, Range allowed, Turn &turn)
 {
     const bool is_new = allowed.from == recovery_.sent();
     if (has_own_response(work.kind)) {
         const Range piece{allowed.from, end_of_piece(work, allowed.from)};
         if (is_new && progress_.unanswered >= kxx::max<u32>(qp_.attr.max_rd_atomic, 1))
-            return false;
+            return Outcome::Stopped;
         if (!turn.budget.take(0) || !send_packets(work, piece, 1 + queue_.waiting(), turn).packets)
-            return false;
+            return Outcome::Stopped;
         progress_.unanswered += is_new;
         mark_sent(piece, 1, turn);
-        return true;
+        return Outcome::Moved;
     }
 
     const u32 mtu = qp_.attr.mtu;
@@ -231,20 +253,22 @@ bool Requester::send_on_wire(Work &work, Range allowed, Turn &turn)
     const auto room = u32(kxx::min<u64>(left, allowed.to - allowed.from));
     // A window that opens by a few packets at a time is worth waiting for.
     if (is_new && room < kxx::min(wanted, recovery_.window() / 2))
-        return false;
+        return Outcome::Stopped;
     const u32 count = kxx::min(wanted, room);
     if (!turn.budget.take(kxx::min(count * mtu, work.length), count))
-        return false;
+        return Outcome::Stopped;
 
     const u32 expected = work.packets == 1 ? 1 + queue_.waiting() : room;
     const Batch::Sent sent =
         send_packets(work, {allowed.from, allowed.from + count}, expected, turn);
     if (sent.packets > 0)
         mark_sent({allowed.from, allowed.from + sent.packets}, sent.packets, turn);
-    return sent.packets == count;
+    if (sent.fault)
+        return Outcome::Unreadable;
+    return sent.packets == count ? Outcome::Moved : Outcome::Stopped;
 }
 
-bool Requester::send_on_device(Work &work, Range allowed, Turn &turn)
+Requester::Outcome Requester::send_on_device(Work &work, Range allowed, Turn &turn)
 {
     const u32 mtu = qp_.attr.mtu;
     const bool is_new = allowed.from == recovery_.sent();
@@ -252,16 +276,14 @@ bool Requester::send_on_device(Work &work, Range allowed, Turn &turn)
                                              allowed.from + kSliceBytes / mtu)};
     const auto packets = u32(slice.to - slice.from);
     if (!turn.budget.take(kxx::min(packets * mtu, work.length)))
-        return false;
+        return Outcome::Stopped;
 
     Header header = header_for(work);
     describe(header, work, slice);
     Memory memory = queue_.memory(work, u32(slice.from - work.first) * mtu);
     const Verdict verdict = deliver_slice(device_, qp_.route, header, packets, memory);
-    if (verdict.outcome == Verdict::Unreadable) {
-        queue_.fail(work, RXE_WC_LOC_PROT_ERR);
-        return false;
-    }
+    if (verdict.outcome == Verdict::Unreadable)
+        return Outcome::Unreadable;
 
     if (verdict.outcome == Verdict::Executed && header.opcode.has(kAtomicEth)) {
         if (const rxe_wc_status status = place_original(queue_, work, verdict.original))
@@ -269,7 +291,7 @@ bool Requester::send_on_device(Work &work, Range allowed, Turn &turn)
     }
     if (qp_.service != Service::Rc || (verdict.outcome == Verdict::Executed && recovery_.idle())) {
         recovery_.skip_to(slice.to);
-        return true;
+        return Outcome::Moved;
     }
 
     // As on a wire, what draws no answer is tried again until the retries run out.
@@ -280,7 +302,7 @@ bool Requester::send_on_device(Work &work, Range allowed, Turn &turn)
     } else if (verdict.outcome == Verdict::Refused) {
         completer_.on_nak(slice.from, verdict.nak, turn.clock);
     }
-    return verdict.outcome == Verdict::Executed;
+    return verdict.outcome == Verdict::Executed ? Outcome::Moved : Outcome::Stopped;
 }
 
 bool Requester::send_datagram(Work &work, Turn &turn)

@@ -29,10 +29,12 @@ public:
 
 private:
     using Range = Recovery::Range;
+    enum class Outcome : u8 { Moved, Stopped, Unreadable };
 
     void send(Turn &turn, bool timers_may_expire);
     void mind_timers(Turn &turn);
-    void probe(Sequence packet, Turn &turn);
+    bool probe(Sequence packet, Turn &turn);
+    void ask_for_ack(Turn &turn);
     bool step(Turn &turn);
     bool begin_next();
     rxe_wc_status prepare(const Work &work);
@@ -41,9 +43,9 @@ private:
     void describe(Header &header, const Work &work, Range range) const;
     Batch::Sent send_packets(Work &work, Range range, u32 expected, Turn &turn);
 
-    // Each returns whether it got any further.
-    bool send_on_wire(Work &work, Range allowed, Turn &turn);
-    bool send_on_device(Work &work, Range allowed, Turn &turn);
+    Outcome send_on_wire(Work &work, Range allowed, Turn &turn);
+    Outcome send_on_device(Work &work, Range allowed, Turn &turn);
+    // Returns whether it got any further.
     bool send_datagram(Work &work, Turn &turn);
     void mark_sent(Range range, u32 packets, Turn &turn);
 

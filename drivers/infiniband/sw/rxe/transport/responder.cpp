@@ -12,9 +12,13 @@ struct Responder::Failure {
     rxe_counter counter;  // the administrator
 
     // The fault lies with the receive, not with the packet.
-    bool is_local() const { return status != RXE_WC_REM_INV_REQ_ERR && nak != Syndrome::kRemoteAccess; }
+    bool is_local() const
+    {
+        return status != RXE_WC_REM_INV_REQ_ERR && nak != Syndrome::kRemoteAccess;
+    }
 
-    static const Failure kOpcode, kLength, kAccess, kAccessWithImmediate, kReceiveTooShort, kReceiveKey, kReceiveForm;
+    static const Failure kOpcode, kLength, kAccess, kAccessWithImmediate, kReceiveTooShort,
+        kReceiveKey, kReceiveForm;
 };
 
 // clang-format off
