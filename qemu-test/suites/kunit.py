@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from lab import LabError, boot
 
-from .outcome import Outcome
+from .outcome import Outcome, skip
 
-CASE = re.compile(r"^ {4}(ok|not ok) \d+ (\S+)( # SKIP)?.*\n", re.MULTILINE)
+CASE = re.compile(r"^ {4}(ok|not ok) \d+ (\S+)( # SKIP.*)?.*\n", re.MULTILINE)
 PLAN = re.compile(r"^ {4}1\.\.(\d+)$", re.MULTILINE)
 VERDICT = re.compile(r"^ok \d+ ", re.MULTILINE)
 
@@ -25,8 +25,11 @@ def parse(suite: str, ktap: str) -> Iterator[Outcome]:
     cases = list(CASE.finditer(ktap))
     start = 0
     for case in cases:
-        if not case[3]:
-            yield Outcome(f"{suite}.{case[2]}", case[1] == "ok", ktap[start:case.end()])
+        name = f"{suite}.{case[2]}"
+        if case[3]:
+            yield skip(name, case[3])
+        else:
+            yield Outcome(name, case[1] == "ok", ktap[start:case.end()])
         start = case.end()
     plan = PLAN.search(ktap)
     explained = VERDICT.search(ktap) or any(case[1] != "ok" for case in cases)

@@ -20,7 +20,7 @@ KTAP version 1
     ok 1 wraps
     # fills: EXPECTATION FAILED
     not ok 2 fills
-    ok 3 huge # SKIP no memory
+    ok 3 huge # SKIP the CPU lacks it
 not ok 1 ring
 """
 
@@ -31,34 +31,46 @@ def total(capsys, **suites):
 
 def test_total_counts_every_suite(capsys):
     good, bad = Outcome("good", True), Outcome("bad", False)
-    assert total(capsys, one=lambda: [good], two=lambda: [good]) == (0, "2 passed, 0 failed")
-    assert total(capsys, one=lambda: [good, bad], two=lambda: [good]) == (1, "2 passed, 1 failed")
+    assert total(capsys, one=lambda: [good], two=lambda: [good]) == (
+        0, "2 passed, 0 failed, 0 skipped")
+    assert total(capsys, one=lambda: [good, bad], two=lambda: [good]) == (
+        1, "2 passed, 1 failed, 0 skipped")
 
 
 def test_suite_that_ran_nothing_fails(capsys, tmp_path):
     suite = junit(tmp_path / "none", "true")
-    assert total(capsys, empty=lambda: suite) == (1, "0 passed, 1 failed")
+    assert total(capsys, empty=lambda: suite) == (1, "0 passed, 1 failed, 0 skipped")
 
 
-def test_error_in_a_teardown_fails(capsys, tmp_path):
-    (tmp_path / "test_it.py").write_text(
-        "import pytest\n@pytest.fixture\ndef late():\n yield\n 1 / 0\ndef test(late): pass\n")
+@pytest.mark.parametrize("source, expected", [
+    ("@fixture\ndef late():\n yield\n 1 / 0\ndef test(late): pass",
+     (1, "0 passed, 1 failed, 0 skipped")),
+    ("def test(): pass\ndef test_it(): skip('the CPU lacks it')",
+     (0, "1 passed, 0 failed, 1 skipped")),
+    ("def test(): pass\ndef test_it(): skip('no tshark')", (1, "1 passed, 1 failed, 0 skipped")),
+    ("def test_it(): skip('the CPU lacks it')", (1, "0 passed, 1 failed, 1 skipped")),
+], ids=["error in a teardown", "skip", "skip for want of a tool", "nothing but skips"])
+def test_what_pytest_reports_is_counted(capsys, tmp_path, source, expected):
+    (tmp_path / "test_it.py").write_text(f"from pytest import fixture, skip\n{source}\n")
     report = tmp_path / "report.xml"
     suite = junit(report, sys.executable, "-m", "pytest", tmp_path, f"--junitxml={report}")
-    assert total(capsys, late=lambda: suite) == (1, "0 passed, 1 failed")
+    assert total(capsys, it=lambda: suite) == expected
 
 
 def test_ktap_cases_are_counted_one_by_one():
-    wraps, fills = kunit.parse("ring", KTAP)
+    wraps, fills, huge = kunit.parse("ring", KTAP)
     assert (wraps.name, wraps.passed, fills.passed) == ("ring.wraps", True, False)
     assert "EXPECTATION FAILED" in fills.detail
+    assert huge.verdict == "skipped"
+    *_, huge = kunit.parse("ring", KTAP.replace("the CPU lacks it", "no module"))
+    assert huge.verdict == "failed"
 
 
 @pytest.mark.parametrize("ktap", ["", KTAP[:KTAP.index("    # fills")],
                                   KTAP.replace("    not ok", "    ok")],
                          ids=["empty", "cut short", "failed outside its cases"])
 def test_ktap_of_a_broken_suite_fails(ktap):
-    assert not all(outcome.passed for outcome in kunit.parse("ring", ktap))
+    assert any(outcome.verdict == "failed" for outcome in kunit.parse("ring", ktap))
 
 
 def test_complaint_is_seen_though_it_arrives_in_pieces(tmp_path):
