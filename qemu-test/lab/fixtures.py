@@ -66,7 +66,8 @@ def _wanted(item: pytest.Item, first_case: bool) -> bool:
     if kernel in (None, KERNELS[0]) or item.config.getoption("kernel"):
         return True
     if item.get_closest_marker("debug"):
-        return bool(full) or (kernel in STOCK_KERNELS and first_case)
+        always = any(mark.kwargs.get("always") for mark in item.iter_markers("debug"))
+        return bool(full) or (first_case if kernel in STOCK_KERNELS else always)
     return bool(only or (full and kernel in STOCK_KERNELS))
 
 

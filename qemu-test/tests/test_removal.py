@@ -26,7 +26,8 @@ def hold(ends, load):
     return holder
 
 
-@pytest.mark.parametrize("removal", REMOVALS)
+@pytest.mark.parametrize("removal", [
+    pytest.param(name, marks=pytest.mark.debug(always=name == "ip_link_del")) for name in REMOVALS])
 def test_removal(guest, load, removal):
     ends = topology.namespaces(guest)
     holder = hold(ends, load)

@@ -62,7 +62,7 @@ def random_verbs(ends, seed, seconds):
     verbs.test(ends, "Reliable.MixedRequestsCompleteInOrder")
 
 
-@pytest.mark.debug
+@pytest.mark.debug(always=True)
 @pytest.mark.kernels("6.12", "debug")
 @on_both_paths
 def test_random_verbs(guest, place):
