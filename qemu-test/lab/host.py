@@ -38,10 +38,11 @@ def run(*argv: str | Path, show_errors: bool = False) -> str:
     return output
 
 
-def configure(source: Path, tree: Path) -> None:
+def configure(source: Path, tree: Path, *options: str) -> None:
     """Make a CMake build tree. Through ccache, a new clone reuses the objects of the last."""
     launcher = f"env;CCACHE_BASEDIR={ROOT};CCACHE_NOHASHDIR=1;ccache"
-    run("cmake", "-S", source, "-B", tree, "-GNinja", f"-DCMAKE_CXX_COMPILER_LAUNCHER={launcher}")
+    run("cmake", "-S", source, "-B", tree, "-GNinja", f"-DCMAKE_CXX_COMPILER_LAUNCHER={launcher}",
+        *options)
 
 
 @contextmanager

@@ -141,3 +141,15 @@ def veth(guest: Guest, mtu: int = 1500, nic_like: bool = False) -> Iterator[list
                              *(f"ip rule del {rule}" for rule in rules),
                              *(f"rdma link del {end.device}" for end in both),
                              "ip link del veth1"]))
+
+
+@contextmanager
+def unbound_client(server: End, client: End) -> Iterator[None]:
+    """Within veth(), send over the link what names no source. NFS and iSER cannot name one."""
+    rule = f"pref 30 from 0.0.0.0/32 to {server.address} lookup 103"
+    route = f"{server.address} dev {client.netdev} src {client.address} table 103"
+    client.guest.run(f"ip route add {route}; ip rule add {rule}")
+    try:
+        yield
+    finally:
+        client.guest.run(f"ip rule del {rule}; ip route del {route}")

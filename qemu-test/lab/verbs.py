@@ -4,8 +4,9 @@
 import functools
 import re
 import shutil
+from contextlib import AbstractContextManager
 
-from . import host
+from . import host, packages
 from .errors import LabError
 from .guest import Guest
 from .paths import BUILD, ROOT
@@ -14,14 +15,24 @@ from .topology import End
 TREE = BUILD / "verbs"
 
 
-def configure() -> None:
-    host.configure(ROOT / "qemu-test/verbs", TREE)
+@functools.cache
+def configure(new_rdma_core: bool = False) -> None:
+    """With `new_rdma_core`, also for the programs that need it, which means fetching it."""
+    options = [f"-DNEW_RDMA_CORE={packages.new_rdma_core()}"] if new_rdma_core else []
+    with _locked():
+        host.configure(ROOT / "qemu-test/verbs", TREE, *options)
+
+
+def _locked() -> AbstractContextManager[None]:
+    TREE.mkdir(parents=True, exist_ok=True)
+    return host.locked(TREE, "another build of the verbs programs")
 
 
 @functools.cache
 def _build(name: str) -> None:
     configure()
-    host.run("ninja", "-C", TREE, name)
+    with _locked():
+        host.run("ninja", "-C", TREE, name)
 
 
 def install(name: str, *guests: Guest) -> str:

@@ -1,20 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """NVMe over RDMA: the kernel's own consumers, on both sides of a wire."""
 
-import json
-
 import pytest
-from lab import nvme
+from lab import fio, nvme
 from lab.topology import ends
-
-# The seed is fixed, so a later run can verify what an earlier one wrote.
-FIO = (f"fio --name=check --filename={nvme.DISK} --size=8m --direct=1 --ioengine=libaio "
-       "--iodepth=16 --rw=randwrite --bsrange=512-256k --verify=crc32c --output-format=json")
-
-
-def verify(host, options=""):
-    [job] = json.loads(host.run(f"{FIO} {options}", timeout=120).stdout)["jobs"]
-    assert job["error"] == 0 and job["read"]["io_bytes"] > 7 << 20
 
 
 def store_and_read_back(*guests):
@@ -23,10 +12,10 @@ def store_and_read_back(*guests):
     with nvme.exported(target, host):
         assert nvme.NQN in host.run(f"nvme discover {nvme.portal(target, host)}").stdout
         nvme.connect(target, host)
-        verify(host)
+        fio.verify(host, nvme.DISK)
         host.run(f"nvme disconnect --nqn={nvme.NQN}")
         nvme.connect(target, host)
-        verify(host, "--verify_only")
+        fio.verify(host, nvme.DISK, "--verify_only")
     for guest, start in log_starts.items():
         log = guest.console.text()[start:]
         assert "nvme" in log

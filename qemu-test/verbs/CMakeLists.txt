@@ -28,3 +28,10 @@ add_executable(mesh mesh.cpp)
 add_executable(scale scale.cpp)
 add_executable(random_verbs random_verbs.cpp)
 set_target_properties(random_verbs PROPERTIES ENABLE_EXPORTS ON) # for its mmap()
+add_executable(unreliable_traffic unreliable_traffic.cpp)
+
+# What scripts/new-rdma-core prints. ibv_wr_flush() is inline, so only the headers are needed.
+if(NEW_RDMA_CORE)
+  add_executable(flush flush.cpp)
+  target_compile_options(flush PRIVATE -isystem ${NEW_RDMA_CORE}/verbs-include)
+endif()
