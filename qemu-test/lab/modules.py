@@ -11,6 +11,7 @@ from .kernel import Kernel
 from .paths import BUILD, ROOT
 
 SOURCES = ("Makefile", "Kbuild", "drivers", "include", "kunit", "scripts")
+CCACHE = "/usr/lib/ccache"  # its stand-ins for the compilers, if it is installed
 
 
 def tree(kernel: Kernel) -> Path:
@@ -29,7 +30,8 @@ def make(kernel: Kernel, *arguments: str) -> str:
                  "--exclude=/*", f"{ROOT}/", directory)
         kunit = ["RXEPP_KUNIT=1"] if kernel.debug else []
         cross = ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"] if kernel.arm64 else []
-        return host.run("make", "-C", directory, f"-j{os.cpu_count()}", f"KDIR={kernel.headers}",
+        return host.run("env", f"PATH={CCACHE}:{host.ENVIRONMENT['PATH']}",
+                        "make", "-C", directory, f"-j{os.cpu_count()}", f"KDIR={kernel.headers}",
                         *kunit, *cross, *arguments)
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from lab import BUILD, ROOT, STOCK_KERNELS, LabError, host, kernel, modules, verbs
 
-from . import unit
+from . import tidy, unit
 from .outcome import Outcome
 
 LICENCE = "SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB"
@@ -87,27 +87,23 @@ def clang_format() -> None:
 
 def clang_tidy() -> None:
     """Every C++ file that is compiled for the host: the drivers strictly, the tests lightly."""
-    def findings(tree: Path, file: str) -> str:
-        product = Path(file).is_relative_to(ROOT / "drivers")
+    def findings(tree: Path, command: dict[str, str]) -> str:
+        product = Path(command["file"]).is_relative_to(ROOT / "drivers")
         checks = ROOT / (".clang-tidy" if product else "scripts/clang-tidy-tests.yaml")
-        try:
-            host.run("clang-tidy", "--quiet", f"--config-file={checks}", "-p", tree, file)
-        except LabError as error:
-            return str(error)
-        return ""
+        return tidy.findings(tree, command, checks)
 
     unit.configure()
-    verbs.configure()
-    trees = {command["file"]: tree for tree in (unit.TREE, verbs.TREE)
+    verbs.configure(new_rdma_core=True)
+    files = {command["file"]: (tree, command) for tree in (unit.TREE, verbs.TREE)
              for command in json.loads((tree / "compile_commands.json").read_text())}
-    if not trees:
+    if not files:
         raise LabError("found no file to check")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        _reject(list(filter(None, pool.map(findings, trees.values(), trees))))
+        _reject(list(filter(None, pool.map(findings, *zip(*files.values())))))
 
 
 def warnings(name: str) -> None:
-    """A build from nothing, since a warning is printed only once."""
+    """A build from nothing, since a warning is printed only once. ccache repeats it."""
     target = kernel.find(name)
     shutil.rmtree(modules.tree(target), ignore_errors=True)
     _reject([line for line in modules.make(target).splitlines() if "warning" in line.lower()])
