@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """Boot one guest, or two on a wire."""
 
+import os
 import shlex
 import socket
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from . import host, initramfs, modules, qemu
@@ -17,6 +18,15 @@ from .paths import BUILD
 
 BOOT_SECONDS = 180
 BOOT_ATTEMPTS = 3
+WORKER = "RXEPP_WORKER"  # in the environment: the number of a process whose parent has the turn
+
+
+def turn_at_the_machine() -> AbstractContextManager[None]:
+    """Runs that share the CPUs miss their time limits, and spoil a benchmark's figures.
+
+    Every user and every checkout has the emulator's binary in common, so it is the lock.
+    """
+    return host.locked(qemu.BINARY, "another guest run")
 
 
 def _first_script(guest: Guest) -> str:
@@ -80,6 +90,8 @@ def boot(kernel: str = "6.12", drivers: Sequence[str] = ("ours",), *, cpus: int 
     If the body ends well, each guest must then pass its verdict. Runs take turns at the machine,
     but for those with a folder of their own for `logs`.
     """
+    if not logs and WORKER in os.environ:
+        logs = BUILD / "logs" / kernel / f"worker{os.environ[WORKER]}"
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rxepp-")))
         machine = qemu.Machine(find(kernel), cpus, memory, pclmul, kvm, append,
@@ -94,10 +106,8 @@ def boot(kernel: str = "6.12", drivers: Sequence[str] = ("ours",), *, cpus: int 
                  "stock": modules.modprobe_rules(modules.stock(machine.kernel))}
         initramfs.write(machine.kernel, machine.initramfs)
 
-        # Tests that share the CPUs miss their time limits, and spoil a benchmark's figures.
-        # Every user and every checkout has the emulator's binary in common, so it is the lock.
         if not logs:
-            stack.enter_context(host.locked(qemu.BINARY, "another guest run"))
+            stack.enter_context(turn_at_the_machine())
         started = time.monotonic()
         host.say(f"booting {machine.kernel.release} ({', '.join(drivers)})")
         guests = _power_on(machine, len(drivers), rules, stack)

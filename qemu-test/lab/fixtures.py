@@ -27,6 +27,7 @@ SWEEP = """
         case ${link##*/} in lo | eth0) continue ;; esac
         ip link del ${link##*/} || true
     done
+    for module in eth_ipoib ib_ipoib; do [ ! -d /sys/module/$module ] || rmmod $module; done
     ip link set eth0 mtu 1500 up
     while compgen -G '/sys/class/infiniband/*'; do sleep 0.1; done
 """
@@ -71,15 +72,16 @@ def _wanted(item: pytest.Item, first_case: bool) -> bool:
     return bool(only or (full and kernel in STOCK_KERNELS))
 
 
+def group_of(item: pytest.Item) -> tuple[int, bool, bool, str]:
+    """Kernel by kernel, and in each the tests that want the same guests side by side."""
+    fixtures = getattr(item, "fixturenames", ())
+    return ((None, *STOCK_KERNELS, "debug").index(_kernel_of(item)), "own_boot" in fixtures,
+            "against_stock" in fixtures, item.location[0])
+
+
 @pytest.hookimpl(trylast=True)  # type: ignore[misc]
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """Kernel by kernel, and in each the tests that want the same guests side by side."""
-    def position(item: pytest.Item) -> tuple[int, bool, bool, str, int]:
-        fixtures = getattr(item, "fixturenames", ())
-        return ((None, *STOCK_KERNELS, "debug").index(_kernel_of(item)), "own_boot" in fixtures,
-                "against_stock" in fixtures, item.location[0], item.location[1] or 0)
-
-    items.sort(key=position)
+    items.sort(key=lambda item: (group_of(item), item.location[1] or 0))
     first_cases = {(item.location[:2], _kernel_of(item)): item for item in items[::-1]}.values()
     items[:] = [item for item in items if _wanted(item, item in first_cases)]
 

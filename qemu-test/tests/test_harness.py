@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """The harness can fail: on a complaint, a crash, a hang, a leak, and a suite that ran nothing."""
 
+import json
 import shutil
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 from lab import CommandFailed, CommandTimedOut, GuestHung, KernelComplaint, boot, host, job
 from lab.console import Console
-from suites import kunit
+from suites import kunit, system, tidy
 from suites.outcome import Outcome, junit, run_all
 
 KTAP = """\
@@ -55,6 +56,36 @@ def test_what_pytest_reports_is_counted(capsys, tmp_path, source, expected):
     report = tmp_path / "report.xml"
     suite = junit(report, sys.executable, "-m", "pytest", tmp_path, f"--junitxml={report}")
     assert total(capsys, it=lambda: suite) == expected
+
+
+def test_two_workers_run_each_test_once(capsys, tmp_path):
+    """The first test and the last wait for each other, which one worker could not do."""
+    meet = ("from pathlib import Path\nfrom time import sleep\ndef test_{0}():\n"
+            " Path(__file__).with_name('{0}').touch()\n for _ in range(600):\n"
+            "  if Path(__file__).with_name('{1}').exists(): return\n  sleep(0.1)\n assert False")
+    (tmp_path / "test_a.py").write_text(meet.format("first", "last"))
+    (tmp_path / "test_b.py").write_text("def test_good(): pass\ndef test_bad(): assert False")
+    (tmp_path / "test_c.py").write_text(meet.format("last", "first"))
+    outcomes = system.share([tmp_path], [tmp_path / "1.xml", tmp_path / "2.xml"])
+    assert sorted((outcome.name, outcome.passed) for outcome in outcomes) == [
+        ("test_bad", False), ("test_first", True), ("test_good", True), ("test_last", True)]
+
+
+def test_clang_tidy_looks_again_when_a_header_or_the_checks_change(tmp_path, monkeypatch):
+    monkeypatch.setattr(tidy, "PASSED", tmp_path / "passed")
+    source, header, checks = (tmp_path / name for name in ("it.cpp", "it.hpp", "checks"))
+    command = {"directory": str(tmp_path), "file": str(source), "command": f"c++ -o it -c {source}"}
+    (tmp_path / "compile_commands.json").write_text(json.dumps([command]))
+    source.write_text('#include "it.hpp"\nType variable = 0;\n')
+
+    def passes(declared, check):
+        header.write_text(f"using Type = {declared};\n")
+        checks.write_text(f"Checks: '-*,{check}'\nWarningsAsErrors: '*'\n")
+        return not tidy.findings(tmp_path, command, checks)
+
+    assert passes("int", "modernize-use-nullptr") and passes("int *", "modernize-use-override")
+    assert not passes("int *", "modernize-use-nullptr")
+    assert not passes("int *", "modernize-use-nullptr"), "a failure was remembered as a pass"
 
 
 def test_ktap_cases_are_counted_one_by_one():
