@@ -8,7 +8,7 @@ from lab.programs import ports
 from lab.topology import End
 
 from .model import Benchmark, Row, Setting
-from .settings import JUMBO, LOSSY, ONE_DEVICE, TWO_GUESTS, VETH
+from .settings import JUMBO, LOSSY, NIC_LIKE, ONE_DEVICE, TWO_GUESTS, VETH
 
 TABLE = "Ceilings"
 CRC = "the CRC alone"
@@ -47,5 +47,5 @@ BENCHMARKS = [
     Benchmark(ONE_DEVICE, _passes, (Row(CRC, "MB/s", TABLE), Row(MEMCPY, "MB/s", TABLE)),
               ("ours",)),
     *(Benchmark(setting, tcp, (Row(_tcp_name(setting), "MB/s", TABLE),), ("ours",))
-      for setting in (VETH, JUMBO, LOSSY, TWO_GUESTS)),
+      for setting in (VETH, JUMBO, NIC_LIKE, LOSSY, TWO_GUESTS)),
 ]

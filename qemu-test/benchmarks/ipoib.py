@@ -10,6 +10,7 @@ from lab.topology import End
 
 from .ceilings import tcp
 from .model import Benchmark, Row, Setting
+from .settings import unthrottle
 
 TABLE = "IPoIB"
 LOWER_MTU = 2200  # on which both datagram paths have an MTU of 2044
@@ -23,6 +24,7 @@ class Carrier:
     path: str = "accelerated"
     mtu: int = 2044
     ethernet: bool = False  # an eib0 on each ib0
+    nic_like: bool = False
 
     def _add_ib0(self, end: End, address: str) -> End:
         ib0 = topology.ib0_over(end, address, self.mode)
@@ -43,7 +45,9 @@ class Carrier:
     def build(self, guests: list[Guest]) -> Iterator[list[End]]:
         [guest] = guests
         guest.run(f"modprobe --first-time ib_ipoib accel={int(self.path == 'accelerated')}")
-        ends = topology.namespaces(guest)
+        ends = topology.namespaces(guest, self.nic_like)
+        if self.nic_like:
+            unthrottle(ends)
         for end in ends:
             end.run(f"ip link set {end.netdev} mtu {LOWER_MTU}")
         if self.mode:
@@ -63,5 +67,6 @@ BENCHMARKS = [
     _over(Carrier(), ACCELERATED, PLAIN, floor=2),
     _over(Carrier(ethernet=True), "TCP through eib0 at both ends", ACCELERATED, floor=0.7),
     _over(Carrier("connected", mtu=65520), "TCP over ib0, connected mode", PLAIN),
+    _over(Carrier(nic_like=True), "TCP over ib0, accelerated, on a NIC-like veth", ACCELERATED),
     _over(Carrier(mode=""), "TCP over the bare veth"),
 ]

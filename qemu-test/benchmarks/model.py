@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from statistics import median
 
-from lab import Guest
+from lab import Guest, host
 from lab.topology import End
 
 
@@ -37,6 +37,15 @@ class Benchmark:
     measure: Callable[[End, End, int], Sequence[float]]  # server, client, seconds
     rows: tuple[Row, ...]
     drivers: tuple[str, ...] = ("stock", "ours")
+
+    def run(self, guests: list[Guest], seconds: int, results: "Results") -> None:
+        """Once, with the driver that the guests use."""
+        driver = guests[0].driver
+        with self.setting.build(guests) as (server, client):
+            figures = self.measure(server, client, seconds)
+        for row, figure in zip(self.rows, figures, strict=True):
+            results.samples[row][driver].append(figure)
+            host.say(f"{driver}: {row.name}: {figure:.1f} {row.unit}")
 
 
 class Results:

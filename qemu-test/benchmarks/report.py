@@ -2,23 +2,26 @@
 """The figures, as Markdown tables and as JSON."""
 
 import json
+from collections.abc import Callable
+from statistics import median
 
 from .model import Results, Row
 
 
-def _cells(results: Results, row: Row) -> dict[str, str]:
-    def spread(driver: str) -> str:
-        figures = results.samples[row].get(driver)
-        if not figures:
-            return ""
-        return f"{results.median(row, driver):,.1f} ({min(figures):,.1f} to {max(figures):,.1f})"
+def spread(figures: list[float] | None, digits: int = 1) -> str:
+    if not figures:
+        return ""
+    form = f",.{digits}f"
+    return f"{median(figures):{form}} ({min(figures):{form}} to {max(figures):{form}})"
 
+
+def _cells(results: Results, row: Row) -> dict[str, str]:
     gain, ceiling = results.gain(row), results.ceiling(row)
     return {
         "Work": row.name,
         "Unit": row.unit,
-        "Stock: median (range)": spread("stock"),
-        "Ours: median (range)": spread("ours"),
+        "Stock: median (range)": spread(results.samples[row].get("stock")),
+        "Ours: median (range)": spread(results.samples[row].get("ours")),
         "Times better": f"{gain:.2f}" if gain else "",
         "Than": row.against,
         "Target": f"{row.floor:.3g}{' MISSED' if results.missed(row) else ''}" if row.floor else "",
@@ -38,9 +41,9 @@ def _table(lines: list[dict[str, str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in zip(*columns))
 
 
-def markdown(results: Results) -> str:
+def markdown(results: Results, cells: Callable[[Results, Row], dict[str, str]] = _cells) -> str:
     return "\n".join(
-        f"{table}\n\n{_table([_cells(results, row) for row in results.rows(table)])}"
+        f"{table}\n\n{_table([cells(results, row) for row in results.rows(table)])}"
         for table in dict.fromkeys(row.table for row in results.samples))
 
 

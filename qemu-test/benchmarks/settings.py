@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lab import Guest, LabError, topology
+from lab import Guest, LabError, nic, topology
 from lab.topology import End
 
 from .model import Setting
@@ -40,8 +40,22 @@ def _lossy(guests: list[Guest]) -> Iterator[list[End]]:
             raise LabError("the lossy link lost nothing")
 
 
+def unthrottle(ends: list[End]) -> None:
+    """A tbf that holds packets back costs timers, which a NIC does not."""
+    for end in ends:
+        end.run(f"sh -ec '{nic.limit_rate(end.netdev, '10gbit')}'")
+
+
+@contextmanager
+def _nic_like(guests: list[Guest]) -> Iterator[list[End]]:
+    with topology.veth(guests[0], nic_like=True) as ends:
+        unthrottle(ends)
+        yield ends
+
+
 VETH = Setting("over veth", lambda guests: topology.veth(guests[0]))
 JUMBO = Setting("over veth, MTU 4200", lambda guests: topology.veth(guests[0], mtu=4200))
+NIC_LIKE = Setting("over a NIC-like veth", _nic_like)
 LOSSY = Setting("over veth, 1% lost", _lossy)
 ONE_DEVICE = Setting("on one device", _on_eth0, crosses_link=False)
 TWO_GUESTS = Setting("between two guests", _on_eth0, nodes=2)

@@ -12,7 +12,7 @@ from lab.topology import End
 
 from . import ceilings
 from .model import Benchmark, Row, Setting
-from .settings import JUMBO, LOSSY, ONE_DEVICE, TWO_GUESTS, VETH
+from .settings import JUMBO, LOSSY, NIC_LIKE, ONE_DEVICE, TWO_GUESTS, VETH
 
 TABLE = "Speed"
 CPU_TABLE = "CPU time in the kernel, both ends together"
@@ -97,6 +97,8 @@ BENCHMARKS = [
     bandwidth("SEND", VETH, floor=4),
     bandwidth("READ", VETH, floor=3),
     bandwidth("WRITE", JUMBO),
+    bandwidth("WRITE", NIC_LIKE),
+    bandwidth("READ", NIC_LIKE),
     bandwidth("WRITE", LOSSY, floor=8),
     bandwidth("WRITE", ONE_DEVICE, floor=15),
     Benchmark(VETH, _rate, (Row("64-byte WRITEs over veth", "1000/s", TABLE, floor=2),)),

@@ -14,7 +14,7 @@ from . import host, initramfs, modules, qemu
 from .errors import LabError
 from .guest import KMEMLEAK, Guest
 from .kernel import find
-from .paths import BUILD
+from .paths import BUILD, ROOT
 
 BOOT_SECONDS = 180
 BOOT_ATTEMPTS = 3
@@ -81,14 +81,23 @@ def _power_on(machine: qemu.Machine, nodes: int, rules: dict[str, dict[str, str]
     return _power_on(machine, nodes, rules, owner, attempts - 1)
 
 
+def _built(machine: qemu.Machine, name: str, source: Path) -> dict[str, str]:
+    """Build modules into a folder that the guests share, and return modprobe's rules for them."""
+    folder = machine.shared / name
+    folder.mkdir()
+    modules.build(machine.kernel, folder, source)
+    return modules.modprobe_rules(folder.glob("*.ko"), Path("/run/shared", name))
+
+
 @contextmanager
 def boot(kernel: str = "6.12", drivers: Sequence[str] = ("ours",), *, cpus: int = 2,
          memory: int = 1024, pclmul: bool = False, kvm: bool = True, append: str = "",
-         logs: Path | None = None) -> Iterator[list[Guest]]:
+         logs: Path | None = None, base: Path | None = None) -> Iterator[list[Guest]]:
     """Boot a guest for each of one or two drivers, "ours" or "stock", with nothing loaded yet.
 
     If the body ends well, each guest must then pass its verdict. Runs take turns at the machine,
-    but for those with a folder of their own for `logs`.
+    but for those with a folder of their own for `logs`. The sources in `base` make a third driver,
+    "base", for Guest.use_driver().
     """
     if not logs and WORKER in os.environ:
         logs = BUILD / "logs" / kernel / f"worker{os.environ[WORKER]}"
@@ -97,13 +106,12 @@ def boot(kernel: str = "6.12", drivers: Sequence[str] = ("ours",), *, cpus: int 
         machine = qemu.Machine(find(kernel), cpus, memory, pclmul, kvm, append,
                                scratch / "initramfs", scratch / "shared",
                                logs or BUILD / "logs" / kernel)
-        ours = machine.shared / ".modules"
-        ours.mkdir(parents=True)
+        machine.shared.mkdir()
         machine.logs.mkdir(parents=True, exist_ok=True)
-        if "ours" in drivers:
-            modules.build(machine.kernel, ours)
-        rules = {"ours": modules.modprobe_rules(ours.glob("*.ko"), Path("/run/shared", ours.name)),
+        rules = {"ours": _built(machine, ".modules", ROOT) if "ours" in drivers else {},
                  "stock": modules.modprobe_rules(modules.stock(machine.kernel))}
+        if base:
+            rules["base"] = _built(machine, ".base-modules", base)
         initramfs.write(machine.kernel, machine.initramfs)
 
         if not logs:

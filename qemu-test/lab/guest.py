@@ -68,7 +68,7 @@ class Guest:
                 job.stop()
 
     def use_driver(self, driver: str) -> None:
-        """Unload the modules, and make modprobe take "ours" or the "stock" ones from now on."""
+        """Unload the modules, and make modprobe take "ours", "stock" or "base" from now on."""
         if driver == "ours" and not self.our_modules:
             raise LabError("these guests were booted without our modules")
         rules = "\n".join(self._modprobe_rules[driver].values())
@@ -81,7 +81,7 @@ class Guest:
         taint = self.run("""
             [ -d /sys/module/rdma_rxe ] || modprobe -a rdma_rxe rdma_ucm
             echo $(</sys/module/rdma_rxe/taint)""").stdout
-        if ("O" in taint) != (self.driver == "ours"):  # O: built out of tree
+        if ("O" in taint) != (self.driver != "stock"):  # O: built out of tree
             raise LabError(f"{self.name}: the loaded rdma_rxe is not {self.driver}")
 
     def add_rxe(self, name: str = "rxe0", netdev: str = "eth0") -> None:

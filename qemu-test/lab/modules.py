@@ -3,10 +3,12 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from . import host
+from .errors import LabError
 from .kernel import Kernel
 from .paths import BUILD, ROOT
 
@@ -14,20 +16,35 @@ SOURCES = ("Makefile", "Kbuild", "drivers", "include", "kunit", "scripts")
 CCACHE = "/usr/lib/ccache"  # its stand-ins for the compilers, if it is installed
 
 
-def tree(kernel: Kernel) -> Path:
-    return BUILD / kernel.name
+def tree(kernel: Kernel, source: Path = ROOT) -> Path:
+    return BUILD / kernel.name if source == ROOT else source.with_name(kernel.name)
 
 
-def make(kernel: Kernel, *arguments: str) -> str:
+def export(revision: str) -> Path:
+    """The sources at a git revision, as a `source` for the functions here."""
+    try:
+        commit = host.run("git", "-C", ROOT, "rev-parse", "--quiet", "--verify", "--end-of-options",
+                          f"{revision}^{{commit}}").strip()
+    except LabError:
+        raise LabError(f"git knows no revision {revision}") from None
+    source = BUILD / "revisions" / commit / "source"
+    source.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(suffix=".tar") as archive:
+        host.run("git", "-C", ROOT, "archive", f"--output={archive.name}", commit)
+        host.run("tar", "-xf", archive.name, "-C", source)
+    return source
+
+
+def make(kernel: Kernel, *arguments: str, source: Path = ROOT) -> str:
     """Bring the kernel's copy of the sources up to date, run make there, return its output."""
-    directory = tree(kernel)
+    directory = tree(kernel, source)
     directory.mkdir(parents=True, exist_ok=True)
     with host.locked(directory, f"another build for {kernel.name}"):
         # What git ignores is a product of a build: rsync neither copies nor deletes it.
         # A file is copied when its contents differ, and is then newer than its object.
         host.run("rsync", "--recursive", "--links", "--perms", "--checksum", "--delete",
                  f"--exclude-from={ROOT}/.gitignore", *(f"--include=/{name}" for name in SOURCES),
-                 "--exclude=/*", f"{ROOT}/", directory)
+                 "--exclude=/*", f"{source}/", directory)
         kunit = ["RXEPP_KUNIT=1"] if kernel.debug else []
         cross = ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"] if kernel.arm64 else []
         return host.run("env", f"PATH={CCACHE}:{host.ENVIRONMENT['PATH']}",
@@ -35,13 +52,13 @@ def make(kernel: Kernel, *arguments: str) -> str:
                         *kunit, *cross, *arguments)
 
 
-def build(kernel: Kernel, destination: Path) -> None:
+def build(kernel: Kernel, destination: Path, source: Path = ROOT) -> None:
     """Leave the modules in `destination`, where a later build cannot change them."""
     host.say(f"building the modules for {kernel.release}")
-    for line in make(kernel).splitlines():
+    for line in make(kernel, source=source).splitlines():
         if "warning" in line.lower():
             host.say(line)
-    for module in tree(kernel).glob("*.ko"):
+    for module in tree(kernel, source).glob("*.ko"):
         shutil.copy(module, destination)
 
 
