@@ -64,13 +64,14 @@ def _lab(options: argparse.Namespace) -> Iterator[list[Guest]]:
             stack.enter_context(guests[0].capture(options.pcap.resolve()))
         for guest in guests:
             guest.run(f"ip link set eth0 mtu {options.mtu}")
+            wire = topology.make_eth0_nic_like(guest, options.mtu) if options.nic_like else "eth0"
             if not options.bare:
                 guest.add_rxe()
                 if guest.driver == "ours":
                     topology.add_ib0(guest)
             if options.loss or options.delay:
                 guest.run(topology.netem(f"loss {options.loss:f}% delay {options.delay:f}ms",
-                                         options.mtu))
+                                         options.mtu, wire))
         try:
             yield guests
         finally:

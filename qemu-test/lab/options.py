@@ -40,6 +40,8 @@ def _guests() -> Parser:
     add("--loss", type=_between(float, 0, 100), default=0, metavar="PERCENT",
         help="of the packets on the wire, each way")
     add("--delay", type=_between(float, 0, 10000), default=0, metavar="MS", help="each way")
+    add("--nic-like", action="store_true",
+        help="give eth0 two transmit queues, chosen by CPU, and GRO")
     add("--mtu", type=_between(int, 1280, 9000), default=1500, help="of eth0")
     add("--pcap", type=Path, metavar="FILE", help="capture the wire")
     add("--bare", action="store_true", help="load no module and add no device")
@@ -62,7 +64,7 @@ def parse() -> argparse.Namespace:
     verbs.add_parser("shell", parents=[_guests()], help="open a shell on the first node")
 
     options = parser.parse_args()
-    for name in "peer_driver", "loss", "delay", "pcap":
+    for name in "peer_driver", "loss", "delay", "nic_like", "pcap":
         if getattr(options, name) and options.nodes == 1:
             parser.error(f"--{name.replace('_', '-')} needs --nodes 2")
     options.drivers = [options.driver, options.peer_driver or options.driver][:options.nodes]

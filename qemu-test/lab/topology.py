@@ -74,11 +74,43 @@ def add_ib0(guest: Guest) -> None:
     ib0_over(End(guest, guest.ipv4), ib0_address(guest))
 
 
-def netem(faults: str, mtu: int = 1500) -> str:
+def make_eth0_nic_like(guest: Guest, mtu: int) -> str:
+    """Put a NIC-like veth in eth0's place, bridged to the wire. Return the wire's new name.
+
+    On a socket, QEMU's own NIC has only one queue.
+    """
+    guest.run(f"""
+        ip -batch - <<<"
+            link set eth0 down
+            address flush dev eth0
+            link set eth0 name wire address 52:54:00:00:01:{guest.node:02x} mtu {mtu}
+            link add eth0 address {guest.mac} mtu {mtu} {nic.LINK_OPTIONS} \
+                type veth peer name port mtu {mtu} {nic.LINK_OPTIONS}
+            link add switch type bridge mcast_snooping 0"
+        ethtool -K wire gro off
+        {nic.imitate("eth0", guest.cpus)}
+        {nic.imitate("port", guest.cpus)}
+        ethtool -K port gro off
+        ip address add {guest.ipv4}/24 dev eth0
+        if [ -d /proc/sys/net/ipv6 ]; then
+            echo 1 | tee /proc/sys/net/ipv6/conf/{{wire,port,switch}}/disable_ipv6
+            ip address add {guest.ipv6}/64 dev eth0 nodad
+        fi
+        # With ARP, the bridge would answer for eth0's address.
+        ip -batch - <<<"
+            link set switch arp off up
+            link set wire master switch up
+            link set port master switch up
+            link set eth0 up" """)
+    guest.wait_until("[ $(cat /sys/class/net/{wire,port}/brport/state | grep -c 3) = 2 ]")
+    return "wire"
+
+
+def netem(faults: str, mtu: int = 1500, netdev: str = "eth0") -> str:
     """A script. netem would treat a batch as one packet, so a tbf above it splits batches."""
     return f"""
-        tc qdisc add dev eth0 root handle 1: tbf rate 100gbit burst {mtu + 500} limit 10m
-        tc qdisc add dev eth0 parent 1:1 netem limit 10000 {faults}"""
+        tc qdisc add dev {netdev} root handle 1: tbf rate 100gbit burst {mtu + 500} limit 10m
+        tc qdisc add dev {netdev} parent 1:1 netem limit 10000 {faults}"""
 
 
 def dummy(guest: Guest) -> End:

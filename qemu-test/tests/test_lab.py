@@ -26,6 +26,7 @@ def lab(*arguments, **options):
     ("run --nods 2 -- true", 2, "--nods"),
     ("run --kernel 5.4 -- true", 2, "invalid choice: '5.4'"),
     ("run --loss 1 -- true", 2, "--loss needs --nodes 2"),
+    ("run --nic-like -- true", 2, "--nic-like needs --nodes 2"),
     ("run --nodes 2 --loss 101 -- true", 2, "not from 0 to 100"),
     ("run --timeout nan -- true", 2, "--timeout"),
     ("run --nodes 2 --pcap /nowhere/wire -- true", 2, "no folder /nowhere"),
@@ -84,6 +85,25 @@ def test_users_program_on_two_nodes(kernel, own_boot, tmp_path):
         assert re.search(rf"{node}: qdisc netem .* loss 2.5%", ran.stdout)
     assert sum(BTH in frame for frame in rdpcap(str(tmp_path / "wire.pcap"))) >= 80
     assert not (tmp_path / "written").exists()
+
+
+@pytest.mark.kernels("6.12")
+def test_nic_like_wire_sends_from_a_queue_for_each_cpu_and_merges(kernel, own_boot):
+    ran = lab("run", "--nodes=2", "--nic-like", "--delay=5", "--mtu=4200", "--", "sh", "-ec", """
+        for cpu in 0 1; do taskset -c $cpu ping -c 3 -i 0.05 -w 30 -M do -s 4000 $PEER; done
+        ping -c 1 -w 30 $IB_PEER
+        tc -s qdisc show dev eth0
+        ethtool -k eth0
+        if [ $NODE = 1 ]; then exec ibv_rc_pingpong -g 1 -n 5 -s 65536; fi
+        until ibv_rc_pingpong -g 1 -n 5 -s 65536 $PEER; do sleep 0.2; done""")
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    for node in "node1", "node2":
+        output = "\n".join(re.findall(f"^{node}: (.*)", ran.stdout, re.M))
+        queues = [int(sent) for sent in re.findall(r"qdisc tbf .*\n Sent (\d+)", output)]
+        assert len(queues) == 2 and min(queues) > 3 * 4000
+        assert float(re.search(r"rtt .* = ([\d.]+)", output)[1]) >= 10
+        assert "generic-receive-offload: on" in output and "tx-udp-segmentation: off" in output
+        assert "655360 bytes in" in output
 
 
 @pytest.mark.full
