@@ -76,17 +76,17 @@ class Guest:
         self.run(f"echo {shlex.quote(rules)} >{MODPROBE_RULES}")
         self.driver = driver
 
-    def load_rxe(self) -> None:
-        """Load the driver in use, unless it is loaded."""
-        taint = self.run("""
+    def load_rxe(self, then: str = "") -> None:
+        """Load the driver in use, unless it is loaded, and run a script in the same shell."""
+        taint = self.run(f"""
             [ -d /sys/module/rdma_rxe ] || modprobe -a rdma_rxe rdma_ucm
-            echo $(</sys/module/rdma_rxe/taint)""").stdout
+            read -r taint </sys/module/rdma_rxe/taint; echo "$taint"
+            {then}""").stdout.partition("\n")[0]
         if ("O" in taint) != (self.driver != "stock"):  # O: built out of tree
             raise LabError(f"{self.name}: the loaded rdma_rxe is not {self.driver}")
 
     def add_rxe(self, name: str = "rxe0", netdev: str = "eth0") -> None:
-        self.load_rxe()
-        self.run(f"rdma link add {name} type rxe netdev {netdev}")
+        self.load_rxe(then=f"rdma link add {name} type rxe netdev {netdev}")
 
     def unload(self) -> None:
         """Unload the modules that we replace, after whatever uses them."""
@@ -107,9 +107,9 @@ class Guest:
         gid = ipaddress.IPv6Address(f"::ffff:{parsed}" if parsed.version == 4 else parsed)
         text = gid.packed.hex(":", 2)
         search = f"grep -ls {text} /sys/class/infiniband/{device}/ports/1/gids/{{0..15}}"
-        found = self.run(f"set +o pipefail; until {prefix} {search} | grep -m1 .; "
-                         "do sleep 0.1; done", timeout=20)
-        return int(Path(found.stdout.strip()).name)
+        found = self.run(f"until found=$({prefix} {search}); [[ $found ]]; do sleep 0.1; done; "
+                         "echo $found", timeout=20)
+        return int(Path(found.stdout.split()[0]).name)
 
     def counters(self, device: str = "rxe0") -> dict[str, int]:
         [port] = self.json(f"rdma -j statistic show link {device}/1")

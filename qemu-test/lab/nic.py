@@ -21,21 +21,26 @@ def _cpu_mask(queue: int, cpus: int) -> str:
     return mask.to_bytes((cpus + 7) // 8).hex(",", 4)
 
 
+def _queues(netdev: str, rate: str) -> list[str]:
+    return [f"qdisc replace dev {netdev} parent 1:{queue + 1} "
+            f"tbf rate {rate} burst {_BURST} limit 100m" for queue in range(QUEUES)]
+
+
 def limit_rate(netdev: str, rate: str = RATE) -> str:
     """Give each transmit queue a tbf, or change its rate.
 
     The peer's ring holds 256 packets and drops the rest. A tbf splits each batch that exceeds its
     burst, so that the qdisc's quota counts packets, and the peer is polled before its ring fills.
     """
-    return "\n".join(f"tc qdisc replace dev {netdev} parent 1:{queue + 1} "
-                     f"tbf rate {rate} burst {_BURST} limit 100m" for queue in range(QUEUES))
+    return "\n".join(f"tc {command}" for command in _queues(netdev, rate))
 
 
 def imitate(netdev: str, cpus: int) -> str:
     """For one end of a veth that was made with LINK_OPTIONS."""
     return "\n".join([
         f"ethtool -K {netdev} tso off tx-udp-segmentation off gro on",
-        f"tc qdisc add dev {netdev} root handle 1: mq",
-        limit_rate(netdev),
+        "tc -batch - <<END",
+        f"qdisc add dev {netdev} root handle 1: mq", *_queues(netdev, RATE),
+        "END",
         *(f"echo {_cpu_mask(queue, cpus)} >/sys/class/net/{netdev}/queues/tx-{queue}/xps_cpus"
           for queue in range(QUEUES))])

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """Where the two sides of a conversation run: on two guests, on one device, or across a veth."""
 
+import json
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,8 +43,9 @@ class End:
 
     def packets_dropped(self) -> int:
         """By its interface, in both directions, and by that interface's qdisc."""
-        [link] = self.guest.json(f"{self.prefix} ip -json -stats link show {self.netdev}")
-        qdiscs = self.guest.json(f"{self.prefix} tc -json -stats qdisc show dev {self.netdev}")
+        [link], qdiscs = map(json.loads, self.guest.run(f"""
+            {self.prefix} ip -json -stats link show {self.netdev}
+            {self.prefix} tc -json -stats qdisc show dev {self.netdev}""").stdout.splitlines())
         return sum([link["stats64"]["rx"]["dropped"], link["stats64"]["tx"]["dropped"],
                     *(qdisc["drops"] for qdisc in qdiscs if qdisc.get("root"))])
 
@@ -121,6 +123,11 @@ def dummy(guest: Guest) -> End:
     return end
 
 
+def _ip(*commands: str) -> str:
+    """Under emulation, to start a program takes far longer than anything that it does here."""
+    return "ip -batch - <<<" + shlex.quote("\n".join(commands))
+
+
 def _veth_ends(guest: Guest, namespaces: bool, mtu: int, nic_like: bool) -> list[End]:
     both = [End(guest, f"10.1.0.{side}", f"rxe_veth{side}", f"veth{side}",
                 f"side{side}" if namespaces else "") for side in (1, 2)]
@@ -139,8 +146,7 @@ def _veth_ends(guest: Guest, namespaces: bool, mtu: int, nic_like: bool) -> list
             link set {end.netdev} mtu {mtu} up" """)
     script += [f"{end.prefix} rdma link add {end.device} type rxe netdev {end.netdev}"
                for end in both]
-    guest.load_rxe()
-    guest.run("\n".join(script))
+    guest.load_rxe(then="\n".join(script))
     return both
 
 
@@ -156,23 +162,25 @@ def veth(guest: Guest, mtu: int = 1500, nic_like: bool = False) -> Iterator[list
     The IPv4 addresses are both local, so rules ahead of the local table force them over the link.
     """
     both = _veth_ends(guest, namespaces=False, mtu=mtu, nic_like=nic_like)
-    rules = ["pref 100 lookup local"]
+    rules, routes = ["pref 100 lookup local"], []
     for table, (end, other) in enumerate((both, both[::-1]), start=101):
         rules += [f"pref 10 iif {end.netdev} to {end.address} lookup local",
                   f"pref 20 from {end.address} to {other.address} lookup {table}"]
-        guest.run(f"""
-            echo 1 >/proc/sys/net/ipv4/conf/{end.netdev}/accept_local
-            echo 0 >/proc/sys/net/ipv4/conf/{end.netdev}/rp_filter
-            ip route add {other.address} dev {end.netdev} table {table}""")
-    guest.run("; ".join([*(f"ip rule add {rule}" for rule in rules), "ip rule del pref 0"]))
+        routes.append(f"route add {other.address} dev {end.netdev} table {table}")
+    guest.run(f"""
+        for settings in /proc/sys/net/ipv4/conf/veth[12]; do
+            echo 1 >$settings/accept_local
+            echo 0 >$settings/rp_filter
+        done
+        {_ip(*routes, *(f"rule add {rule}" for rule in rules), "rule del pref 0")}""")
     try:
         yield both
     finally:
         guest.stop_jobs()
-        guest.run("; ".join(["ip rule add pref 0 lookup local",
-                             *(f"ip rule del {rule}" for rule in rules),
-                             *(f"rdma link del {end.device}" for end in both),
-                             "ip link del veth1"]))
+        guest.run(f"""
+            {_ip("rule add pref 0 lookup local", *(f"rule del {rule}" for rule in rules))}
+            {"; ".join(f"rdma link del {end.device}" for end in both)}
+            ip link del veth1""")
 
 
 @contextmanager
