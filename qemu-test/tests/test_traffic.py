@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-"""rdma-core's example programs and perftest between two guests."""
+"""rdma-core's example programs and perftest, between two guests and on a NIC-like link."""
+
+from dataclasses import replace
 
 import pytest
-from lab import boot
-from lab.programs import perftest, pingpong, rping
-from lab.topology import End, ends
+from lab import boot, verbs
+from lab.programs import converse, perftest, pingpong, rping
+from lab.topology import End, ends, namespaces
 
 PROGRAMS = {
     "rc_pingpong": lambda *both: pingpong(*both, "rc"),
@@ -43,6 +45,16 @@ def test_vlan(pair):
     for program in QUICK:
         PROGRAMS[program](*both)
     assert both[0].bytes_carried() > 2 * 50 * 4096
+
+
+def test_nic_like_link(guest):
+    both = namespaces(guest, nic_like=True)
+    for program in QUICK:
+        PROGRAMS[program](*both)
+    pingpong(*both, "uc", size=5000)
+    rping(*(replace(end, address=f"fd01::{side}") for side, end in enumerate(both, 1)), size=50000)
+    mixed = f"{verbs.install('mixed_traffic', guest)} {{device}} {{port}} mixed"
+    assert all(output.startswith("verified") for output in converse(*both, mixed))
 
 
 def test_completion_events_wake_a_sleeper(pair):

@@ -28,6 +28,12 @@ def test_verbs(guest, place, suite):
 
 
 @pytest.mark.kernels("6.12")
+def test_transfers_and_datagrams_on_a_nic_like_link(guest):
+    verbs.test(topology.namespaces(guest, nic_like=True),
+               f"{SUITES['transfers']}:{SUITES['datagrams']}")
+
+
+@pytest.mark.kernels("6.12")
 @on_both_paths
 def test_atomic_write(guest, place):
     verbs.test(place(guest), "AtomicWrite.*")
