@@ -21,7 +21,7 @@ def test_a_parent_looks_like_linuxs(pair):
     assert link["broadcast"] == BROADCAST.format("ff:ff")
     assert link["address"].startswith("80:")
     assert link["address"].endswith("fe:80:00:00:00:00:00:00:50:54:00:ff:fe:00:00:01")
-    assert (link["txqlen"], link["max_mtu"]) == (256, 1424)
+    assert (link["txqlen"], link["max_mtu"]) == (256, 65520)
     assert link["linkinfo"]["info_kind"] == "ipoib"
     assert "pkey 0xffff mode datagram umcast 0000" in " ".join(
         parent.run("ip -d link show ib0").stdout.split())
@@ -32,7 +32,6 @@ def test_a_parent_looks_like_linuxs(pair):
 
     parent.run("ip link set ib0 type ipoib mode connected umcast 1")
     assert (parent.read("mode"), parent.read("umcast")) == ("connected", "1")
-    assert parent.details()["max_mtu"] == 65520
     assert "tcp-segmentation-offload: off" in parent.run("ethtool -k ib0").stdout
 
     assert "driver: ib_ipoib" in parent.run("ethtool -i ib0").stdout
@@ -54,10 +53,10 @@ def test_a_bad_value_changes_nothing(pair):
         "ip link add link ib0 name ib9 type ipoib pkey 0x8000": "not P_Keys",
         "ip link add link ib0 name ib9 type ipoib pkey 0": "not P_Keys",
         "ip link add link child name ib9 type ipoib": "name its parent",
-        "ip link add link ib0 name ib9 mtu 9000 type ipoib": "mode connected",
+        f"ip link add link ib0 name ib9 broadcast {'00:' * 19}01 type ipoib": "multicast",
         "ip link add link ib0 name child type ipoib": "exists",
-        "ip link set ib0 type ipoib pkey 5 mode connected": "cannot change",
-        "ip link set ib0 mtu 9000": "greater than device maximum",
+        "ip link set ib0 mtu 4093": "Invalid argument",
+        "ip link set ib0 mtu 65521": "greater than device maximum",
         "ip link set ib0 master br0": "Invalid argument",
         "ip link add link ib0 name vlan type vlan id 3": "VLANs not supported",
         "ethtool -C ib0 rx-usecs 65536": "65535",
@@ -71,6 +70,68 @@ def test_a_bad_value_changes_nothing(pair):
     assert guest.run("ip -d link show type ipoib").stdout == before
 
 
+@pytest.mark.kernels("6.12")
+def test_an_mtu_is_taken_and_holds_when_it_fits(pair):
+    guest = pair[0]
+    parent, child = Interface(guest).add(), Interface(guest, "child")
+    guest.run("ip link set ib0 mtu 3000; ip link add link ib0 name child mtu 2044 type ipoib")
+    assert (parent.read("mtu"), child.read("mtu")) == ("1424", "1424")
+    guest.run("ip link set eth0 mtu 9000")
+    assert (parent.read("mtu"), child.read("mtu")) == ("3000", "2044")
+
+
+@pytest.mark.kernels("6.12")
+@pytest.mark.parametrize("command, shown", [
+    ("ethtool -C ib0 rx-usecs 7; ethtool -c ib0", "rx-usecs: 7"),
+    ("ip link set ib0 type ipoib pkey 5 umcast 1; cat pkey umcast", "0xffff\n1"),
+    ("echo ' 0x8005 # storage' >create_child; ls /sys/class/net", "ib0.8005"),
+    (f"ip link add link ib0 name child broadcast {BROADCAST.format('00:00').replace('12', '15')} "
+     "up type ipoib pkey 5; cat /proc/net/igmp6", "ff15401b8005"),
+], ids=["coalescing", "pkey", "create_child", "broadcast"])
+def test_what_linux_takes_is_taken(pair, command, shown):
+    guest = pair[0]
+    parent = Interface(guest).add()
+    assert shown in guest.run(f"cd {parent.sysfs}; {command}").stdout
+
+
+@pytest.mark.kernels("6.12")
+def test_children_go_down_and_up_with_their_parent(pair):
+    guest = pair[0]
+    parent = Interface(guest).add()
+    guest.run(f"""
+        echo 0x8001 >{parent.sysfs}/create_child
+        ip link add link ib0 name child up type ipoib
+        ip link set ib0.8001 up""")
+    for state, running in ("down", []), ("up", ["ib0", "ib0.8001", "child"]):
+        guest.run(f"ip link set ib0 {state}")
+        assert [link["ifname"] for link in guest.json("ip -j link show type ipoib")
+                if "UP" in link.get("flags", ())] == running
+
+
+@pytest.mark.kernels("6.12")
+def test_a_child_may_come_with_an_address_that_the_port_lacks(pair):
+    """systemd-networkd makes one up for each child."""
+    parent, peer = connect(pair)
+    made_up = parent.read("address")[:36] + "12:34:56:78:9a:bc:de:f0"
+    parent.run(f"ip link add link ib0 name child address {made_up} type ipoib pkey 1")
+    child = Interface(parent.guest, "child", net=1).up()
+    assert child.read("address")[12:] == parent.read("address")[12:]
+    child.ping(Interface(peer.guest, "child", net=1).add("ib0", "pkey 1").ipv4)
+
+
+@pytest.mark.kernels("6.12")
+def test_children_that_share_a_key_do_not_share_a_link_local_address(pair):
+    guest = pair[0]
+    interfaces = [Interface(guest).add(),
+                  Interface(guest, "net1", host=11, namespace="pod").add("ib0")]
+    addresses = []
+    for interface in interfaces:
+        show = f"{interface.prefix} ip -6 -br address show dev {interface.name} scope link"
+        guest.wait_until(f"{show} -tentative | grep -q fe80", timeout=15)
+        addresses.append(guest.run(show).stdout.split()[-1])
+    assert addresses[0] == "fe80::5254:ff:fe00:1/64" != addresses[1]
+
+
 @pytest.mark.full
 @pytest.mark.kernels("6.12")
 def test_setting_the_address_picks_another_gid(pair):
@@ -82,14 +143,22 @@ def test_setting_the_address_picks_another_gid(pair):
 
     assert "busy" in refusal(guest, change)
     guest.run("ip link set ib0 down")
-    assert "Cannot assign" in refusal(guest, change)
     assert "Invalid" in refusal(guest, f"ip link set ib0 address 00{wanted[2:]}")
+    own = first.read("address")[12:]
+    guest.run(f"{change}; ip link set ib0 up")
+    assert first.read("carrier") == "0"
+    assert "until eth0 has the address fe80::42" in guest.run("dmesg | tail").stdout
+
     guest.run("ip address add fe80::42/64 dev eth0 nodad")
     try:
-        guest.run(change)
         first.up().ping(second.ipv4)
         assert first.read("address") == wanted
-        assert Interface(guest, "child").read("address")[12:] == wanted[12:]
+        child = Interface(guest, "child", host=3)
+        child.wait_for("address", f".*{wanted[12:]}")
+
+        guest.run(f"ip link set child down; "
+                  f"ip link set child address {child.read('address')[:12]}{own}")
+        assert child.up().read("address")[12:] == own
     finally:
         guest.run("ip address del fe80::42/64 dev eth0")
 
@@ -162,8 +231,9 @@ def test_another_vlan_of_the_port_is_not_heard(pair, accel):
 
     stranger.run(f"ip neighbour replace {victim.ipv4} lladdr {victim.read('address')} dev ib0")
     arrived = victim.guest.counters()["rcvd_pkts"]
+    assert stranger.cannot_ping("192.168.0.255", "-b")
     assert stranger.cannot_ping(victim.ipv4)
-    assert victim.guest.counters()["rcvd_pkts"] >= arrived + 3  # two datagrams and a REQ
+    assert victim.guest.counters()["rcvd_pkts"] >= arrived + 3  # two broadcasts and a REQ
     assert (victim.count("rx_packets"), victim.connections()) == (0, 0)
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-"""Debian's NetworkManager, unmodified, against dnsmasq on the other guest."""
+"""Debian's NetworkManager and systemd-networkd, unmodified."""
 
 import shlex
 
@@ -63,4 +63,48 @@ def test_profiles_get_leases(kernel, own_boot):
             assert interface.read("mode") == mode
             assert f"192.168.{net}.50/24" in client.run(f"ip address show {name}").stdout
             dnsmasq.expect(rf"DHCPACK\({name}\) 192\.168\.{net}\.50")
+            interface.ping(f"192.168.{net}.2")
+
+
+NETWORKD_FILES = {
+    "ib0.network": """[Match]\nName=ib0
+        [Link]\nMTUBytes=65520
+        [IPoIB]\nMode=connected
+        [Network]\nAddress=192.168.0.1/24\nIPoIB=ib0.8002""",
+    "child.netdev": """[NetDev]\nName=ib0.8002\nKind=ipoib\nMTUBytes=2044
+        [IPoIB]\nPartitionKey=0x8002""",
+    "child.network": """[Match]\nName=ib0.8002
+        [Network]\nAddress=192.168.2.1/24""",
+}
+
+START_NETWORKD = """
+    id systemd-network || useradd --system systemd-network
+    echo 0123456789abcdef0123456789abcdef >/etc/machine-id
+    # It too takes a read-only /sys as the sign that there is no udev.
+    unshare --mount bash -ec '
+        mount -o remount,bind,ro /sys
+        SYSTEMD_LOG_TARGET=console exec /lib/systemd/systemd-networkd' 2>&1
+"""
+
+
+@pytest.mark.full
+@pytest.mark.kernels("6.12")
+def test_networkd_configures_a_parent_and_a_child(kernel, own_boot):
+    assert (ARCHIVES / "complete").exists(), "run scripts/setup test"
+    with lab.boot(kernel, [own_boot] * 2) as [client, server]:
+        client.run(f"[ ! -x /lib/systemd/systemd-networkd ] || exit 0\n{UNPACK}", timeout=300)
+        for guest in client, server:
+            guest.add_rxe()
+        Interface(server).add()
+        Interface(server, "ib0.8002", net=2).add("ib0", "pkey 0x8002")
+
+        client.run("mkdir -p /run/systemd/network; ip link add link eth0 name ib0 type ipoib")
+        for name, text in NETWORKD_FILES.items():
+            client.run(f"echo {shlex.quote(text)} >/run/systemd/network/{name}")
+        client.start(START_NETWORKD, timeout=300)
+
+        for name, net, mtu in ("ib0", 0, "65520"), ("ib0.8002", 2, "1424"):
+            client.wait_until(f"ip address show {name} | grep -q 192.168.{net}.1/24")
+            interface = Interface(client, name)
+            assert interface.read("mtu") == mtu
             interface.ping(f"192.168.{net}.2")

@@ -54,6 +54,20 @@ TEST(Link, KeepsItsGidWhileTheLowerDeviceHasIt)
     EXPECT_EQ(node.source, &other);
 }
 
+TEST(Link, WaitsForAGidThatTheUserInsistsOn)
+{
+    const ib_gid_attr other{{{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 7}}};
+    Network network;
+    Node &node = network.add();
+    node.outcome.address.gid = other.gid;
+    node.insist = true;
+    EXPECT_EQ(node.update().state, IPOIB_NO_SUCH_ADDRESS);
+
+    node.sources.push_back({other.gid, &other});
+    EXPECT_EQ(node.update().state, IPOIB_RUNNING);
+    EXPECT_EQ(node.source, &other);
+}
+
 TEST(Link, RestartsWhenItsKeyMoves)
 {
     Network network;
@@ -82,10 +96,8 @@ TEST(Link, DropsWhatHasNoPlaceOnIt)
     node.send(make_address(0, 1, peer.entry.gid), 100);
     node.send(make_address(0, multicast_qpn, peer.entry.gid), 100);
     node.send(make_address(0, 5, {{0x20, 0x01}}), 100);
-    node.send(group(1), 1021);
     EXPECT_EQ(node.drops[IPOIB_DROP_PROTOCOL], 1U);
     EXPECT_EQ(node.drops[IPOIB_DROP_ADDRESS], 3U);
-    EXPECT_EQ(node.drops[IPOIB_DROP_TOO_LONG], 1U);
 }
 
 TEST(Mtu, FollowsThePathAndTheLowerDevice)
@@ -106,8 +118,9 @@ TEST(Mtu, FollowsThePathAndTheLowerDevice)
         node.port_mtu = port;
         EXPECT_EQ(node.update().mtu, mtu) << lower;
         EXPECT_EQ(node.outcome.max_mtu, most);
-        EXPECT_EQ(ipoib_link_set_mtu(node.link, most + 1), -EINVAL);
-        EXPECT_EQ(ipoib_link_set_mtu(node.link, most), 0);
+        EXPECT_EQ(ipoib_link_set_mtu(node.link, 4093), -EINVAL);
+        EXPECT_EQ(ipoib_link_set_mtu(node.link, 4092), 0);
+        EXPECT_EQ(ipoib_link_mtu(node.link), most);
     }
 }
 

@@ -403,6 +403,7 @@ const ipoib_outcome &ipoib_priv::update()
                             lower_mtu,
                             port_mtu,
                             address().gid,
+                            insist,
                             sources.data(),
                             static_cast<u32>(sources.size()),
                             groups.data(),

@@ -65,6 +65,7 @@ struct ipoib_priv {
     s32 pkey_index = 0;
     u32 lower_mtu = 1500;
     u32 port_mtu = 1024;
+    bool insist = false;
     ib_gid_attr entry;
     std::vector<ipoib_source> sources;
     std::vector<ipoib_address> groups;

@@ -69,6 +69,16 @@ void ipoib_broadcast_address(u16 pkey, ipoib_address *address)
     *address = ipoib::make_address(0, ipoib::multicast_qpn, ipoib::broadcast_gid(pkey));
 }
 
+void ipoib_set_partition(ipoib_gid *mgid, u16 pkey)
+{
+    *mgid = ipoib::in_partition(*mgid, pkey);
+}
+
+bool ipoib_is_group(const ipoib_address *address)
+{
+    return ipoib::is_multicast(address->gid);
+}
+
 bool ipoib_address_may_become(const ipoib_address *from, const ipoib_address *to)
 {
     constexpr size_t fixed = sizeof(*from) - sizeof(u64);

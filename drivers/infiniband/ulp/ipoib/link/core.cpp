@@ -36,6 +36,11 @@ int ipoib_link_set_mtu(ipoib_link *link, u32 mtu)
     return kxx::to_errno(link->mtu().request(mtu));
 }
 
+u32 ipoib_link_mtu(const ipoib_link *link)
+{
+    return link->mtu().current();
+}
+
 u32 ipoib_link_service(ipoib_link *link, u64 now_ms)
 {
     return link->service(now_ms);

@@ -56,6 +56,8 @@ static_assert(sizeof(struct ipoib_hello) == 8);
 /* The P_Key that a user means by @value, or 0 if there is none. */
 u16 ipoib_full_pkey(s64 value);
 void ipoib_broadcast_address(u16 pkey, struct ipoib_address *address);
+void ipoib_set_partition(struct ipoib_gid *mgid, u16 pkey);
+bool ipoib_is_group(const struct ipoib_address *address);
 /* Whether a user may ask for this change: only the GID's second half is free. */
 bool ipoib_address_may_become(const struct ipoib_address *from,
 			      const struct ipoib_address *to);
@@ -107,6 +109,7 @@ struct ipoib_facts {
 	u32 lower_mtu;
 	u32 port_mtu;			/* the IB MTU, in bytes */
 	struct ipoib_gid preferred;	/* the GID so far, or the parent's */
+	bool insist;			/* no other will do */
 	const struct ipoib_source *sources;
 	u32 source_count;
 	const struct ipoib_address *groups;
@@ -117,6 +120,7 @@ enum ipoib_state {
 	IPOIB_DOWN,
 	IPOIB_LOWER_DOWN,
 	IPOIB_NO_ADDRESS,
+	IPOIB_NO_SUCH_ADDRESS,	/* as the one insisted on */
 	IPOIB_ADDRESS_PENDING,
 	IPOIB_NO_PKEY,
 	IPOIB_START_FAILED,
@@ -137,9 +141,11 @@ struct ipoib_outcome {
 void ipoib_link_update(struct ipoib_link *link, const struct ipoib_facts *facts,
 		       struct ipoib_outcome *outcome);
 
-/* Both return 0 or a negative errno. The next update gives the new MTU. */
+/* Both return 0 or a negative errno. */
 int ipoib_link_set_connected(struct ipoib_link *link, bool connected);
 int ipoib_link_set_mtu(struct ipoib_link *link, u32 mtu);
+/* What was asked for, as far as the link can send it. */
+u32 ipoib_link_mtu(const struct ipoib_link *link);
 
 /*
  * Advances paths and connections, after ipoib_host_wake(). Returns in how many

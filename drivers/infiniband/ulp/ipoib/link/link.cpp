@@ -15,7 +15,7 @@ const ipoib_source *choose_source(const ipoib_facts &facts)
         if (!usable && source.entry)
             usable = &source;
     }
-    return usable;
+    return facts.insist ? nullptr : usable;
 }
 
 ipoib_state best_state(const ipoib_facts &facts, const ipoib_source *source)
@@ -26,6 +26,8 @@ ipoib_state best_state(const ipoib_facts &facts, const ipoib_source *source)
         return IPOIB_LOWER_DOWN;
     if (facts.source_count == 0)
         return IPOIB_NO_ADDRESS;
+    if (!source && facts.insist)
+        return IPOIB_NO_SUCH_ADDRESS;
     if (!source || !source->entry)
         return IPOIB_ADDRESS_PENDING;
     return facts.pkey_index < 0 ? IPOIB_NO_PKEY : IPOIB_RUNNING;

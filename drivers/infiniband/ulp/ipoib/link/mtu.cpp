@@ -23,14 +23,14 @@ kxx::Result<> Mtu::set_connected(bool connected)
 {
     if (connected && receive_size_ == 0)
         return kxx::Errno::NotSupported;
-    if (connected_.exchange(connected) != connected && (connected || requested_ > limit()))
+    if (connected_.exchange(connected) != connected && (connected || requested_ > most_requested()))
         requested_ = 0;
     return {};
 }
 
 kxx::Result<> Mtu::request(u32 mtu)
 {
-    if (mtu < IPOIB_MIN_MTU || mtu > limit())
+    if (mtu < IPOIB_MIN_MTU || mtu > most_requested())
         return kxx::Errno::Invalid;
     requested_ = mtu;
     return {};
@@ -41,6 +41,11 @@ u32 Mtu::current() const
     if (requested_)
         return kxx::min(requested_, limit());
     return connected() ? limit() : usual_datagram();
+}
+
+u32 Mtu::most_requested() const
+{
+    return (connected() ? receive_size_ : largest_datagram) - header_size;
 }
 
 u32 Mtu::usual_datagram() const

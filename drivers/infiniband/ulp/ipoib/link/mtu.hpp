@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // The MTU of an interface, from its mode, the lower device and the user's wish.
+//
+// As on InfiniBand, a wish need only suit the mode. The interface runs at what the link allows.
 #pragma once
 
 #include "address.hpp"
@@ -30,6 +32,7 @@ public:
     u32 datagram() const { return connected() ? usual_datagram() : datagram_.load(); }
 
 private:
+    u32 most_requested() const;
     u32 usual_datagram() const;
 
     const u32 provider_mtu_;

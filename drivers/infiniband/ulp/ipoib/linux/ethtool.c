@@ -45,6 +45,8 @@ static int ipoib_get_link_ksettings(struct net_device *dev, struct ethtool_link_
 		return 0;
 
 	link->base.duplex = DUPLEX_FULL;
+	link->base.autoneg = AUTONEG_ENABLE;
+	link->base.phy_address = U8_MAX;
 	if (!__ethtool_get_link_ksettings(ipoib_rdma_netdev(dev)->lower, &lower))
 		link->base.speed = lower.base.speed;
 	return 0;
@@ -75,8 +77,9 @@ static int ipoib_set_coalesce(struct net_device *dev, struct ethtool_coalesce *c
 		return -EINVAL;
 	}
 
-	err = cq ? rdma_set_cq_moderation(cq, frames, usecs) : -EOPNOTSUPP;
-	if (err) {
+	/* They are upper bounds, which a device that delays no completion keeps. */
+	err = cq ? rdma_set_cq_moderation(cq, frames, usecs) : 0;
+	if (err && err != -EOPNOTSUPP) {
 		NL_SET_ERR_MSG_MOD(extack, "The RDMA device does not moderate completions so");
 		return err;
 	}

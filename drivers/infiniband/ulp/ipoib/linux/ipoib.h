@@ -65,6 +65,8 @@ struct ipoib_plan {
 	struct net_device *parent;	/* or NULL */
 	u16 pkey;
 	u32 mtu;			/* or 0 */
+	const struct ipoib_address *address;	/* or NULL */
+	const struct ipoib_address *broadcast;	/* or NULL */
 	bool connected;
 	bool umcast;
 };
@@ -87,6 +89,8 @@ struct ipoib_priv {
 	bool up;
 	int stale;			/* an update is due; no lock */
 	bool following;			/* the MTU being set is not the user's */
+	bool own_gid;			/* the user chose it; else a child has its parent's */
+	bool gid_awaited;		/* the user set it, and it has not served yet */
 	bool unannounced;		/* peers still have an earlier address */
 	struct ipoib_outcome outcome;	/* of the last update */
 	struct timer_list retry;
@@ -111,6 +115,11 @@ static inline const struct ipoib_address *ipoib_dev_address(const struct net_dev
 	return (const struct ipoib_address *)dev->dev_addr;
 }
 
+static inline bool ipoib_same_gid(const struct ipoib_address *a, const struct ipoib_address *b)
+{
+	return !memcmp(&a->gid, &b->gid, sizeof(a->gid));
+}
+
 #define ipoib_debug(priv, level, format, ...)					\
 	do {									\
 		if (READ_ONCE(ipoib_params.level) > 0 && net_ratelimit())	\
@@ -129,13 +138,18 @@ void ipoib_gid_released(struct ipoib_hca *hca);
 extern struct list_head ipoib_interfaces;
 bool ipoib_is_ours(const struct net_device *dev);
 void ipoib_setup(struct net_device *dev);
-void ipoib_plan_child(struct net_device *parent, struct ipoib_plan *plan);
 int ipoib_register(struct net_device *dev, const struct ipoib_plan *plan,
 		   struct netlink_ext_ack *extack);
 struct net_device *ipoib_create(const char *name, struct net *net, const struct ipoib_plan *plan);
 void ipoib_unregister(struct ipoib_priv *priv, struct list_head *doomed);
 int ipoib_set_connected(struct ipoib_priv *priv, bool connected,
 			struct netlink_ext_ack *extack);
+
+/* children.c */
+void ipoib_plan_child(struct net_device *parent, struct ipoib_plan *plan);
+void ipoib_children_follow_state(struct ipoib_priv *parent);
+void ipoib_children_follow_gid(struct ipoib_priv *parent);
+void ipoib_avoid_shared_link_local(struct ipoib_priv *priv);
 
 /* update.c */
 void ipoib_consult(struct ipoib_priv *priv, struct ipoib_outcome *outcome);

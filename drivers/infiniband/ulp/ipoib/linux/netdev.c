@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The net_device: its making, its end, and what a user can set. */
 #include <linux/random.h>
-#include <net/addrconf.h>
 
 #include "ipoib.h"
-
-#define IPOIB_TX_QUEUE_LEN	256
 
 LIST_HEAD(ipoib_interfaces);
 
@@ -15,6 +12,7 @@ static int ipoib_open(struct net_device *dev)
 
 	priv->up = true;
 	ipoib_update(priv);
+	ipoib_avoid_shared_link_local(priv);
 	return 0;
 }
 
@@ -32,44 +30,41 @@ static void ipoib_set_rx_mode(struct net_device *dev)
 	ipoib_update_soon(ipoib_priv(dev));
 }
 
+/* The MTU never exceeds what the link can send, whatever the user asks for. */
 static int ipoib_change_mtu(struct net_device *dev, int mtu)
 {
 	struct ipoib_priv *priv = ipoib_priv(dev);
-	int err = 0;
+	int err;
 
-	if (!priv->following) {
-		mutex_lock(&priv->mutex);
-		err = ipoib_link_set_mtu(priv->link, mtu);
-		mutex_unlock(&priv->mutex);
-	}
+	mutex_lock(&priv->mutex);
+	err = priv->following ? 0 : ipoib_link_set_mtu(priv->link, mtu);
 	if (!err)
-		WRITE_ONCE(dev->mtu, mtu);
+		WRITE_ONCE(dev->mtu, ipoib_link_mtu(priv->link));
+	mutex_unlock(&priv->mutex);
 	return err;
 }
 
-/* Picks another of the lower device's link-local addresses as the GID. */
+/* Picks another GID. There is no carrier until it is an address of the lower device. */
 static int ipoib_set_address(struct net_device *dev, void *sockaddr)
 {
 	struct sockaddr_storage *storage = sockaddr;
 	const struct ipoib_address *wanted = (const void *)storage->__data;
-	struct ipoib_priv *priv = ipoib_priv(dev), *other;
-	struct net_device *lower = priv->rn->lower;
-	struct in6_addr gid;
+	struct ipoib_priv *priv = ipoib_priv(dev);
 
-	if (priv->parent)
+	if (priv->vif_owner)
 		return -EOPNOTSUPP;
 	if (netif_running(dev))
 		return -EBUSY;
 	if (!ipoib_address_may_become(ipoib_dev_address(dev), wanted))
 		return -EINVAL;
-	memcpy(&gid, &wanted->gid, sizeof(gid));
-	if (!ipv6_chk_addr(dev_net(lower), &gid, lower, true))
-		return -EADDRNOTAVAIL;
+	/* Not every kernel spares us this call. */
+	if (ipoib_same_gid(ipoib_dev_address(dev), wanted))
+		return 0;
 
 	dev_addr_set(dev, (const u8 *)wanted);
-	list_for_each_entry(other, &ipoib_interfaces, node)
-		if (other->parent == dev)
-			ipoib_update(other);
+	priv->own_gid = true;
+	priv->gid_awaited = true;
+	ipoib_children_follow_gid(priv);
 	return 0;
 }
 
@@ -155,19 +150,25 @@ static int ipoib_init_link(struct ipoib_priv *priv, const struct ipoib_plan *pla
 	priv->link = ipoib_link_create(priv, &config, &address);
 	if (!priv->link)
 		return -ENOMEM;
+
+	/*
+	 * This is only a wish: systemd-networkd makes up an address for each child,
+	 * and counts on getting one that works.
+	 */
+	if (plan->address) {
+		address.gid = plan->address->gid;
+		priv->own_gid = true;
+	}
 	dev_addr_set(dev, (const u8 *)&address);
 
 	err = ipoib_set_mode(priv, plan->connected, extack);
 	if (err)
 		return err;
+	if (plan->mtu && ipoib_link_set_mtu(priv->link, plan->mtu))
+		NL_SET_ERR_MSG_MOD(extack, "That MTU is ignored: it needs mode connected");
 
 	ipoib_consult(priv, &outcome);
-	if (plan->mtu && ipoib_link_set_mtu(priv->link, plan->mtu)) {
-		NL_SET_ERR_MSG_MOD(extack, "That MTU needs mode connected, or a larger lower MTU");
-		return -EINVAL;
-	}
-
-	dev->mtu = plan->mtu ?: outcome.mtu;
+	dev->mtu = outcome.mtu;
 	dev_addr_set(dev, (const u8 *)&outcome.address);
 	return 0;
 }
@@ -319,27 +320,17 @@ void ipoib_setup(struct net_device *dev)
 	dev->features = NETIF_F_VLAN_CHALLENGED;
 	dev->addr_len = sizeof(struct ipoib_address);
 	dev->hard_header_len = sizeof(struct ipoib_link_header);
-	dev->tx_queue_len = IPOIB_TX_QUEUE_LEN;
+	dev->tx_queue_len = 2 * ipoib_params.send_queue_size;
 	dev->min_mtu = IPOIB_MIN_MTU;
 	dev->max_mtu = IPOIB_CONNECTED_MTU;
 	netif_keep_dst(dev);	/* for ipoib_report_too_big() */
-}
-
-void ipoib_plan_child(struct net_device *parent, struct ipoib_plan *plan)
-{
-	struct ipoib_priv *priv = ipoib_priv(parent);
-
-	plan->parent = parent;
-	plan->hca = priv->hca;
-	plan->port = priv->rn->rn.port_num;
-	plan->lower = priv->rn->lower;
-	plan->pkey = priv->rn->pkey;
 }
 
 /* Under RTNL. If this fails, the caller frees @dev. */
 int ipoib_register(struct net_device *dev, const struct ipoib_plan *plan,
 		   struct netlink_ext_ack *extack)
 {
+	struct ipoib_address *broadcast = (struct ipoib_address *)dev->broadcast;
 	int err;
 
 	err = ipoib_alloc_priv(dev, plan);
@@ -350,9 +341,14 @@ int ipoib_register(struct net_device *dev, const struct ipoib_plan *plan,
 	if (err)
 		goto free_priv;
 
-	ipoib_broadcast_address(plan->pkey, (struct ipoib_address *)dev->broadcast);
-	dev->dev_id = plan->port - 1;
-	dev->dev_port = plan->port - 1;
+	ipoib_broadcast_address(plan->pkey, broadcast);
+	if (plan->broadcast)
+		broadcast->gid = plan->broadcast->gid;
+	ipoib_set_partition(&broadcast->gid, plan->pkey);
+	if (!plan->parent) {
+		dev->dev_id = plan->port - 1;
+		dev->dev_port = plan->port - 1;
+	}
 	dev->sysfs_groups[0] = &ipoib_sysfs_group;
 	netdev_lockdep_set_classes(dev);
 	netif_carrier_off(dev);

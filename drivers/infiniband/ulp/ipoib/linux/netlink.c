@@ -13,6 +13,12 @@ static u16 ipoib_attribute(struct nlattr *data[], int type, u16 otherwise)
 	return data && data[type] ? nla_get_u16(data[type]) : otherwise;
 }
 
+static bool ipoib_take_address(const struct nlattr *attr, const struct ipoib_address **address)
+{
+	*address = attr ? nla_data(attr) : NULL;
+	return !attr || nla_len(attr) >= (int)sizeof(**address);
+}
+
 static int ipoib_validate(struct nlattr *tb[], struct nlattr *data[],
 			  struct netlink_ext_ack *extack)
 {
@@ -62,8 +68,13 @@ static int ipoib_newlink(struct net *link_net, struct net_device *dev, struct nl
 		NL_SET_ERR_MSG_MOD(extack, "Name a link: ip link add link DEV name ib0 type ipoib");
 		return -EINVAL;
 	}
-	if (tb[IFLA_ADDRESS] || tb[IFLA_BROADCAST]) {
-		NL_SET_ERR_MSG_MOD(extack, "The addresses come from the port and the P_Key");
+	if (!ipoib_take_address(tb[IFLA_ADDRESS], &plan.address) ||
+	    !ipoib_take_address(tb[IFLA_BROADCAST], &plan.broadcast)) {
+		NL_SET_ERR_MSG_MOD(extack, "An IPoIB address has 20 bytes");
+		return -EINVAL;
+	}
+	if (plan.broadcast && !ipoib_is_group(plan.broadcast)) {
+		NL_SET_ERR_MSG_MOD(extack, "The broadcast address must end in a multicast GID");
 		return -EINVAL;
 	}
 
@@ -83,10 +94,8 @@ static int ipoib_changelink(struct net_device *dev, struct nlattr *tb[], struct 
 	u16 pkey = priv->rn->pkey;
 	int err;
 
-	if (ipoib_full_pkey(ipoib_attribute(data, IFLA_IPOIB_PKEY, pkey)) != pkey) {
-		NL_SET_ERR_MSG_MOD(extack, "The P_Key cannot change; add a child with the new one");
-		return -EINVAL;
-	}
+	if (ipoib_full_pkey(ipoib_attribute(data, IFLA_IPOIB_PKEY, pkey)) != pkey)
+		NL_SET_ERR_MSG_MOD(extack, "The P_Key stays as it is; add a child with the new one");
 
 	err = ipoib_set_connected(priv, ipoib_attribute(data, IFLA_IPOIB_MODE,
 							ipoib_link_connected(priv->link)), extack);

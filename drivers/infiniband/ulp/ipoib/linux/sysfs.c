@@ -14,6 +14,12 @@ static struct ipoib_priv *ipoib_priv_of(struct device *device)
 	return ipoib_priv(to_net_dev(device));
 }
 
+/* Scripts may count on Linux's leniency: what follows the number is ignored, and none is 0. */
+static s64 ipoib_number(const char *buf)
+{
+	return simple_strtoll(skip_spaces(buf), NULL, 0);
+}
+
 /*
  * Runs @change under RTNL. Whoever removes the interface holds RTNL while it waits
  * for this file's users, and even rtnl_unlock() may take RTNL again, to wait for a
@@ -82,17 +88,14 @@ static ssize_t umcast_show(struct device *device, struct device_attribute *attr,
 
 static int ipoib_change_umcast(struct ipoib_priv *priv, int value)
 {
-	WRITE_ONCE(priv->umcast, !!value);
+	WRITE_ONCE(priv->umcast, value);
 	return 0;
 }
 
 static ssize_t umcast_store(struct device *device, struct device_attribute *attr,
 			    const char *buf, size_t count)
 {
-	int value;
-
-	return kstrtoint(buf, 0, &value) ?:
-	       ipoib_store(device, attr, ipoib_change_umcast, value, count);
+	return ipoib_store(device, attr, ipoib_change_umcast, !!ipoib_number(buf), count);
 }
 static DEVICE_ATTR_RW(umcast);
 
@@ -141,28 +144,25 @@ static int ipoib_delete_child(struct ipoib_priv *parent, int value)
 	return 0;
 }
 
-static int ipoib_parse_pkey(const char *buf, int *value)
-{
-	return kstrtoint(buf, 0, value) || !ipoib_full_pkey(*value) ? -EINVAL : 0;
-}
-
 static ssize_t create_child_store(struct device *device, struct device_attribute *attr,
 				  const char *buf, size_t count)
 {
-	int value;
+	s64 value = ipoib_number(buf);
 
-	return ipoib_parse_pkey(buf, &value) ?:
-	       ipoib_store(device, attr, ipoib_create_child, value, count);
+	if (!ipoib_full_pkey(value))
+		return -EINVAL;
+	return ipoib_store(device, attr, ipoib_create_child, value, count);
 }
 static DEVICE_ATTR_WO(create_child);
 
 static ssize_t delete_child_store(struct device *device, struct device_attribute *attr,
 				  const char *buf, size_t count)
 {
-	int value;
+	s64 value = ipoib_number(buf);
 
-	return ipoib_parse_pkey(buf, &value) ?:
-	       ipoib_store(device, attr, ipoib_delete_child, value, count);
+	if (!ipoib_full_pkey(value))
+		return -EINVAL;
+	return ipoib_store(device, attr, ipoib_delete_child, value, count);
 }
 static DEVICE_ATTR_WO(delete_child);
 

@@ -58,7 +58,10 @@ static u32 ipoib_gather_sources(struct ipoib_rdma_netdev *rn, const struct ipoib
 static u32 ipoib_gather_groups(struct net_device *dev, struct ipoib_address *groups)
 {
 	struct netdev_hw_addr *ha;
-	u32 count = 0;
+	u32 count = 1;
+
+	/* The user may have set another than that of the partition. */
+	memcpy(groups, dev->broadcast, sizeof(*groups));
 
 	netif_addr_lock_bh(dev);
 	netdev_for_each_mc_addr(ha, dev) {
@@ -70,8 +73,8 @@ static u32 ipoib_gather_groups(struct net_device *dev, struct ipoib_address *gro
 	return count;
 }
 
-/* Under RTNL. Starts or stops the link, but changes nothing in the net_device. */
-void ipoib_consult(struct ipoib_priv *priv, struct ipoib_outcome *outcome)
+static void ipoib_put_facts(struct ipoib_priv *priv, const struct net_device *gid_of,
+			    struct ipoib_outcome *outcome)
 {
 	struct ipoib_rdma_netdev *rn = priv->rn;
 	struct net_device *lower = rn->lower;
@@ -82,7 +85,8 @@ void ipoib_consult(struct ipoib_priv *priv, struct ipoib_outcome *outcome)
 		.pkey_index = -1,
 		.lower_mtu = lower->mtu,
 		.port_mtu = ib_mtu_enum_to_int(min(port_mtu, priv->hca->max_mtu)),
-		.preferred = ipoib_dev_address(priv->parent ?: priv->dev)->gid,
+		.preferred = ipoib_dev_address(gid_of)->gid,
+		.insist = priv->gid_awaited,
 		.sources = ipoib_sources,
 		.groups = ipoib_wanted,
 		.group_count = priv->up ? ipoib_gather_groups(priv->dev, ipoib_wanted) : 0,
@@ -107,6 +111,19 @@ void ipoib_consult(struct ipoib_priv *priv, struct ipoib_outcome *outcome)
 			rdma_put_gid_attr(ipoib_sources[i].entry);
 }
 
+/* Under RTNL. Starts or stops the link, but changes nothing in the net_device. */
+void ipoib_consult(struct ipoib_priv *priv, struct ipoib_outcome *outcome)
+{
+	if (priv->own_gid) {
+		ipoib_put_facts(priv, priv->dev, outcome);
+		priv->own_gid = ipoib_same_gid(&outcome->address, ipoib_dev_address(priv->dev));
+	}
+	if (!priv->own_gid)
+		ipoib_put_facts(priv, priv->parent ?: priv->dev, outcome);
+	if (outcome->state == IPOIB_RUNNING)
+		priv->gid_awaited = false;
+}
+
 /* Says, once, what a user can do something about. */
 static void ipoib_explain(struct ipoib_priv *priv, const struct ipoib_outcome *was)
 {
@@ -118,6 +135,9 @@ static void ipoib_explain(struct ipoib_priv *priv, const struct ipoib_outcome *w
 		if (now->state == IPOIB_NO_ADDRESS)
 			netdev_info(dev, "no carrier until %s has an IPv6 link-local address\n",
 				    lower);
+		else if (now->state == IPOIB_NO_SUCH_ADDRESS)
+			netdev_info(dev, "no carrier until %s has the address %pI6c\n",
+				    lower, &now->address.gid);
 		else if (now->state == IPOIB_NO_PKEY)
 			netdev_info(dev, "no carrier until the port has P_Key 0x%04x\n",
 				    priv->rn->pkey);
@@ -179,8 +199,6 @@ void ipoib_update(struct ipoib_priv *priv)
 	}
 	ipoib_announce(priv);
 
-	/* Only the core, checking this, can refuse an MTU with extack text. */
-	dev->max_mtu = now.max_mtu;
 	priv->following = true;
 	dev_set_mtu(dev, now.mtu);
 	priv->following = false;
@@ -219,14 +237,34 @@ void ipoib_retry(struct timer_list *timer)
 	ipoib_update_soon(container_of(timer, struct ipoib_priv, retry));
 }
 
+static void ipoib_own_event(struct ipoib_priv *priv, unsigned long event)
+{
+	switch (event) {
+	case NETDEV_UP:
+	case NETDEV_DOWN:
+		/* Not from ndo_stop, where a child may be half closed in the same batch. */
+		ipoib_children_follow_state(priv);
+		break;
+	case NETDEV_CHANGE:
+		ipoib_announce(priv);
+		break;
+	case NETDEV_CHANGEADDR:
+		/* For the broadcast address, which the core sets without asking. */
+		ipoib_update_soon(priv);
+		break;
+	}
+}
+
 static int ipoib_netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *dev = netdev_notifier_info_to_dev(info);
 	struct ipoib_priv *priv, *next;
 	LIST_HEAD(doomed);
 
-	if (event == NETDEV_CHANGE && ipoib_is_ours(dev))
-		ipoib_announce(ipoib_priv(dev));
+	if (ipoib_is_ours(dev)) {
+		ipoib_own_event(ipoib_priv(dev), event);
+		return NOTIFY_DONE;
+	}
 
 	switch (event) {
 	case NETDEV_UP:
