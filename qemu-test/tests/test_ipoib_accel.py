@@ -36,8 +36,6 @@ def test_plain_receives_past_its_own_mtu(pair):
 
     last_word = "dmesg | grep 'ib0: .*IPv6' | tail -1"
     assert "MTU 1020 is too small for IPv6" in plain.run(last_word).stdout
-    plain.run("ip link set ib0 type ipoib mode connected")
-    assert "IPv6 packets over 1020 bytes are lost" in plain.run(last_word).stdout
 
 
 @dataclass

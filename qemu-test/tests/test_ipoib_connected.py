@@ -48,7 +48,8 @@ def test_a_peer_at_its_limit_is_reached_by_datagram(pair):
     third = Interface(pair[0], "ib1", host=3, namespace="third").add("ib0", "mode connected")
 
     first.ping(second.ipv4, "-s 9000")
-    assert "mtu = " in third.run(f"ping -U -c 1 -w 20 -s 9000 {second.ipv4}", check=False).stdout
+    assert "mtu = " in third.run(f"ping -U -c 1 -w 20 -M do -s 9000 {second.ipv4}",
+                                 check=False).stdout
     third.ping(second.ipv4, "-s 9000")
     assert second.connections() == 1
     assert "mtu" not in first.run(f"ip route get {second.ipv4}").stdout

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // All that reaches IPoIB's core from outside: the addresses of received datagrams, REQs, the
-// private data of REPs, and link headers, which any packet socket can write. The host answers as
-// the input says.
+// private data of REPs, and link headers and IP headers, which any packet socket can write. The
+// host answers as the input says.
 #include "input.hpp"
 
 #include <link/host.h>
@@ -77,6 +77,8 @@ struct sk_buff : Counted {
 
 void ipoib_host_wake(ipoib_priv *) {}
 void ipoib_host_keep(sk_buff *) {}
+void ipoib_host_pause(ipoib_priv *) {}
+void ipoib_host_hold(ipoib_priv *, bool) {}
 void ipoib_host_quiesce() {}
 void ipoib_host_stop(ipoib_priv *) {}
 void ipoib_host_leave(ipoib_priv *, const ipoib_gid *) {}
@@ -108,10 +110,12 @@ void ipoib_host_drop(ipoib_priv *, sk_buff *skb, ipoib_drop)
     delete skb;
 }
 
-void ipoib_host_resend(ipoib_priv *, sk_buff *skb)
+void ipoib_host_resume(ipoib_priv *, sk_buff *const *packets, u32 count)
 {
-    const ipoib_link_header header = skb->header;
-    ipoib_link_transmit(the_link, skb, &header, skb->length);
+    for (u32 i = 0; i < count; i++) {
+        const ipoib_link_header header = packets[i]->header;
+        ipoib_link_transmit(the_link, packets[i], &header, packets[i]->length);
+    }
 }
 
 bool ipoib_host_start(ipoib_priv *, const ib_gid_attr *, u16, const u64 *, u32)
@@ -183,6 +187,11 @@ void ipoib_host_conn_status(ipoib_conn *conn, ipoib_conn_status *status)
     *status = now;
 }
 
+u32 ipoib_host_flush(ipoib_conn *, u32 wait_ms)
+{
+    return wait_ms / 2;
+}
+
 void ipoib_host_close(ipoib_conn *conn)
 {
     delete conn;
@@ -246,7 +255,35 @@ void transmit(const ipoib_gid &own)
         {input->near<u8>({0x80, 0}), {u8(qpn >> 16), u8(qpn >> 8), u8(qpn)}, draw_gid(own)},
         {u8(protocol >> 8), u8(protocol)}};
     skb->length = input->near({100U, 1424U, 2044U, 65520U}) % 0x20000;
-    ipoib_host_resend(nullptr, skb);
+    ipoib_host_resume(nullptr, &skb, 1);
+}
+
+void cut_up(const ipoib_gid &own)
+{
+    const bool ipv6 = input->byte() & 1;
+    ipoib_oversize packet{.link = {{.gid = draw_gid(own)}},
+                          .length = input->near({1500U, 300U, 65520U}) % 0x10000,
+                          .mtu = input->near({1020U, 1424U, 68U}),
+                          .consent = input->rarely(),
+                          .routed = input->rarely()};
+    const u16 protocol = __builtin_bswap16(ipv6 ? 0x86dd : 0x0800);
+    const u16 length = __builtin_bswap16(packet.length - (ipv6 ? 40 : 0));
+    for (size_t at = 0; at < 64; at++)
+        packet.head[at] = input->near<u8>({0, 1, 17, 29, 43, 44, 60});
+    packet.head[0] = ipv6 ? 0x60 : input->near<u8>({0x45, 0x4f});
+    std::memcpy(packet.link.protocol, &protocol, sizeof(protocol));
+    std::memcpy(&packet.head[ipv6 ? 4 : 2], &length, sizeof(length));
+
+    ipoib_fragment fragment;
+    u32 end = 0;
+    for (u32 index = 0; ipoib_cut_fragment(&packet, index, &fragment); index++) {
+        insist(fragment.header_length <= sizeof(fragment.header) &&
+                   fragment.header_length + fragment.length <= packet.mtu,
+               "a fragment is too long");
+        insist(index == 0 || fragment.offset == end, "fragments leave a gap");
+        end = fragment.offset + fragment.length;
+    }
+    insist(end == 0 || end == packet.length, "fragments do not end where the packet does");
 }
 
 } // namespace
@@ -273,8 +310,10 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
             ipoib_link_service(the_link, now += script.pick({1, 1000, 40'000, 700'000}));
         } else if (choice < 13) {
             request(self.gid);
-        } else if (choice < 15) {
+        } else if (choice < 14) {
             classify(self);
+        } else if (choice < 15) {
+            cut_up(self.gid);
         } else {
             ipoib_link_set_connected(the_link, !script.rarely());
             ipoib_link_set_mtu(the_link, script.near({65520U, 1280U}));

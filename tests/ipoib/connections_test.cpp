@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 using namespace ipoib;
 using sim::Network;
 using sim::Node;
@@ -22,6 +24,14 @@ struct Connections : testing::Test {
         return !to.received.empty() && to.received.back().id == id;
     }
 
+    static std::vector<u32> ids(const Node &receiver)
+    {
+        std::vector<u32> all;
+        for (const auto &delivery : receiver.received)
+            all.push_back(delivery.id);
+        return all;
+    }
+
     Node &add_peer(u32 ipoib_config::*field, u32 value)
     {
         ipoib_config config = Network::defaults();
@@ -39,21 +49,75 @@ TEST_F(Connections, ListenOnLinuxsServiceAndTheRfcs)
     EXPECT_EQ(peer.services, (std::vector<u64>{0x1000000000000011, 0x0100000000000011}));
 }
 
-TEST_F(Connections, SmallPacketsDoNotWaitForOne)
+TEST_F(Connections, SmallPacketsDoNotOvertakeThoseThatWaitForOne)
 {
-    node.send(peer.address(), large);
-    node.send(peer.address(), 100);
+    for (u32 length : {large, 100U, large, 100U})
+        node.send(peer.address(), length);
     network.run(100);
-    node.send(peer.address(), 100);
-    network.run(10);
-    node.send(peer.address(), 56, Protocol::Arp);
 
-    ASSERT_EQ(peer.received.size(), 4U);
-    EXPECT_EQ(peer.received[0].length, 100U);
-    EXPECT_FALSE(peer.received[0].connected);
-    EXPECT_TRUE(peer.received[1].connected && peer.received[2].connected);
-    EXPECT_FALSE(peer.received[3].connected) << "ARP stays on the UD QP";
+    EXPECT_EQ(ids(peer), (std::vector<u32>{1, 2, 3, 4}));
+    EXPECT_TRUE(std::ranges::all_of(peer.received, &Node::Delivery::connected));
     EXPECT_EQ(node.calls, 1U);
+}
+
+TEST_F(Connections, ArpStaysOnTheUdQp)
+{
+    EXPECT_TRUE(carries(node, peer));
+    node.send(peer.address(), 56, Protocol::Arp);
+    ASSERT_EQ(peer.received.size(), 2U);
+    EXPECT_FALSE(peer.received[1].connected);
+}
+
+TEST_F(Connections, WhatWaitedForOneInVainGoesAsDatagrams)
+{
+    peer.services.clear();
+    node.send(peer.address(), 100);
+    EXPECT_TRUE(carries(node, peer, 100));
+    EXPECT_EQ(ids(peer), (std::vector<u32>{1, 2}));
+}
+
+TEST_F(Connections, DatagramModeBeginsAfterWhatIsUnderWay)
+{
+    EXPECT_TRUE(carries(node, peer));
+    node.send(peer.address(), 100);
+    node.send(peer.address(), 100);
+    node.other_cpu = [&] { node.send(peer.address(), 100); };
+    node.set_connected(false);
+    network.run(100);
+
+    ASSERT_EQ(ids(peer), (std::vector<u32>{1, 2, 3, 4}));
+    EXPECT_FALSE(peer.received.back().connected);
+}
+
+TEST_F(Connections, DatagramModeTakesOverWhatWaitedAndOutwaitsNoDeadPeer)
+{
+    Node &dead = network.add();
+    EXPECT_TRUE(carries(node, dead));
+    dead.silent = true;
+    node.send(dead.address(), 100);
+
+    node.send(peer.address(), 56, Protocol::Arp);
+    network.run(10);
+    node.send(peer.address(), 100);
+    const u64 before = network.now;
+    node.set_connected(false);
+    EXPECT_EQ(network.now - before, Outbound::flush_ms);
+    EXPECT_EQ(peer.received.size(), 2U);
+}
+
+TEST_F(Connections, APeerWithTinyBuffersGetsNoDatagramsBesideThem)
+{
+    Node &tiny = add_peer(&ipoib_config::receive_size, 604);
+    EXPECT_TRUE(carries(node, tiny, 600));
+    EXPECT_FALSE(carries(node, tiny, 601));
+    EXPECT_EQ(node.too_big, std::vector<u32>{600});
+}
+
+TEST_F(Connections, LongMulticastTeachesTheDatagramMtu)
+{
+    node.send(make_address(0, multicast_qpn, broadcast_gid(0xffff)), 1021);
+    network.run(10);
+    EXPECT_EQ(node.too_big, std::vector<u32>{1020});
 }
 
 TEST_F(Connections, CrossingCallsMakeOneEachWay)

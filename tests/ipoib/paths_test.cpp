@@ -44,6 +44,16 @@ TEST_F(PathsTest, FirstPacketsWaitInOrderUpToABound)
         EXPECT_EQ(peer.received[i].id, i + 1);
 }
 
+TEST_F(PathsTest, AnotherCpuDoesNotOvertakeThoseThatWaited)
+{
+    node.send(peer.address(), 100);
+    node.other_cpu = [&] { node.send(peer.address(), 100); };
+    network.run(10);
+
+    ASSERT_EQ(peer.received.size(), 2U);
+    EXPECT_LT(peer.received[0].id, peer.received[1].id);
+}
+
 TEST_F(PathsTest, AnAbsentPeerCostsOneQueryAtATime)
 {
     peer.silent = true;

@@ -156,6 +156,24 @@ void send_oldest(const EndPointer &end)
     });
 }
 
+void let_other_cpu_run(Node &node)
+{
+    if (node.other_cpu && !node.held && !node.paused)
+        std::exchange(node.other_cpu, nullptr)();
+}
+
+void send_ahead(Node &node)
+{
+    while (!node.held && !node.ahead.empty()) {
+        sk_buff *skb = node.ahead.front();
+        node.ahead.pop_front();
+        EXPECT_TRUE(std::exchange(skb->kept, false));
+        const ipoib_link_header header = skb->header;
+        ipoib_link_transmit(node.link, skb, &header, skb->length);
+    }
+    let_other_cpu_run(node);
+}
+
 } // namespace
 
 void ipoib_host_wake(Node *node)
@@ -209,12 +227,24 @@ void ipoib_host_drop(Node *node, sk_buff *skb, ipoib_drop reason)
     node->drops[reason]++;
 }
 
-void ipoib_host_resend(Node *node, sk_buff *skb)
+void ipoib_host_pause(Node *node)
 {
     may_sleep();
-    EXPECT_TRUE(std::exchange(skb->kept, false));
-    const ipoib_link_header header = skb->header;
-    ipoib_link_transmit(node->link, skb, &header, skb->length);
+    EXPECT_FALSE(std::exchange(node->paused, true));
+}
+
+void ipoib_host_resume(Node *node, sk_buff *const *packets, u32 count)
+{
+    may_sleep();
+    EXPECT_TRUE(std::exchange(node->paused, false));
+    node->ahead.insert(node->ahead.begin(), packets, packets + count);
+    send_ahead(*node);
+}
+
+void ipoib_host_hold(Node *node, bool begins)
+{
+    EXPECT_NE(std::exchange(node->held, begins), begins);
+    send_ahead(*node);
 }
 
 void ipoib_host_quiesce()
@@ -362,6 +392,17 @@ void ipoib_host_conn_status(ipoib_conn *conn, ipoib_conn_status *status)
     status->congested = conn->end->unacknowledged.size() >= Network::congested_packets;
 }
 
+u32 ipoib_host_flush(ipoib_conn *conn, u32 wait_ms)
+{
+    may_sleep();
+    End &end = *conn->end;
+    for (; wait_ms > 0 && !end.unacknowledged.empty(); wait_ms--) {
+        let_other_cpu_run(end.node);
+        end.node.network.run(1, &end.node);
+    }
+    return wait_ms;
+}
+
 void ipoib_host_close(ipoib_conn *conn)
 {
     may_sleep();
@@ -467,18 +508,18 @@ Node &Network::add(ipoib_config config)
     return nodes.emplace_back(*this, static_cast<u8>(nodes.size() + 1), config);
 }
 
-void Network::run(u64 milliseconds)
+void Network::run(u64 milliseconds, const Node *busy)
 {
     const u64 end = now + milliseconds;
+    const auto due = [busy](const Node &node) { return &node == busy ? ~0ULL : node.service_due; };
     for (;;) {
-        Node &node = *std::ranges::min_element(nodes, {}, &Node::service_due);
-        const u64 next =
-            std::min(node.service_due, events_.empty() ? ~0ULL : events_.begin()->first);
+        Node &node = *std::ranges::min_element(nodes, {}, due);
+        const u64 next = std::min(due(node), events_.empty() ? ~0ULL : events_.begin()->first);
         if (next > end)
             break;
-        now = next;
+        now = std::max(now, next);
 
-        if (next != node.service_due) {
+        if (next != due(node)) {
             events_.extract(events_.begin()).mapped()();
             continue;
         }

@@ -85,6 +85,12 @@ struct ipoib_priv {
     u32 live_connections = 0;
     u32 held_packets = 0;
 
+    // Another CPU. It runs once, at the first chance that the core gives it.
+    std::function<void()> other_cpu;
+    bool paused = false;
+    bool held = false;
+    std::deque<sk_buff *> ahead; // what was resumed during a hold
+
     bool silent = false;      // nothing leaves or arrives
     u32 receive_pause_ms = 0; // after each packet on a connection; the sender waits
     u64 service_due = ~0ULL;
@@ -107,7 +113,9 @@ public:
 
     // A node that is up.
     Node &add(ipoib_config config = defaults());
-    void run(u64 milliseconds);
+
+    // The service of `busy` does not run: it is in a control call.
+    void run(u64 milliseconds, const Node *busy = nullptr);
 
     bool chance(double probability);
     u32 pick(u32 bound) { return random_() % bound; }

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // Seeded storms: traffic under loss, failing calls, flaps, mode changes and reboots. The simulator
-// checks the rules throughout. Afterwards every node must reach every other, unaided.
+// checks the rules throughout, and no packet may overtake another. Afterwards every node must
+// reach every other, unaided.
 #include "simulator.hpp"
 
 #include <support/kxx_host.hpp>
 
 #include <gtest/gtest.h>
 
+#include <map>
 #include <set>
 
 using namespace ipoib;
@@ -86,13 +88,16 @@ void storm(u32 seed)
 
     Address broadcast;
     ipoib_broadcast_address(IPOIB_DEFAULT_PKEY, &broadcast);
+    std::map<u32, const Node *> unicast_senders;
     for (u32 step = 0; step < 1000; step++) {
         Node &node = any_node(network);
+        const u32 length = network.chance(0.5) ? 100 : 1 + network.pick(IPOIB_CONNECTED_MTU);
         if (network.chance(0.05))
             disturb(network, node);
+        else if (network.chance(0.1))
+            node.send(broadcast, length);
         else
-            node.send(network.chance(0.1) ? broadcast : any_node(network).address(),
-                      network.chance(0.5) ? 100 : 1 + network.pick(IPOIB_CONNECTED_MTU));
+            unicast_senders[node.send(any_node(network).address(), length)] = &node;
         if (network.chance(0.7))
             network.run(network.pick(network.chance(0.9) ? 3 : 2000));
     }
@@ -109,8 +114,13 @@ void storm(u32 seed)
     for (Node &node : network.nodes) {
         EXPECT_EQ(node.live_ahs + node.live_queries + node.live_connections, 0U);
         std::set<u32> seen;
-        for (const auto &delivery : node.received)
+        std::map<const Node *, u32> latest;
+        for (const auto &delivery : node.received) {
             EXPECT_TRUE(seen.insert(delivery.id).second) << "a duplicate";
+            if (const Node *sender = unicast_senders[delivery.id]) {
+                EXPECT_LT(std::exchange(latest[sender], delivery.id), delivery.id) << "overtaken";
+            }
+        }
     }
 }
 

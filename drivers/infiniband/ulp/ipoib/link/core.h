@@ -21,6 +21,7 @@ enum {
 	IPOIB_MIN_MTU = 68,
 	IPOIB_CONNECTED_MTU = 65520,
 	IPOIB_MAX_GROUPS = 256,		/* the broadcast group included */
+	IPOIB_MAX_IP_HEADERS = 256,	/* bytes that each fragment of a packet repeats */
 };
 
 struct ipoib_gid {
@@ -77,6 +78,31 @@ enum ipoib_arrival ipoib_classify(const struct ipoib_address *self, u16 protocol
 				  const struct ipoib_gid *sgid, u32 sqpn,
 				  const struct ipoib_gid *dgid);
 
+/* A packet that is too long for its way. */
+struct ipoib_oversize {
+	struct ipoib_link_header link;
+	u8 head[IPOIB_MAX_IP_HEADERS];	/* the start of the network packet */
+	u32 length;
+	u32 mtu;
+	u32 id;		/* a random one, in case it has none */
+	bool consent;	/* its socket lets this host fragment it */
+	bool routed;	/* by this host, whose ICMP therefore reaches the sender */
+};
+
+/* A header, and then a part of the network packet. */
+struct ipoib_fragment {
+	u8 header[IPOIB_MAX_IP_HEADERS];
+	u32 header_length;
+	u32 offset;
+	u32 length;
+};
+
+/* False beyond the last fragment. A packet that has none draws ICMP. */
+bool ipoib_cut_fragment(const struct ipoib_oversize *packet, u32 index,
+			struct ipoib_fragment *fragment);
+/* What the packet's sender is to learn. */
+u32 ipoib_path_mtu(const struct ipoib_oversize *packet);
+
 /* Control. These calls may sleep, and the host makes one at a time. */
 
 struct ipoib_config {
@@ -131,7 +157,7 @@ struct ipoib_outcome {
 	enum ipoib_state state;
 	struct ipoib_address address;
 	u32 mtu;
-	u32 max_mtu;		/* in this mode, on this lower device */
+	u32 max_mtu;		/* that can be sent in this mode, on this lower device */
 	u32 datagram_mtu;	/* for multicast, and for peers without a connection */
 	u32 groups_missed;
 	u32 retry_ms;		/* when to update again unasked; 0 for never */

@@ -42,8 +42,12 @@ void ipoib_host_drop(struct ipoib_priv *priv, struct sk_buff *skb,
 
 /* From control calls only. All may sleep. */
 
-/* Passes a kept packet to ipoib_link_transmit() again. */
-void ipoib_host_resend(struct ipoib_priv *priv, struct sk_buff *skb);
+/* Keeps transmit calls out until ipoib_host_resume(). The core must not sleep meanwhile. */
+void ipoib_host_pause(struct ipoib_priv *priv);
+/* Passes kept packets to ipoib_link_transmit() again, before any that came after them. */
+void ipoib_host_resume(struct ipoib_priv *priv, struct sk_buff *const *packets, u32 count);
+/* Begins or ends a time in which no transmit call begins, and the core may sleep. */
+void ipoib_host_hold(struct ipoib_priv *priv, bool begins);
 /* Waits for the transmit calls that have begun. */
 void ipoib_host_quiesce(void);
 
@@ -93,6 +97,8 @@ bool ipoib_host_accept(struct ipoib_conn *conn, const struct ipoib_hello *hello)
 /* Answers a REP with an RTU. */
 bool ipoib_host_confirm(struct ipoib_conn *conn);
 void ipoib_host_conn_status(struct ipoib_conn *conn, struct ipoib_conn_status *status);
+/* Waits for the peer to acknowledge all that was sent. Returns what is left of @wait_ms. */
+u32 ipoib_host_flush(struct ipoib_conn *conn, u32 wait_ms);
 /* Rejects or disconnects. A transmit call that has begun may go on using @conn. */
 void ipoib_host_close(struct ipoib_conn *conn);
 

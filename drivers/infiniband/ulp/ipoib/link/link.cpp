@@ -113,10 +113,16 @@ void Link::stop()
 
 kxx::Result<> Link::set_connected(bool connected)
 {
-    KXX_TRY(mtu_.set_connected(connected));
-    if (!connected)
-        outbound_.clear();
-    return {};
+    if (connected || !mtu_.connected() || !running_.load())
+        return mtu_.set_connected(connected);
+
+    // No datagram may overtake what is still on a connection.
+    ipoib_host_hold(priv_, true);
+    ipoib_host_quiesce();
+    const kxx::Result<> result = mtu_.set_connected(false);
+    outbound_.finish();
+    ipoib_host_hold(priv_, false);
+    return result;
 }
 
 u32 Link::service(u64 now)
@@ -146,9 +152,13 @@ void Link::transmit(sk_buff *packet, const ipoib_link_header &header, u32 length
 
 void Link::multicast(sk_buff *packet, const Gid &mgid, u32 length)
 {
-    if (length > mtu_.datagram())
-        ipoib_host_drop(priv_, packet, IPOIB_DROP_TOO_LONG);
-    else if (ipoib_ah *ah = paths_.route(mgid, packet))
+    ipoib_ah *ah = paths_.route(mgid, packet);
+    if (!ah)
+        return;
+
+    if (const u32 mtu = mtu_.datagram(); length > mtu)
+        ipoib_host_too_big(priv_, packet, mtu);
+    else
         ipoib_host_send_datagram(priv_, packet, ah, multicast_qpn);
 }
 

@@ -5,12 +5,13 @@ namespace ipoib {
 
 bool Outbound::transmit(const Peer &peer, sk_buff *packet, u32 length, bool fits_datagram)
 {
-    const auto [exists, kept, view] = table_.use(peer, fits_datagram ? nullptr : packet);
+    const auto [exists, kept, view] = table_.use(peer, packet);
+    if (!exists || view.phase == Phase::Refused ||
+        (view.phase == Phase::Unreachable && fits_datagram))
+        return false;
 
     if (view.phase == Phase::Open && length <= view.mtu)
         ipoib_host_send_connected(view.connection, packet);
-    else if (fits_datagram || !exists || view.phase == Phase::Refused)
-        return false;
     else if (view.phase == Phase::Open)
         ipoib_host_too_big(priv_, packet, view.mtu);
     else if (!kept)
@@ -28,20 +29,34 @@ void Outbound::service(Paths &paths, u32 path_mtu, u64 now)
         if (state.phase != Phase::Calling)
             return now < state.due;
 
-        if (state.connection)
+        // What waits here must not outlast its path, or later packets would wait there before it.
+        ipoib_ah *ah = paths.find(call.key.gid);
+        if (!ah)
+            fail(call, Phase::Unreachable, now + unreachable_ms);
+        else if (state.connection)
             await_reply(call, now);
         else
-            dial(call, paths.find(call.key.gid), path_mtu, now);
+            dial(call, ah, path_mtu, now);
         return true;
+    });
+}
+
+void Outbound::finish()
+{
+    u32 wait_ms = flush_ms;
+    table_.sweep([&](Call &call) {
+        if (call.state.phase == Phase::Open)
+            wait_ms = ipoib_host_flush(call.state.connection.get(), wait_ms);
+        fail(call, Phase::Refused, 0);
+        return false;
     });
 }
 
 void Outbound::dial(Call &call, ipoib_ah *ah, u32 path_mtu, u64 now)
 {
     const ipoib_hello hello = self_.serialize();
-    if (ah)
-        call.state.connection.reset(
-            ipoib_host_connect(priv_, ah, linux_service(call.key.qpn), path_mtu, &hello));
+    call.state.connection.reset(
+        ipoib_host_connect(priv_, ah, linux_service(call.key.qpn), path_mtu, &hello));
     if (!call.state.connection)
         fail(call, Phase::Unreachable, now + unreachable_ms);
 }

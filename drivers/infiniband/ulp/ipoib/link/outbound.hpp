@@ -7,8 +7,9 @@
 //                     |  +--timeout---+--broken--> Unreachable --a second--> forgotten
 //                     +--REJ--> Refused --ten seconds--> forgotten
 //
-// In every phase but Open, what fits in a datagram goes as one. A longer packet waits while
-// Calling, is lost while Unreachable, and teaches its sender the datagram MTU when Refused.
+// A peer's packets go one way at a time, so that none overtakes another. All wait while Calling,
+// and all take the connection while Open. Otherwise they go as datagrams, except that a long one
+// is lost while Unreachable: an outage must not lower the path MTU.
 //
 // A congested connection holds up the whole interface. If it then gets nothing through for a
 // second, it counts as broken.
@@ -36,6 +37,7 @@ public:
     static constexpr u32 unreachable_ms = 1000;
     static constexpr u32 stall_ms = 1000;
     static constexpr u32 refused_ms = 10'000;
+    static constexpr u32 flush_ms = 500; // for all connections together
 
     Outbound(ipoib_priv *priv, Hello self, u32 seed)
         : priv_(priv), self_(self), table_(priv, "ipoib_outbound", capacity, seed)
@@ -48,6 +50,9 @@ public:
     void service(Paths &paths, u32 path_mtu, u64 now);
     bool empty() const { return table_.empty(); }
     void clear() { table_.clear(); }
+
+    // As clear(), but what was sent gets time to arrive, and what waits tries again.
+    void finish();
 
 private:
     enum class Phase : u8 { Calling, Open, Unreachable, Refused };

@@ -111,17 +111,22 @@ public:
         return kxx::exchange(entry.used_, false);
     }
 
-    // The waiting packets try again, and meet the new View.
+    // The waiting packets try again, and are the first to meet the new View.
     void publish(Entry &entry, const View &view)
     {
+        if (auto shared = shared_.lock(); entry.backlog_.count == 0) {
+            entry.view_ = view;
+            return;
+        }
+
         Backlog backlog{};
+        ipoib_host_pause(priv_);
         {
             auto shared = shared_.lock();
             entry.view_ = view;
             backlog = take_backlog(*shared, entry);
         }
-        for (u32 i = 0; i < backlog.count; i++)
-            ipoib_host_resend(priv_, backlog.packets[i]);
+        ipoib_host_resume(priv_, backlog.packets, backlog.count);
     }
 
 private:

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * NAPI for packets that arrive outside it, from the plain path and from
- * connections: each CPU has a queue, whose poll delivers them.
+ * connections. There are as many queues as CPUs, but a packet's sender chooses
+ * among them: its completions may come on one CPU after another.
  */
+#include <linux/jhash.h>
+
 #include "ipoib.h"
 
 #define IPOIB_MAX_BACKLOG	1024
@@ -10,7 +13,7 @@
 struct ipoib_backlog {
 	struct napi_struct napi;
 	struct sk_buff_head packets;	/* each with its struct ipoib_rx_info in cb */
-};
+} ____cacheline_aligned_in_smp;
 
 static_assert(sizeof(struct ipoib_rx_info) <= sizeof_field(struct sk_buff, cb));
 
@@ -35,7 +38,9 @@ static int ipoib_backlog_poll(struct napi_struct *napi, int budget)
 void ipoib_backlog_add(struct ipoib_priv *priv, struct sk_buff *skb,
 		       const struct ipoib_rx_info *info)
 {
-	struct ipoib_backlog *backlog = this_cpu_ptr(priv->backlog);
+	u32 sender = jhash(&info->sgid, sizeof(info->sgid), info->sqpn);
+	u32 index = reciprocal_scale(sender, num_possible_cpus());
+	struct ipoib_backlog *backlog = &priv->backlogs[index];
 
 	if (skb_queue_len_lockless(&backlog->packets) >= IPOIB_MAX_BACKLOG) {
 		DEV_STATS_INC(priv->dev, rx_dropped);
@@ -50,14 +55,15 @@ void ipoib_backlog_add(struct ipoib_priv *priv, struct sk_buff *skb,
 
 int ipoib_backlog_create(struct ipoib_priv *priv)
 {
-	int cpu;
+	unsigned int i;
 
-	priv->backlog = alloc_percpu(struct ipoib_backlog);
-	if (!priv->backlog)
+	priv->backlogs = kvcalloc(num_possible_cpus(), sizeof(*priv->backlogs),
+				  GFP_KERNEL_ACCOUNT);
+	if (!priv->backlogs)
 		return -ENOMEM;
 
-	for_each_possible_cpu(cpu) {
-		struct ipoib_backlog *backlog = per_cpu_ptr(priv->backlog, cpu);
+	for (i = 0; i < num_possible_cpus(); i++) {
+		struct ipoib_backlog *backlog = &priv->backlogs[i];
 
 		skb_queue_head_init(&backlog->packets);
 		/* There is no hardware behind it for a socket to poll. */
@@ -71,15 +77,15 @@ int ipoib_backlog_create(struct ipoib_priv *priv)
 /* Once nothing is added any more. */
 void ipoib_backlog_destroy(struct ipoib_priv *priv)
 {
-	int cpu;
+	unsigned int i;
 
-	for_each_possible_cpu(cpu) {
-		struct ipoib_backlog *backlog = per_cpu_ptr(priv->backlog, cpu);
+	for (i = 0; i < num_possible_cpus(); i++) {
+		struct ipoib_backlog *backlog = &priv->backlogs[i];
 
 		napi_disable(&backlog->napi);
 		__netif_napi_del(&backlog->napi);
 		skb_queue_purge(&backlog->packets);
 	}
 	synchronize_net();
-	free_percpu(priv->backlog);
+	kvfree(priv->backlogs);
 }

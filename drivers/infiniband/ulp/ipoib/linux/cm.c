@@ -3,6 +3,7 @@
  * Connections, through ib_cm. The handlers only note what happened and wake
  * the core; they take no lock, so an ID can be destroyed under any.
  */
+#include <linux/delay.h>
 #include <net/ipv6.h>
 #include <rdma/ib_cm.h>
 
@@ -73,7 +74,7 @@ static void ipoib_conn_failed(struct ipoib_qp *qp)
 
 static void ipoib_conn_throttle(struct ipoib_qp *qp, bool full)
 {
-	ipoib_note_congestion(ipoib_priv(qp->dev), full);
+	ipoib_host_hold(ipoib_priv(qp->dev), full);
 }
 
 static void ipoib_conn_received(struct ipoib_qp *qp, struct sk_buff *skb, const struct ib_wc *wc)
@@ -89,14 +90,28 @@ void ipoib_host_send_connected(struct ipoib_conn *conn, struct sk_buff *skb)
 	struct ib_send_wr wr = {};
 
 	/* Offloads are off in this mode, but not for a packet from before the change. */
-	if (skb_is_gso(skb) || (skb->ip_summed == CHECKSUM_PARTIAL && skb_checksum_help(skb))) {
-		ipoib_host_drop(conn->priv, skb, IPOIB_DROP_TOO_LONG);
+	if (skb_is_gso(skb)) {
+		ipoib_segment(conn->priv, skb);
+		return;
+	}
+	if (skb->ip_summed == CHECKSUM_PARTIAL && skb_checksum_help(skb)) {
+		ipoib_host_drop(conn->priv, skb, IPOIB_DROP_NO_ROOM);
 		return;
 	}
 
 	__skb_pull(skb, sizeof(struct ipoib_address));
 	skb_dst_drop(skb);
 	ipoib_qp_send(&conn->qp, skb, &wr, NULL);
+}
+
+u32 ipoib_host_flush(struct ipoib_conn *conn, u32 wait_ms)
+{
+	ktime_t deadline = ktime_add_ms(ktime_get(), wait_ms);
+
+	while (READ_ONCE(conn->qp.tx_tail) != conn->qp.tx_head &&
+	       ktime_before(ktime_get(), deadline))
+		fsleep(USEC_PER_MSEC);
+	return max_t(s64, ktime_ms_delta(deadline, ktime_get()), 0);
 }
 
 static int ipoib_conn_event(struct ib_cm_id *id, const struct ib_cm_event *event)

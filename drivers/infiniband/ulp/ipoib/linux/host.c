@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* link/host.h, but for packets (traffic.c) and connections (cm.c). */
+/* link/host.h, but for packets (traffic.c, queues.c, oversize.c) and connections (cm.c). */
 #include <net/addrconf.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
@@ -69,6 +69,7 @@ bool ipoib_host_start(struct ipoib_priv *priv, const struct ib_gid_attr *source,
 
 void ipoib_host_stop(struct ipoib_priv *priv)
 {
+	ipoib_queues_purge(priv);
 	ipoib_cm_unlisten(priv);
 	priv->ops->ib_dev_stop(priv->dev);
 	rdma_put_gid_attr(priv->rn->sgid_attr);

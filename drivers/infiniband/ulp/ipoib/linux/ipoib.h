@@ -99,9 +99,11 @@ struct ipoib_priv {
 	struct delayed_work service;
 	struct ib_cm_id *listeners[IPOIB_MAX_SERVICES];
 	struct sk_buff_head too_big;
-	struct ipoib_backlog __percpu *backlog;
+	struct ipoib_backlog *backlogs;
 
-	atomic_t congested;		/* connections whose send queue is full */
+	struct sk_buff_head *ahead;	/* one for each transmit queue; see queues.c */
+	struct delayed_work ahead_work;
+	atomic_t holds;			/* see ipoib_host_hold() */
 	unsigned long held[];		/* the transmit queues that wait for them */
 };
 
@@ -160,12 +162,21 @@ void ipoib_retry(struct timer_list *timer);
 int ipoib_watch_start(void);
 void ipoib_watch_stop(void);
 
+/* queues.c */
+int ipoib_queues_create(struct ipoib_priv *priv);
+void ipoib_queues_purge(struct ipoib_priv *priv);
+u16 ipoib_select_queue(struct net_device *dev, struct sk_buff *skb, struct net_device *sb_dev);
+netdev_tx_t ipoib_start_xmit(struct sk_buff *skb, struct net_device *dev);
+void ipoib_put_ahead(struct ipoib_priv *priv, struct sk_buff_head *packets);
+
 /* traffic.c */
 extern const struct header_ops ipoib_header_ops;
-netdev_tx_t ipoib_start_xmit(struct sk_buff *skb, struct net_device *dev);
+void ipoib_transmit(struct ipoib_priv *priv, struct sk_buff *skb);
 void ipoib_receive(struct net_device *dev, struct napi_struct *napi,
 		   struct sk_buff *skb, const struct ipoib_rx_info *info);
-void ipoib_note_congestion(struct ipoib_priv *priv, bool begins);
+
+/* oversize.c */
+void ipoib_segment(struct ipoib_priv *priv, struct sk_buff *skb);
 void ipoib_report_too_big(struct ipoib_priv *priv);
 
 /* backlog.c */

@@ -205,7 +205,8 @@ static int ipoib_init(struct ipoib_priv *priv, const struct ipoib_plan *plan,
 	}
 	dev->features |= dev->hw_features;
 
-	err = ipoib_init_link(priv, plan, qpn, extack) ?: ipoib_backlog_create(priv);
+	err = ipoib_queues_create(priv) ?: ipoib_init_link(priv, plan, qpn, extack) ?:
+	      ipoib_backlog_create(priv);
 	if (err)
 		goto cleanup_provider;
 
@@ -285,6 +286,7 @@ static void ipoib_free_priv(struct net_device *dev)
 	dev_put(priv->parent);
 	dev_put(priv->rn->lower);
 	free_percpu(dev->tstats);
+	kvfree(priv->ahead);
 	priv->rn->rn.clnt_priv = NULL;
 	kfree(priv);
 }
@@ -294,6 +296,7 @@ static const struct net_device_ops ipoib_netdev_ops = {
 	.ndo_open = ipoib_open,
 	.ndo_stop = ipoib_stop,
 	.ndo_start_xmit = ipoib_start_xmit,
+	.ndo_select_queue = ipoib_select_queue,
 	.ndo_set_rx_mode = ipoib_set_rx_mode,
 	.ndo_change_mtu = ipoib_change_mtu,
 	.ndo_set_mac_address = ipoib_set_address,

@@ -149,15 +149,9 @@ static void ipoib_explain(struct ipoib_priv *priv, const struct ipoib_outcome *w
 		netdev_warn(dev, "some multicast groups are not joined (the limit is %d)\n",
 			    IPOIB_MAX_GROUPS);
 
-	if (priv->parent || now->datagram_mtu >= IPV6_MIN_MTU ||
-	    (now->datagram_mtu == was->datagram_mtu && now->max_mtu == was->max_mtu))
-		return;
-	if (now->max_mtu < IPV6_MIN_MTU)
+	if (!priv->parent && now->max_mtu < IPV6_MIN_MTU && now->max_mtu != was->max_mtu)
 		netdev_info(dev, "MTU %u is too small for IPv6: set mode connected, or an MTU of 2200 on %s\n",
 			    now->max_mtu, lower);
-	else
-		netdev_info(dev, "IPv6 packets over %u bytes are lost unless a connection carries them: set an MTU of 2200 on %s\n",
-			    now->datagram_mtu, lower);
 }
 
 /* After a loss of carrier the qdisc drops everything until the link event has run. */
