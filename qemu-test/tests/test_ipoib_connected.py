@@ -85,3 +85,13 @@ def test_survives_loss(pair):
     finally:
         second.run("nft delete table netdev loss")
     assert first.count("tx_errors") == 0
+
+
+@pytest.mark.kernels("6.12")
+def test_a_busy_connection_has_a_receive_for_each_send(pair):
+    first, second = connect(pair, "mode connected")
+    first.run("ip link set ib0 mtu 1424")
+    transfer(first, second, size=1 << 20)
+    before = second.guest.counters()["send_rnr_err"]
+    transfer(first, second, size=2 << 20)
+    assert second.guest.counters()["send_rnr_err"] == before

@@ -181,10 +181,15 @@ void ipoib_host_conn_status(ipoib_conn *conn, ipoib_conn_status *status)
     }
     now.refused |= news % 32 == 31;
     now.broken |= news % 32 == 30;
-    now.received += news & 1;
+    now.received += news & 1 ? news : 0;
     now.acknowledged += news >> 1 & 1;
     now.congested = news & 4;
     *status = now;
+}
+
+void ipoib_host_set_deep(ipoib_conn *conn, bool deep)
+{
+    conn->status.deep = deep;
 }
 
 u32 ipoib_host_flush(ipoib_conn *, u32 wait_ms)

@@ -24,6 +24,14 @@ struct Connections : testing::Test {
         return !to.received.empty() && to.received.back().id == id;
     }
 
+    void flood(Node &from, Node &to)
+    {
+        from.send(to.address(), 1424);
+        network.run(100);
+        for (u32 i = 0; i < 2 * IPOIB_BUSY_PACKETS; i++)
+            from.send(to.address(), 1424);
+    }
+
     static std::vector<u32> ids(const Node &receiver)
     {
         std::vector<u32> all;
@@ -118,6 +126,38 @@ TEST_F(Connections, LongMulticastTeachesTheDatagramMtu)
     node.send(make_address(0, multicast_qpn, broadcast_gid(0xffff)), 1021);
     network.run(10);
     EXPECT_EQ(node.too_big, std::vector<u32>{1020});
+}
+
+TEST_F(Connections, OnlyABusyOneHasADeepReceiveQueue)
+{
+    for (u32 i = 0; i < 2 * IPOIB_BUSY_PACKETS; i++)
+        EXPECT_TRUE(carries(node, peer));
+    EXPECT_EQ(peer.deep_connections, 0U);
+
+    flood(node, peer);
+    network.run(2 * Link::tick_ms);
+    EXPECT_EQ(peer.deep_connections, 1U);
+
+    network.run(Inbound::calm_ms + Link::tick_ms);
+    EXPECT_EQ(peer.deep_connections, 0U);
+    EXPECT_EQ(peer.live_connections, 1U);
+}
+
+TEST_F(Connections, DeepReceiveQueuesAreBoundedAndChangeHands)
+{
+    for (u32 i = 0; i < Inbound::max_deep; i++) {
+        Node &other = network.add();
+        other.set_connected(true);
+        flood(other, peer);
+    }
+    for (u32 ms = 0; ms < 2 * Inbound::calm_ms; ms += Link::tick_ms) {
+        flood(node, peer);
+        network.run(Link::tick_ms);
+        if (ms == 2 * Link::tick_ms) {
+            EXPECT_EQ(peer.deep_connections, Inbound::max_deep);
+        }
+    }
+    EXPECT_EQ(peer.deep_connections, 1U);
 }
 
 TEST_F(Connections, CrossingCallsMakeOneEachWay)

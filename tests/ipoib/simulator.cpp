@@ -392,6 +392,13 @@ void ipoib_host_conn_status(ipoib_conn *conn, ipoib_conn_status *status)
     status->congested = conn->end->unacknowledged.size() >= Network::congested_packets;
 }
 
+void ipoib_host_set_deep(ipoib_conn *conn, bool deep)
+{
+    may_sleep();
+    End &end = *conn->end;
+    end.node.deep_connections += deep - std::exchange(end.status.deep, deep);
+}
+
 u32 ipoib_host_flush(ipoib_conn *conn, u32 wait_ms)
 {
     may_sleep();
@@ -405,7 +412,7 @@ u32 ipoib_host_flush(ipoib_conn *conn, u32 wait_ms)
 
 void ipoib_host_close(ipoib_conn *conn)
 {
-    may_sleep();
+    ipoib_host_set_deep(conn, false);
     End &end = *conn->end;
     end.closed = true;
     end.node.live_connections--;

@@ -84,6 +84,7 @@ struct ipoib_priv {
     u32 live_queries = 0;
     u32 live_connections = 0;
     u32 held_packets = 0;
+    u32 deep_connections = 0;
 
     // Another CPU. It runs once, at the first chance that the core gives it.
     std::function<void()> other_cpu;

@@ -15,7 +15,11 @@ KXX_BEGIN_C
 struct ipoib_ah;
 struct ipoib_query;
 
-enum { IPOIB_MAX_SERVICES = 2 };
+enum {
+	IPOIB_MAX_SERVICES = 2,
+	/* A shallow connection wakes the core each time that it has received so many. */
+	IPOIB_BUSY_PACKETS = 128,
+};
 
 /* From any call of the core. None sleeps. */
 
@@ -86,6 +90,7 @@ struct ipoib_conn_status {
 	u32 received;		/* packets */
 	u32 acknowledged;	/* packets */
 	bool congested;		/* so the host holds back all that the interface sends */
+	bool deep;		/* it has more receives than it began with */
 };
 
 /* Sends a REQ. It ends by itself: replied, refused or broken. */
@@ -97,6 +102,11 @@ bool ipoib_host_accept(struct ipoib_conn *conn, const struct ipoib_hello *hello)
 /* Answers a REP with an RTU. */
 bool ipoib_host_confirm(struct ipoib_conn *conn);
 void ipoib_host_conn_status(struct ipoib_conn *conn, struct ipoib_conn_status *status);
+/*
+ * Gives an accepted connection a receive for each send that its peer can have
+ * under way, or takes them back as they complete.
+ */
+void ipoib_host_set_deep(struct ipoib_conn *conn, bool deep);
 /* Waits for the peer to acknowledge all that was sent. Returns what is left of @wait_ms. */
 u32 ipoib_host_flush(struct ipoib_conn *conn, u32 wait_ms);
 /* Rejects or disconnects. A transmit call that has begun may go on using @conn. */

@@ -46,6 +46,7 @@ bool Inbound::request(ipoib_conn *connection, const ipoib_request &request)
 void Inbound::service(u64 now)
 {
     hang_up_if([&](Caller &caller) { return !alive(caller, now); });
+    share_receives(now);
 
     kxx::List<Caller> callers;
     take_unanswered(callers);
@@ -59,6 +60,37 @@ bool Inbound::alive(Caller &caller, u64 now)
     if (kxx::exchange(caller.received, status.received) != status.received)
         caller.due = now + silence_ms;
     return !status.broken && !status.refused && now < caller.due;
+}
+
+bool Inbound::busy(Caller &caller, u64 now)
+{
+    const bool many = caller.received - caller.counted_from >= IPOIB_BUSY_PACKETS;
+    if (many)
+        caller.busy_until = now + calm_ms;
+    if (many || now >= caller.count_ends) {
+        caller.counted_from = caller.received;
+        caller.count_ends = now + count_ms;
+    }
+    return now < caller.busy_until;
+}
+
+void Inbound::share_receives(u64 now)
+{
+    using Callers = kxx::List<Caller>;
+
+    u32 deep = 0;
+    for (Caller *caller = accepted_.front(); caller; caller = Callers::next(*caller))
+        deep += status_of(caller->connection).deep;
+
+    for (Caller *caller = accepted_.front(); caller; caller = Callers::next(*caller)) {
+        const bool wanted = busy(*caller, now);
+        if (status_of(caller->connection).deep) {
+            ipoib_host_set_deep(caller->connection.get(), wanted);
+        } else if (wanted && deep < max_deep) {
+            ipoib_host_set_deep(caller->connection.get(), true);
+            deep++;
+        }
+    }
 }
 
 void Inbound::take_unanswered(kxx::List<Caller> &callers)

@@ -3,6 +3,10 @@
 //
 // A peer that restarts says no goodbye. Its old connection goes when it calls again, or when it
 // has been silent for much longer than a living peer leaves a connection idle.
+//
+// Each receive takes 64 KiB, however short the packets are, so a connection begins with few.
+// A peer that sends many short packets overruns those, and spends its time on RNR NAKs. So a
+// bounded number of connections get a deep receive queue for as long as they are busy.
 #pragma once
 
 #include "address.hpp"
@@ -17,6 +21,9 @@ class Inbound {
 public:
     static constexpr u32 max_unanswered = 128;
     static constexpr u32 silence_ms = 600'000;
+    static constexpr u32 max_deep = 16;
+    static constexpr u32 count_ms = 1000; // IPOIB_BUSY_PACKETS in this time make it busy
+    static constexpr u32 calm_ms = 10'000;
 
     // What a request must match.
     struct Terms {
@@ -49,6 +56,9 @@ private:
         Connection connection;
         u32 received = 0;
         u64 due = 0;
+        u32 counted_from = 0;
+        u64 count_ends = 0;
+        u64 busy_until = 0;
     };
 
     struct Door {
@@ -59,6 +69,8 @@ private:
     };
 
     static bool alive(Caller &caller, u64 now);
+    static bool busy(Caller &caller, u64 now);
+    void share_receives(u64 now);
     void take_unanswered(kxx::List<Caller> &callers);
     void answer(kxx::Box<Caller> caller, u64 now);
 

@@ -9,7 +9,7 @@
 
 #include "qp.h"
 
-#define IPOIB_CM_RECV_DEPTH	32U
+#define IPOIB_CM_SHALLOW	32U	/* receives */
 
 /* Ethernet loses packets, so everything is retried. Times are 4.096 us << n. */
 #define IPOIB_CM_LIFE_TIME	15	/* which makes the ACK timeout 0.27 s */
@@ -52,6 +52,22 @@ static void ipoib_conn_note(struct ipoib_conn *conn, unsigned int flag)
 		ipoib_host_wake(conn->priv);
 }
 
+static u32 ipoib_conn_shallow(const struct ipoib_conn *conn)
+{
+	return min(conn->qp.recv_depth, IPOIB_CM_SHALLOW);
+}
+
+static bool ipoib_conn_deep(const struct ipoib_conn *conn)
+{
+	return READ_ONCE(conn->qp.rx_posted) > ipoib_conn_shallow(conn);
+}
+
+/* Without memory it makes do with what it has. */
+void ipoib_host_set_deep(struct ipoib_conn *conn, bool deep)
+{
+	ipoib_qp_set_receives(&conn->qp, deep ? conn->qp.recv_depth : ipoib_conn_shallow(conn));
+}
+
 void ipoib_host_conn_status(struct ipoib_conn *conn, struct ipoib_conn_status *status)
 {
 	/* Pairs with ipoib_conn_note(). */
@@ -63,6 +79,7 @@ void ipoib_host_conn_status(struct ipoib_conn *conn, struct ipoib_conn_status *s
 	status->received = READ_ONCE(conn->received);
 	status->acknowledged = READ_ONCE(conn->qp.tx_tail);
 	status->congested = READ_ONCE(conn->qp.full);
+	status->deep = ipoib_conn_deep(conn);
 	if (status->replied)
 		status->hello = conn->reply;
 }
@@ -82,6 +99,8 @@ static void ipoib_conn_received(struct ipoib_qp *qp, struct sk_buff *skb, const 
 	struct ipoib_conn *conn = container_of(qp, struct ipoib_conn, qp);
 
 	WRITE_ONCE(conn->received, conn->received + 1);
+	if (conn->received % IPOIB_BUSY_PACKETS == 0 && !ipoib_conn_deep(conn))
+		ipoib_host_wake(conn->priv);
 	ipoib_receive(qp->dev, NULL, skb, &conn->peer);
 }
 
@@ -277,7 +296,9 @@ bool ipoib_host_accept(struct ipoib_conn *conn, const struct ipoib_hello *hello)
 		.rnr_retry_count = IPOIB_CM_RNR_FOREVER,
 	};
 
-	conn->qp.recv_depth = min(rn->recv_queue_size, IPOIB_CM_RECV_DEPTH);
+	/* The peer does not say how deep its send queue is, but it is likely to be as ours. */
+	conn->qp.recv_depth = min(rn->recv_queue_size, rn->send_queue_size);
+	conn->qp.recv_wanted = ipoib_conn_shallow(conn);
 	conn->qp.recv_size = ipoib_cm_receive_size(rn->rn.hca, rn->rn.port_num);
 	if (ipoib_qp_create(&conn->qp))
 		return false;

@@ -123,6 +123,7 @@ static int ipoib_plain_init(struct net_device *dev, u32 *qpn)
 	plain->qp.type = IB_QPT_UD;
 	plain->qp.send_depth = rn->send_queue_size;
 	plain->qp.recv_depth = rn->recv_queue_size;
+	plain->qp.recv_wanted = rn->recv_queue_size;
 	plain->qp.recv_size = sizeof(union rdma_network_hdr) + IPOIB_MAX_DATAGRAM;
 	plain->qp.throttle = ipoib_plain_throttle;
 	plain->qp.received = ipoib_plain_received;

@@ -161,8 +161,12 @@ static void ipoib_rx_done(struct ib_cq *cq, struct ib_wc *wc)
 			DEV_STATS_INC(qp->dev, rx_dropped);
 	}
 
-	if (ipoib_rx_post(qp, slot))
+	if (qp->rx_posted > qp->recv_wanted) {
+		ipoib_rx_empty(qp, slot);
+		WRITE_ONCE(qp->rx_posted, qp->rx_posted - 1);
+	} else if (ipoib_rx_post(qp, slot)) {
 		qp->failed(qp);
+	}
 	if (skb)
 		qp->received(qp, skb, wc);
 unlock:
@@ -362,24 +366,43 @@ static void ipoib_qp_set_live(struct ipoib_qp *qp, bool live)
 	spin_unlock_bh(&qp->rx_lock);
 }
 
-int ipoib_qp_start(struct ipoib_qp *qp)
+static int ipoib_rx_add(struct ipoib_qp *qp, struct ipoib_rx_slot *slot)
+{
+	int err = -ENOMEM;
+
+	slot->cqe.done = ipoib_rx_done;
+	if (ipoib_rx_fill(qp, slot)) {
+		spin_lock_bh(&qp->rx_lock);
+		err = ipoib_rx_post(qp, slot);
+		if (!err)
+			WRITE_ONCE(qp->rx_posted, qp->rx_posted + 1);
+		spin_unlock_bh(&qp->rx_lock);
+	}
+	if (err)
+		ipoib_rx_empty(qp, slot);
+	return err;
+}
+
+int ipoib_qp_set_receives(struct ipoib_qp *qp, u32 wanted)
 {
 	int err = 0;
 	u32 i;
 
-	for (i = 0; i < qp->recv_depth; i++) {
-		qp->rx[i].cqe.done = ipoib_rx_done;
-		if (!ipoib_rx_fill(qp, &qp->rx[i]))
-			return -ENOMEM;
-	}
+	spin_lock_bh(&qp->rx_lock);
+	qp->recv_wanted = wanted;
+	spin_unlock_bh(&qp->rx_lock);
 
-	ipoib_qp_set_live(qp, true);
-	for (i = 0; i < qp->recv_depth && !err; i++) {
-		spin_lock_bh(&qp->rx_lock);
-		err = ipoib_rx_post(qp, &qp->rx[i]);
-		spin_unlock_bh(&qp->rx_lock);
-	}
+	/* While there are too few, no completion empties a slot. */
+	for (i = 0; i < qp->recv_depth && READ_ONCE(qp->rx_posted) < wanted && !err; i++)
+		if (!qp->rx[i].head)
+			err = ipoib_rx_add(qp, &qp->rx[i]);
 	return err;
+}
+
+int ipoib_qp_start(struct ipoib_qp *qp)
+{
+	ipoib_qp_set_live(qp, true);
+	return ipoib_qp_set_receives(qp, qp->recv_wanted);
 }
 
 static void ipoib_qp_free_buffers(struct ipoib_qp *qp)
@@ -390,6 +413,7 @@ static void ipoib_qp_free_buffers(struct ipoib_qp *qp)
 		ipoib_tx_retire(qp);
 	for (i = 0; i < qp->recv_depth; i++)
 		ipoib_rx_empty(qp, &qp->rx[i]);
+	qp->rx_posted = 0;
 }
 
 void ipoib_qp_reset(struct ipoib_qp *qp)

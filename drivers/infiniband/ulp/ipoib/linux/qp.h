@@ -19,6 +19,7 @@ struct ipoib_qp {
 	enum ib_qp_type type;
 	u32 send_depth;			/* a power of two */
 	u32 recv_depth;
+	u32 recv_wanted;		/* receives to keep posted, at most recv_depth */
 	u32 recv_size;
 	u32 send_reserve;		/* slots still free when the queue counts as full */
 	void (*throttle)(struct ipoib_qp *qp, bool full);	/* at each change */
@@ -41,6 +42,7 @@ struct ipoib_qp {
 
 	spinlock_t rx_lock;		/* what follows */
 	bool receiving;
+	u32 rx_posted;
 	u32 rx_pages;
 	struct ipoib_rx_slot *rx;
 	struct ib_sge rx_sge[IPOIB_RX_PAGES + 1];
@@ -49,6 +51,8 @@ struct ipoib_qp {
 int ipoib_qp_create(struct ipoib_qp *qp);
 /* Fills the receive queue and allows sending, once the QP has left RESET. */
 int ipoib_qp_start(struct ipoib_qp *qp);
+/* Changes recv_wanted. Receives beyond it end as they complete. May sleep. */
+int ipoib_qp_set_receives(struct ipoib_qp *qp, u32 wanted);
 /* Back to RESET, with every buffer freed and no handler running. */
 void ipoib_qp_reset(struct ipoib_qp *qp);
 void ipoib_qp_destroy(struct ipoib_qp *qp);
