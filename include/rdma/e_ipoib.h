@@ -7,7 +7,7 @@
  * through a VIF as through any net_device.
  *
  * No bit of priv_flags is free, so IPoIB keeps both marks in its private data.
- * All the functions that are only declared here need RTNL.
+ * The functions that are only declared here need RTNL, unless they say otherwise.
  */
 #ifndef E_IPOIB_H
 #define E_IPOIB_H
@@ -52,12 +52,16 @@ static_assert(sizeof(struct eipoib_cb_data) <= sizeof_field(struct sk_buff, cb))
  * @release: the last call, under RTNL, while the VIF is being unregistered for
  *	whatever reason
  * @data: copied into each packet's IPOIB_HANDLER_CB()
+ * @too_long: consumes a packet that was sent, link header and all, but exceeds
+ *	the @mtu of its peer. With bottom halves off, under RCU, and free to
+ *	send. If this is NULL, such packets are dropped.
  */
 struct ipoib_vif_owner {
 	int (*slid)(struct ipoib_vif_owner *owner, const union ib_gid *sgid);
 	void (*receive)(struct ipoib_vif_owner *owner, struct sk_buff *skb);
 	void (*release)(struct ipoib_vif_owner *owner);
 	u8 data[ETH_ALEN];
+	void (*too_long)(struct ipoib_vif_owner *owner, struct sk_buff *skb, unsigned int mtu);
 };
 
 static inline void set_skb_oob_cb_data(struct sk_buff *skb, const struct ipoib_vif_owner *owner,
@@ -74,6 +78,8 @@ static inline void set_skb_oob_cb_data(struct sk_buff *skb, const struct ipoib_v
 /* Marks any net_device as a PIF and returns its P_Key, or else a negative errno. */
 int ipoib_pif_claim(struct net_device *dev, struct netlink_ext_ack *extack);
 void ipoib_pif_release(struct net_device *pif);
+/* The longest packet for a group, or for a peer that takes no connection. In any context. */
+unsigned int ipoib_pif_datagram_mtu(const struct net_device *pif);
 
 /*
  * Returns a registered VIF that is down, or an ERR_PTR() without any call to

@@ -94,6 +94,49 @@ def test_stations_and_plain_hosts_reach_each_other(pair, accel, mode):
     assert "dadfailed" not in one.run("ip address").stdout
 
 
+@pytest.mark.parametrize("accel, mode, options", [
+    (1, "datagram", ""),
+    full(0, "datagram", ""),  # an MTU that IPv6 cannot learn
+    full(1, "connected", "max_nonsrq_conn_qp=0"),
+    full(1, "connected", "max_nonsrq_conn_qp=1"),  # the second station is refused
+])
+def test_1500_byte_stations_over_1500_byte_ethernet(pair, accel, mode, options):
+    together(pair, f"modprobe ib_ipoib accel={accel} {options}")
+    connect(pair, f"mode {mode}")
+    together(pair, BRIDGE)
+    one, far = station(pair[0], 11), station(pair[1], 21)
+    listeners = [far.start(f"socat -u UDP{version}-RECV:500{version} -") for version in (4, 6)]
+    if options.endswith("=1"):
+        station(pair[0], 12).ping(far.ipv4, "-M do -s 1472")  # takes the one connection
+
+    # Before anyone has learnt the path's MTU.
+    one.ping(far.ipv4, "-M dont -s 4000")
+    one.ping(far.ipv6, "-s 4000")
+    for listener, address in zip(listeners, ("4-DATAGRAM:192.168.0.255:5004,broadcast",
+                                             "6-DATAGRAM:[ff02::1]:5006,so-bindtodevice=eth1")):
+        talker = one.guest.start(f"while printf '%1449s.\\n'; do sleep 0.3; done | "
+                                 f"{one.prefix} socat -u -b 1451 - UDP{address}")
+        listener.expect(r" {1449}\.")
+        talker.stop()
+
+    for family in "ipv4", "ipv6":
+        transfer(one, far, family, size=1 << 17)
+    assert re.search(r"mtu (1424|1020)", one.run(f"ip route get {far.ipv4}").stdout)
+    assert statistics(pair[0])["tx_too_long"] > 0
+
+
+def test_a_peer_learns_the_mtu_of_the_bridge(pair):
+    _, peer = connect(pair, lower_mtu=JUMBO)
+    pair[0].run(BRIDGE)
+    inside = station(pair[0], 11)
+
+    peer.ping(inside.ipv4, "-M dont -s 2000")
+    for address in inside.ipv4, inside.ipv6:
+        peer.run(f"ping -U -c 1 -w 20 {address}")
+        told = peer.run(f"ping -U -c 1 -W 5 -M do -s 1900 {address}", check=False).stdout
+        assert re.search("mtu ?= ?1500", told)
+
+
 def test_a_station_moves_to_another_host(pair):
     peer, _ = connect(pair)
     together(pair, BRIDGE)
@@ -231,7 +274,6 @@ def test_refusals_and_following_the_parent(pair):
         "link eth0": "not an IPoIB interface",
         "link child": "name its parent",
         "link ib1": "already",
-        "link ib0 mtu 2045": "larger than the link's",
         "link ib0 address 01:00:00:00:00:01": "not a unicast MAC",
     }.items():
         refused = guest.run(f"ip link add name eib9 {options} type eipoib", check=False)
@@ -250,7 +292,9 @@ def test_refusals_and_following_the_parent(pair):
     eib.run("ip link set eib0 mtu 9000")
     eib.ping(peer.ipv4, "-M do -s 8972")
     parent.run("ip link set ib0 type ipoib mode datagram")
-    assert eib.read("mtu") == "2044"
+    assert eib.read("mtu") == "9000"
+    assert "mtu = 2044" in eib.run(f"ping -U -c 1 -W 5 -M do -s 8972 {peer.ipv4}",
+                                   check=False).stdout
 
     eib.run("ip link set eib0 down")
     guest.wait_until("! ip -n pod link | grep -q eibv")

@@ -63,15 +63,18 @@ Sent eipoib_priv::offer(const eipoib_frame &frame, const Bytes &packet)
 {
     sk_buff skb{packet, packet.size(), can_edit};
     eipoib_departure departure{};
-    const eipoib_fate fate = eipoib_core_transmit(core, &skb, &frame, now, &departure);
+    eipoib_fate fate = eipoib_core_transmit(core, &skb, &frame, now, &departure);
+    if (fate == EIPOIB_PASS && skb.length > departure.mtu)
+        fate =
+            eipoib_core_too_long(core, &skb, frame.protocol, &departure.vif->station, &departure);
     insist(fate != EIPOIB_WAIT || !skb.edited, "a frame that waits was changed");
     return {fate, departure.vif, departure.destination, contents(skb)};
 }
 
 Sent eipoib_priv::send(const eipoib_frame &frame, const Bytes &packet)
 {
-    if (Sent sent = offer(frame, packet); sent.fate != EIPOIB_WAIT)
-        return sent;
+    if (Sent first = offer(frame, packet); first.fate != EIPOIB_WAIT)
+        return first;
     service();
     return offer(frame, packet);
 }
@@ -84,8 +87,14 @@ Received eipoib_priv::receive(eipoib_vif *vif, const Address &from, eipoib_cast 
         return {EIPOIB_TABLE_FULL};
 
     sk_buff skb{packet, packet.size(), can_edit};
-    const eipoib_arrival arrival{
-        vif, vif->station, cast, eipoib::qpn_of(from), static_cast<u16>(slid), protocol};
+    const eipoib_arrival arrival{vif,
+                                 nullptr,
+                                 vif->station,
+                                 bridge_mtu,
+                                 cast,
+                                 eipoib::qpn_of(from),
+                                 static_cast<u16>(slid),
+                                 protocol};
     eipoib_frame frame{};
     const eipoib_fate fate = eipoib_core_receive(core, &skb, &arrival, now, &frame);
     return {fate, frame, contents(skb)};
@@ -121,6 +130,17 @@ void eipoib_host_wake(eipoib_priv *priv)
 void eipoib_host_vif_address(const eipoib_vif *vif, eipoib_address *address)
 {
     *address = vif->address;
+}
+
+u32 eipoib_host_mtu(const eipoib_priv *priv, bool connection)
+{
+    return connection ? priv->mtu : std::min(priv->mtu, priv->datagram_mtu);
+}
+
+u32 eipoib_host_random()
+{
+    static u32 state;
+    return state += 0x9e3779b1;
 }
 
 u32 eipoib_host_length(const sk_buff *skb)
@@ -191,7 +211,18 @@ void eipoib_host_leave(eipoib_vif *vif, const eipoib_address *group)
     insist(vif->groups.erase(raw(group->gid)), "a group was left but not joined");
 }
 
-void eipoib_host_inject(eipoib_priv *priv, const eipoib_frame *frame, const void *packet, u32 bytes)
+void eipoib_host_send(eipoib_priv *priv, const eipoib_departure *departure, u16, const void *packet,
+                      u32 bytes)
+{
+    unlocked();
+    insist(bytes <= departure->mtu, "a packet is too long for IPoIB");
+    const auto *data = static_cast<const u8 *>(packet);
+    priv->sent.push_back(
+        {EIPOIB_PASS, departure->vif, departure->destination, {data, data + bytes}});
+}
+
+void eipoib_host_inject(eipoib_priv *priv, napi_struct *, const eipoib_frame *frame,
+                        const void *packet, u32 bytes)
 {
     unlocked();
     const auto *data = static_cast<const u8 *>(packet);

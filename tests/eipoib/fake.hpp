@@ -72,11 +72,16 @@ struct eipoib_priv {
     u32 now = 1000;
     u32 due = 0;
     u32 next_qpn = 0x100;
+    u32 mtu = 65520;
+    u32 datagram_mtu = 2044;
+    u32 bridge_mtu = 65520;
     bool up = true;
     bool woken = false;
     bool can_create = true;
     bool can_edit = true;
     std::function<void()> while_creating; // once
     std::list<eipoib_vif> vifs;
+    // What the core has made itself.
     std::vector<fake::Received> injected;
+    std::vector<fake::Sent> sent;
 };

@@ -67,12 +67,37 @@ Bytes report(Input &script, u8 type, const Bytes &prefix)
     return message;
 }
 
+// For an MTU that disturb() has lowered.
+Bytes long_ipv4(Input &script)
+{
+    const u8 words = script.pick<u8>({5, 5, 7, 15});
+    const Bytes options = noise(script, (words - 5U) * size_t{4});
+    const Bytes payload(script.byte() * size_t{8} + script.byte() % 8, script.byte());
+    const Bytes front = Bytes{static_cast<u8>(0x40 + words), 0} +
+                        be16(20 + options.size() + payload.size()) + be16(1) +
+                        be16(script.near<u16>({0, 0x4000, 0x2000, 0x1ff0})) +
+                        Bytes{64, script.near<u8>({1, 6})};
+    const Bytes back = hex("0a000001 0a000002") + options;
+    return front + be16(checksum(front + back)) + back + payload;
+}
+
+Bytes long_ipv6(Input &script)
+{
+    Bytes rest(script.byte() * size_t{8} + script.byte() % 8, script.byte());
+    u8 next = script.near<u8>({6, 58});
+    for (u8 headers = script.byte() % 4; headers > 0; headers--) {
+        rest = Bytes{next, script.near<u8>({0})} + noise(script, 6) + rest;
+        next = script.pick<u8>({0, 43, 44, 60});
+    }
+    return ipv6(next, hex("fd00") + Bytes(14), rest);
+}
+
 // A packet that is well formed, or nearly so.
 Bytes any_packet(Input &script, bool ethernet, u16 &protocol)
 {
     const Bytes group = hex("ff02") + Bytes(13);
-    const u8 kind = script.byte() % 6;
-    protocol = kind == 0 ? kArp : kind < 4 ? kIpv4 : kIpv6;
+    const u8 kind = script.byte() % 8;
+    protocol = kind == 0 ? kArp : kind < 5 ? kIpv4 : kIpv6;
 
     Bytes packet;
     if (kind == 0)
@@ -85,6 +110,10 @@ Bytes any_packet(Input &script, bool ethernet, u16 &protocol)
     else if (kind == 3)
         packet = noise(script, script.byte() % 64);
     else if (kind == 4)
+        packet = long_ipv4(script);
+    else if (kind == 5)
+        packet = long_ipv6(script);
+    else if (kind == 6)
         packet = discovery(script, ethernet, group + Bytes{1});
     else
         packet = mld(report(script, script.near<u8>({143, 131}), group));
@@ -174,9 +203,13 @@ void disturb(Input &script, eipoib_priv &eib)
     eib.up = !script.rarely();
     eib.can_create = !script.rarely();
     eib.can_edit = !script.rarely();
+    eib.mtu = script.pick({65520, 1424, 68});
+    eib.datagram_mtu = script.pick({2044, 1020, 68});
+    eib.bridge_mtu = script.pick({65520, 1500, 68});
     eib.now += script.pick({0, 1, 100, 4000});
     eib.service();
     eib.injected.clear();
+    eib.sent.clear();
 }
 
 } // namespace

@@ -31,6 +31,7 @@ struct eipoib_priv {
 	struct net_device *dev;
 	struct net_device *pif;
 	struct eipoib_core *core;
+	unsigned int bridge_mtu;	/* the least of the bridges above, if there are any */
 	struct list_head vifs;
 	struct list_head ending;	/* VIFs that the service has let go */
 	struct sk_buff_head waiting;	/* frames, for VIFs being made */
@@ -42,7 +43,7 @@ struct eipoib_vif {
 	struct list_head node;
 	struct eipoib_priv *priv;
 	struct net_device *dev;
-	u16 vlan;
+	struct eipoib_station station;
 	struct rcu_head rcu;
 };
 
@@ -65,12 +66,16 @@ void eipoib_dellink(struct net_device *dev, struct list_head *doomed);
 int eipoib_service_start(void);
 void eipoib_service_stop(void);
 
+/* stacking.c */
+void eipoib_follow_bridges(struct eipoib_priv *priv);
+
 /* vif.c */
 void eipoib_detach_vifs(struct eipoib_priv *priv, struct list_head *doomed);
 
 /* traffic.c */
 netdev_tx_t eipoib_start_xmit(struct sk_buff *skb, struct net_device *dev);
 void eipoib_send_waiting(struct eipoib_priv *priv);
+void eipoib_returned(struct ipoib_vif_owner *owner, struct sk_buff *skb, unsigned int mtu);
 int eipoib_slid(struct ipoib_vif_owner *owner, const union ib_gid *sgid);
 void eipoib_receive(struct ipoib_vif_owner *owner, struct sk_buff *skb);
 

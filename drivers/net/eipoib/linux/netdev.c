@@ -75,6 +75,7 @@ static void eipoib_setup(struct net_device *dev)
 	struct eipoib_priv *priv = netdev_priv(dev);
 
 	priv->dev = dev;
+	priv->bridge_mtu = UINT_MAX;
 	INIT_LIST_HEAD(&priv->vifs);
 	INIT_LIST_HEAD(&priv->ending);
 	skb_queue_head_init(&priv->waiting);
@@ -119,11 +120,6 @@ static int eipoib_register(struct net_device *dev, struct net_device *pif, u16 p
 	};
 	int err;
 
-	if (dev->mtu > pif->mtu) {
-		NL_SET_ERR_MSG_MOD(extack, "The MTU is larger than the link's");
-		return -EINVAL;
-	}
-	dev->max_mtu = pif->mtu;
 	netif_inherit_tso_max(dev, pif);
 	netdev_lockdep_set_classes(dev);
 
@@ -172,8 +168,9 @@ static int eipoib_newlink(struct net *link_net, struct net_device *dev, struct n
 
 	if (!tb[IFLA_ADDRESS])
 		eth_hw_addr_random(dev);
+	/* What exceeds a port's MTU is dropped by the bridge, before we could answer it. */
 	if (!tb[IFLA_MTU])
-		dev->mtu = pif->mtu;
+		dev->mtu = max_t(unsigned int, pif->mtu, ETH_DATA_LEN);
 	err = eipoib_register(dev, pif, pkey, extack);
 	if (err)
 		ipoib_pif_release(pif);

@@ -44,10 +44,6 @@ static void eipoib_follow_pif(struct eipoib_priv *priv, unsigned long event)
 	case NETDEV_CHANGE:
 		netif_stacked_transfer_operstate(pif, dev);
 		break;
-	case NETDEV_CHANGEMTU:
-		dev->max_mtu = pif->mtu;
-		dev_set_mtu(dev, min(dev->mtu, pif->mtu));
-		break;
 	case NETDEV_UNREGISTER:
 		/* A move to another namespace sends this event too. */
 		if (pif->reg_state != NETREG_UNREGISTERING)
@@ -73,6 +69,10 @@ static int eipoib_netdev_event(struct notifier_block *block, unsigned long event
 	master = event == NETDEV_DOWN ? netdev_master_upper_dev_get(dev) : NULL;
 	if (master && eipoib_is_ours(master))
 		eipoib_host_wake(netdev_priv(master));
+
+	if (event == NETDEV_CHANGEUPPER || event == NETDEV_CHANGEMTU)
+		list_for_each_entry(priv, &eipoib_interfaces, node)
+			eipoib_follow_bridges(priv);
 
 	list_for_each_entry(priv, &eipoib_interfaces, node) {
 		if (priv->pif == dev) {

@@ -1,8 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Frames and packets: taking link headers off, asking the core, and putting others on. */
 #include <linux/if_vlan.h>
+#include <linux/random.h>
+
+#include <compat/gso.h>
 
 #include "eipoib.h"
+
+u32 eipoib_host_mtu(const struct eipoib_priv *priv, bool connection)
+{
+	u32 mtu = READ_ONCE(priv->pif->mtu);
+
+	return connection ? mtu : min(mtu, ipoib_pif_datagram_mtu(priv->pif));
+}
+
+u32 eipoib_host_random(void)
+{
+	return get_random_u32();
+}
 
 u32 eipoib_host_length(const struct sk_buff *skb)
 {
@@ -76,6 +91,80 @@ static void eipoib_send(struct eipoib_priv *priv, struct sk_buff *skb, u16 proto
 		eipoib_count_drop(priv, EIPOIB_TX, EIPOIB_NO_LINK);
 }
 
+/* With room for the header of either link. */
+static struct sk_buff *eipoib_new_packet(struct eipoib_priv *priv, enum eipoib_direction direction,
+					 const void *packet, u32 bytes)
+{
+	struct sk_buff *skb = netdev_alloc_skb(priv->dev, bytes);
+
+	BUILD_BUG_ON(NET_SKB_PAD < EIPOIB_LINK_HEADER);
+	if (skb)
+		skb_put_data(skb, packet, bytes);
+	else
+		eipoib_count_drop(priv, direction, EIPOIB_NO_MEMORY);
+	return skb;
+}
+
+void eipoib_host_send(struct eipoib_priv *priv, const struct eipoib_departure *departure,
+		      u16 protocol, const void *packet, u32 bytes)
+{
+	struct sk_buff *skb = eipoib_new_packet(priv, EIPOIB_TX, packet, bytes);
+
+	if (!skb)
+		return;
+	skb_reset_network_header(skb);
+	eipoib_send(priv, skb, protocol, departure);
+}
+
+/* Returns a list of packets that start at their network headers, or NULL. */
+static struct sk_buff *eipoib_segment(struct eipoib_priv *priv, struct sk_buff *skb)
+{
+	struct sk_buff *segments = skb_gso_segment(skb, 0);
+
+	if (IS_ERR_OR_NULL(segments)) {
+		eipoib_discard(priv, skb, EIPOIB_TX,
+			       PTR_ERR(segments) == -ENOMEM ? EIPOIB_NO_MEMORY : EIPOIB_MALFORMED);
+		return NULL;
+	}
+	consume_skb(skb);
+	return segments;
+}
+
+static void eipoib_send_long(struct eipoib_priv *priv, struct sk_buff *skb, u16 protocol,
+			     const struct eipoib_departure *departure)
+{
+	const struct eipoib_station *station = &departure->vif->station;
+	struct sk_buff *packets = skb, *next;
+
+	skb->protocol = htons(protocol);
+	if (skb_is_gso(skb))
+		packets = eipoib_segment(priv, skb);
+
+	skb_list_walk_safe(packets, skb, next) {
+		skb_mark_not_on_list(skb);
+		eipoib_discard(priv, skb, EIPOIB_TX,
+			       eipoib_core_too_long(priv->core, skb, protocol, station, departure));
+	}
+}
+
+/* A peer has refused a connection, or takes less over it than we send. */
+void eipoib_returned(struct ipoib_vif_owner *owner, struct sk_buff *skb, unsigned int mtu)
+{
+	struct eipoib_departure departure = {
+		.vif = container_of(owner, struct eipoib_vif, owner),
+		.mtu = mtu,
+	};
+
+	memcpy(&departure.destination, skb->data, sizeof(departure.destination));
+	__skb_pull(skb, EIPOIB_LINK_HEADER);
+	eipoib_send_long(departure.vif->priv, skb, ntohs(skb->protocol), &departure);
+}
+
+static bool eipoib_fits(const struct sk_buff *skb, u32 mtu)
+{
+	return skb_is_gso(skb) ? skb_gso_validate_network_len(skb, mtu) : skb->len <= mtu;
+}
+
 /* @skb starts after its Ethernet header. */
 static void eipoib_transmit(struct eipoib_priv *priv, struct sk_buff *skb)
 {
@@ -91,8 +180,10 @@ static void eipoib_transmit(struct eipoib_priv *priv, struct sk_buff *skb)
 	memcpy(&frame.source, header->h_source, ETH_ALEN);
 
 	fate = eipoib_core_transmit(priv->core, skb, &frame, eipoib_now(), &departure);
-	if (fate == EIPOIB_PASS) {
+	if (fate == EIPOIB_PASS && eipoib_fits(skb, departure.mtu)) {
 		eipoib_send(priv, skb, frame.protocol, &departure);
+	} else if (fate == EIPOIB_PASS) {
+		eipoib_send_long(priv, skb, frame.protocol, &departure);
 	} else if (fate == EIPOIB_WAIT) {
 		skb_queue_tail(&priv->waiting, skb);
 		/* The service may have come and gone since the core answered. */
@@ -173,11 +264,12 @@ void eipoib_receive(struct ipoib_vif_owner *owner, struct sk_buff *skb)
 {
 	struct eipoib_vif *vif = container_of(owner, struct eipoib_vif, owner);
 	const struct eipoib_cb_data *cb = IPOIB_HANDLER_CB(skb);
-	struct napi_struct *napi = cb->rx.napi;
 	struct eipoib_priv *priv = vif->priv;
 	struct eipoib_arrival arrival = {
 		.vif = vif,
-		.station.vlan = vif->vlan,
+		.napi = cb->rx.napi,
+		.station.vlan = vif->station.vlan,
+		.mtu = READ_ONCE(priv->bridge_mtu),
 		.cast = skb->pkt_type == PACKET_BROADCAST ? EIPOIB_BROADCAST :
 			skb->pkt_type == PACKET_MULTICAST ? EIPOIB_MULTICAST : EIPOIB_UNICAST,
 		.sqpn = cb->rx.sqpn,
@@ -197,26 +289,26 @@ void eipoib_receive(struct ipoib_vif_owner *owner, struct sk_buff *skb)
 
 	memset(skb->cb, 0, sizeof(skb->cb));
 	eipoib_enframe(priv, skb, &frame);
-	napi_gro_receive(napi, skb);
+	napi_gro_receive(arrival.napi, skb);
 }
 
-void eipoib_host_inject(struct eipoib_priv *priv, const struct eipoib_frame *frame,
-			const void *packet, u32 bytes)
+void eipoib_host_inject(struct eipoib_priv *priv, struct napi_struct *napi,
+			const struct eipoib_frame *frame, const void *packet, u32 bytes)
 {
 	struct sk_buff *skb;
 
 	if (!eipoib_listens(priv))
 		return;
 
-	skb = __netdev_alloc_skb(priv->dev, bytes, GFP_KERNEL);
-	if (!skb) {
-		eipoib_count_drop(priv, EIPOIB_RX, EIPOIB_NO_MEMORY);
+	skb = eipoib_new_packet(priv, EIPOIB_RX, packet, bytes);
+	if (!skb)
 		return;
-	}
-	skb_put_data(skb, packet, bytes);
 
 	local_bh_disable();
 	eipoib_enframe(priv, skb, frame);
-	netif_rx(skb);
+	if (napi)
+		napi_gro_receive(napi, skb);
+	else
+		netif_rx(skb);
 	local_bh_enable();
 }

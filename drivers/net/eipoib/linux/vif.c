@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* VIFs as the kernel has them: IPoIB children whose master is the Ethernet interface. */
+#include <net/addrconf.h>
+
 #include <compat/netdev.h>
 
 #include "eipoib.h"
@@ -41,9 +43,22 @@ static int eipoib_vif_label(struct eipoib_vif *vif)
 		length = scnprintf(text, sizeof(text), "listener");
 	else
 		length = scnprintf(text, sizeof(text), "%pM", vif->owner.data);
-	if (vif->vlan)
-		length += scnprintf(text + length, sizeof(text) - length, " vlan %u", vif->vlan);
+	if (vif->station.vlan)
+		length += scnprintf(text + length, sizeof(text) - length, " vlan %u",
+				    vif->station.vlan);
 	return min(dev_set_alias(vif->dev, text, length), 0);
+}
+
+/*
+ * Nobody reports the groups of all hosts and all nodes. IPv4 joins every interface
+ * to the first, but IPv6 leaves one alone whose MTU is under 1280.
+ */
+static int eipoib_vif_join_all_nodes(struct eipoib_vif *vif)
+{
+	char group[sizeof(struct eipoib_address)];
+
+	ipv6_ib_mc_map(&in6addr_linklocal_allnodes, vif->dev->broadcast, group);
+	return dev_mc_add(vif->dev, group);
 }
 
 static struct net_device *eipoib_vif_register(struct eipoib_vif *vif, u16 pkey)
@@ -68,9 +83,10 @@ struct eipoib_vif *eipoib_host_vif_create(struct eipoib_priv *priv,
 		return NULL;
 
 	vif->priv = priv;
-	vif->vlan = station->vlan;
+	vif->station = *station;
 	vif->owner.slid = eipoib_slid;
 	vif->owner.receive = eipoib_receive;
+	vif->owner.too_long = eipoib_returned;
 	vif->owner.release = eipoib_vif_release;
 	memcpy(vif->owner.data, &station->mac, ETH_ALEN);
 
@@ -81,9 +97,8 @@ struct eipoib_vif *eipoib_host_vif_create(struct eipoib_priv *priv,
 	}
 	list_add_tail(&vif->node, &priv->vifs);
 
-	/* IP still joins it to the groups of all hosts and all nodes, which nobody reports. */
 	compat_set_no_addrconf(vif->dev);
-	if (eipoib_vif_label(vif) ||
+	if (eipoib_vif_label(vif) || eipoib_vif_join_all_nodes(vif) ||
 	    netdev_master_upper_dev_link(vif->dev, priv->dev, NULL, NULL, NULL) ||
 	    dev_open(vif->dev, NULL)) {
 		eipoib_host_vif_destroy(vif);

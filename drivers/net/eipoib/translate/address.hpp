@@ -33,6 +33,8 @@ using Station = eipoib_station;
 using Ipv4 = kxx::Be32;
 struct Ipv6 {
     u8 raw[16];
+
+    bool operator==(const Ipv6 &) const = default;
 };
 
 constexpr Mac broadcast_mac{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};

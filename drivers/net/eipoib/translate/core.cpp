@@ -54,6 +54,12 @@ eipoib_fate eipoib_core_transmit(eipoib_core *core, sk_buff *skb, const eipoib_f
     return core->transmit(eipoib::Packet(skb), *frame, now, *departure);
 }
 
+eipoib_fate eipoib_core_too_long(eipoib_core *core, sk_buff *skb, u16 protocol,
+                                 const eipoib_station *station, const eipoib_departure *departure)
+{
+    return core->too_long(eipoib::Packet(skb), protocol, *station, *departure);
+}
+
 int eipoib_core_slid(eipoib_core *core, const eipoib_gid *gid, u32 now)
 {
     auto slid = core->slid_of(*gid, now);

@@ -15,6 +15,7 @@ KXX_BEGIN_C
 /* The host's objects, which the core only hands back. */
 struct eipoib_priv;
 struct eipoib_vif;
+struct napi_struct;
 struct sk_buff;
 
 /* The core's half of an interface. */
@@ -73,6 +74,7 @@ enum eipoib_fate {
 	EIPOIB_NO_DESTINATION,
 	EIPOIB_TABLE_FULL,	/* of VIFs on the way out, of peers on the way in */
 	EIPOIB_BACKLOG_FULL,
+	EIPOIB_TOO_LONG,
 	EIPOIB_NO_LINK,
 	EIPOIB_NO_MEMORY,
 	EIPOIB_FATES
@@ -119,11 +121,19 @@ void eipoib_core_census(struct eipoib_core *core, struct eipoib_census *census);
 struct eipoib_departure {
 	struct eipoib_vif *vif;
 	struct eipoib_address destination;
+	u32 mtu;
 };
 
 enum eipoib_fate eipoib_core_transmit(struct eipoib_core *core, struct sk_buff *skb,
 				      const struct eipoib_frame *frame, u32 now,
 				      struct eipoib_departure *departure);
+/*
+ * Spends a packet that has passed, but is longer than @departure's MTU: sends it in
+ * fragments, or tells @station. The host first cuts a GSO packet into its segments.
+ */
+enum eipoib_fate eipoib_core_too_long(struct eipoib_core *core, struct sk_buff *skb, u16 protocol,
+				      const struct eipoib_station *station,
+				      const struct eipoib_departure *departure);
 
 /* The 16 bits that stand for a port in a MAC, or a negative errno. */
 int eipoib_core_slid(struct eipoib_core *core, const struct eipoib_gid *gid, u32 now);
@@ -136,7 +146,9 @@ enum eipoib_cast {
 
 struct eipoib_arrival {
 	struct eipoib_vif *vif;
+	struct napi_struct *napi;
 	struct eipoib_station station;
+	u32 mtu;	/* of the Ethernet side */
 	enum eipoib_cast cast;
 	u32 sqpn;
 	u16 slid;

@@ -13,6 +13,9 @@ KXX_BEGIN_C
 void eipoib_host_wake(struct eipoib_priv *priv);
 /* It changes with the port's GID, but its QPN does not. */
 void eipoib_host_vif_address(const struct eipoib_vif *vif, struct eipoib_address *address);
+/* The longest packet that IPoIB sends to a peer that takes connections, or to any other. */
+u32 eipoib_host_mtu(const struct eipoib_priv *priv, bool connection);
+u32 eipoib_host_random(void);
 
 u32 eipoib_host_length(const struct sk_buff *skb);
 /* False if the packet ends first. */
@@ -24,6 +27,13 @@ bool eipoib_host_read(const struct sk_buff *skb, u32 offset, void *to, u32 bytes
 u8 *eipoib_host_edit(struct sk_buff *skb, u32 room);
 /* After eipoib_host_edit(), and within its room. */
 void eipoib_host_resize(struct sk_buff *skb, u32 length);
+
+/* Lets the Ethernet side receive a copy of a packet: in order with @napi's, if that is not NULL. */
+void eipoib_host_inject(struct eipoib_priv *priv, struct napi_struct *napi,
+			const struct eipoib_frame *frame, const void *packet, u32 bytes);
+/* Sends a copy of a packet through a VIF. From traffic calls only. */
+void eipoib_host_send(struct eipoib_priv *priv, const struct eipoib_departure *departure,
+		      u16 protocol, const void *packet, u32 bytes);
 
 /* From control calls only. All may sleep. */
 
@@ -37,10 +47,6 @@ void eipoib_host_vif_destroy(struct eipoib_vif *vif);
 
 bool eipoib_host_join(struct eipoib_vif *vif, const struct eipoib_address *group);
 void eipoib_host_leave(struct eipoib_vif *vif, const struct eipoib_address *group);
-
-/* Lets the Ethernet side receive a packet of the core's own. */
-void eipoib_host_inject(struct eipoib_priv *priv, const struct eipoib_frame *frame,
-			const void *packet, u32 bytes);
 
 KXX_END_C
 

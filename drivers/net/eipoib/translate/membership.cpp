@@ -106,7 +106,7 @@ void inject_icmpv6(eipoib_priv *priv, u16 vlan, Message message)
     const Ipv6Header &ip = message.header.ip;
     const eipoib_frame frame{group_mac(ip.destination), querier_mac, ethertype::ipv6, vlan};
     message.checksum = icmpv6_checksum(ip, bytes_of(message).after(sizeof(message.header)));
-    eipoib_host_inject(priv, &frame, &message, sizeof(message));
+    eipoib_host_inject(priv, nullptr, &frame, &message, sizeof(message));
 }
 
 } // namespace
@@ -180,7 +180,7 @@ void query_groups(eipoib_priv *priv, u16 vlan, u8 interval)
     v4.ip.checksum = Checksum().add(bytes_of(v4).first(igmp_at)).result();
     v4.checksum = Checksum().add(bytes_of(v4).after(igmp_at)).result();
     const eipoib_frame frame{group_mac(all_hosts), querier_mac, ethertype::ipv4, vlan};
-    eipoib_host_inject(priv, &frame, &v4, sizeof(v4));
+    eipoib_host_inject(priv, nullptr, &frame, &v4, sizeof(v4));
 
     inject_icmpv6(priv, vlan,
                   RouterAdvertisement{.interval = interval, .query_interval = interval});

@@ -17,7 +17,8 @@ constexpr u16 ipv4 = 0x0800, arp = 0x0806, ipv6 = 0x86dd;
 }
 
 namespace ip_protocol {
-constexpr u8 hop_by_hop = 0, igmp = 2, udp = 17, icmpv6 = 58;
+constexpr u8 hop_by_hop = 0, icmp = 1, igmp = 2, udp = 17, routing = 43, fragment = 44, icmpv6 = 58,
+             destination_options = 60;
 }
 
 struct Ipv4Header {
@@ -33,6 +34,7 @@ struct Ipv4Header {
     Ipv4 destination;
 
     u32 bytes() const { return (version_and_words & 0xfU) * 4; }
+    u32 total() const { return length.get(); }
     bool valid() const { return version_and_words >> 4 == 4 && bytes() >= sizeof(*this); }
     // Whether the transport header follows.
     bool first_fragment() const { return (fragment.get() & 0x1fff) == 0; }
@@ -46,6 +48,7 @@ struct Ipv6Header {
     Ipv6 source;
     Ipv6 destination;
 
+    u32 total() const { return sizeof(*this) + payload.get(); }
     bool valid() const { return version_and_flow.get() >> 28 == 6; }
 };
 

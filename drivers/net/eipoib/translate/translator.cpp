@@ -5,6 +5,7 @@
 #include "dhcp.hpp"
 #include "discovery.hpp"
 #include "membership.hpp"
+#include "oversize.hpp"
 
 namespace eipoib {
 
@@ -40,27 +41,40 @@ Fate Translator::transmit(Packet packet, const eipoib_frame &frame, u32 now,
     if (is_multicast(frame.source) || is_listener(out.station))
         return EIPOIB_MALFORMED;
 
-    if (frame.protocol == ethertype::ipv4) {
-        Ipv4Header ip;
-        const Fate fate = route_ip(out, ip);
-        return fate == EIPOIB_PASS ? dhcp_to_ipoib(packet, ip) : fate;
-    }
-    if (frame.protocol == ethertype::ipv6) {
-        Ipv6Header ip;
-        const Fate fate = route_ip(out, ip);
-        return fate == EIPOIB_PASS ? discovery_to_ipoib(packet, ip, departure.vif) : fate;
-    }
-    return frame.protocol == ethertype::arp ? transmit_arp(out) : EIPOIB_BAD_PROTOCOL;
+    const Fate fate = frame.protocol == ethertype::ipv4   ? transmit_ipv4(out)
+                      : frame.protocol == ethertype::ipv6 ? transmit_ipv6(out)
+                      : frame.protocol == ethertype::arp  ? transmit_arp(out)
+                                                          : EIPOIB_BAD_PROTOCOL;
+    if (fate == EIPOIB_PASS)
+        departure.mtu = mtu_to(departure.destination);
+    return fate;
+}
+
+Fate Translator::transmit_ipv4(Outgoing &out)
+{
+    Ipv4Header ip;
+    if (!out.packet.read(0, ip) || !ip.valid())
+        return EIPOIB_MALFORMED;
+
+    const Fate fate = route_ip(out, ip);
+    return fate == EIPOIB_PASS ? dhcp_to_ipoib(out.packet, ip) : fate;
+}
+
+Fate Translator::transmit_ipv6(Outgoing &out)
+{
+    Ipv6Header ip;
+    if (!out.packet.read(0, ip) || !ip.valid())
+        return EIPOIB_MALFORMED;
+
+    const Fate fate = route_ip(out, ip);
+    return fate == EIPOIB_PASS ? discovery_to_ipoib(out.packet, ip, out.departure.vif) : fate;
 }
 
 template <typename Header>
-Fate Translator::route_ip(Outgoing &out, Header &ip)
+Fate Translator::route_ip(Outgoing &out, const Header &ip)
 {
     const Mac &to = out.frame.destination;
-    auto &[vif, destination] = out.departure;
-
-    if (!out.packet.read(0, ip) || !ip.valid())
-        return EIPOIB_MALFORMED;
+    auto &[vif, destination, mtu] = out.departure;
 
     if (to == broadcast_mac) {
         destination = broadcast_address(out.pkey);
@@ -80,7 +94,7 @@ Fate Translator::route_ip(Outgoing &out, Header &ip)
 Fate Translator::transmit_arp(Outgoing &out)
 {
     const Mac &to = out.frame.destination;
-    auto &[vif, destination] = out.departure;
+    auto &[vif, destination, mtu] = out.departure;
 
     EthernetArp arp;
     if (!out.packet.read(0, arp) || !arp.valid())
@@ -106,6 +120,21 @@ Fate Translator::transmit_arp(Outgoing &out)
     return arp_to_ipoib(out.packet, arp, self, destination);
 }
 
+u32 Translator::mtu_to(const Address &destination) const
+{
+    return eipoib_host_mtu(priv_, destination.flags & accepts_connections);
+}
+
+Fate Translator::too_long(Packet packet, u16 protocol, const Station &station,
+                          const eipoib_departure &departure) const
+{
+    return shorten(packet, {.priv = priv_,
+                            .ethernet = {station.mac, querier_mac, protocol, station.vlan},
+                            .ipoib = departure,
+                            .outbound = true,
+                            .mtu = departure.mtu});
+}
+
 Fate Translator::receive(Packet packet, const eipoib_arrival &arrival, u32 now, eipoib_frame &frame)
 {
     const Station &station = arrival.station;
@@ -121,16 +150,34 @@ Fate Translator::receive(Packet packet, const eipoib_arrival &arrival, u32 now, 
     frame = {unicast ? station.mac : broadcast_mac, Peers::mac_of(arrival.sqpn, arrival.slid),
              arrival.protocol, station.vlan};
 
-    if (arrival.protocol == ethertype::ipv4) {
+    const Fate fate = translate_arrival(packet, arrival.cast, now, frame);
+    if (fate != EIPOIB_PASS || packet.length() <= arrival.mtu)
+        return fate;
+
+    eipoib_departure back{.vif = arrival.vif};
+    if (!peers_.resolve(frame.source, now, back.destination))
+        return EIPOIB_TOO_LONG;
+    back.mtu = mtu_to(back.destination);
+    return shorten(packet, {.priv = priv_,
+                            .napi = arrival.napi,
+                            .ethernet = frame,
+                            .ipoib = back,
+                            .outbound = false,
+                            .mtu = arrival.mtu});
+}
+
+Fate Translator::translate_arrival(Packet &packet, eipoib_cast cast, u32 now, eipoib_frame &frame)
+{
+    if (frame.protocol == ethertype::ipv4) {
         Ipv4Header ip;
-        return address_ip(packet, arrival.cast, ip, frame.destination);
+        return address_ip(packet, cast, ip, frame.destination);
     }
-    if (arrival.protocol == ethertype::ipv6) {
+    if (frame.protocol == ethertype::ipv6) {
         Ipv6Header ip;
-        const Fate fate = address_ip(packet, arrival.cast, ip, frame.destination);
+        const Fate fate = address_ip(packet, cast, ip, frame.destination);
         return fate == EIPOIB_PASS ? discovery_to_ethernet(packet, ip, peers_, now) : fate;
     }
-    return arrival.protocol == ethertype::arp
+    return frame.protocol == ethertype::arp
                ? arp_to_ethernet(packet, frame.destination, peers_, now)
                : EIPOIB_BAD_PROTOCOL;
 }
@@ -188,7 +235,7 @@ void Translator::ask(u32 now)
             // Without a sender's address, it leaves no trace in the station (RFC 5227).
             const EthernetArp probe{.sender = querier_mac, .target_ip = entry.ipv4};
             const eipoib_frame frame{mac, querier_mac, ethertype::arp, vlan};
-            eipoib_host_inject(priv_, &frame, &probe, sizeof(probe));
+            eipoib_host_inject(priv_, nullptr, &frame, &probe, sizeof(probe));
         }
     });
 }

@@ -17,6 +17,8 @@ public:
     Translator(eipoib_priv *priv, const eipoib_config &config);
 
     Fate transmit(Packet packet, const eipoib_frame &frame, u32 now, eipoib_departure &departure);
+    Fate too_long(Packet packet, u16 protocol, const Station &station,
+                  const eipoib_departure &departure) const;
     Fate receive(Packet packet, const eipoib_arrival &arrival, u32 now, eipoib_frame &frame);
     kxx::Result<u16> slid_of(const Gid &gid, u32 now) { return peers_.slid_of(gid, now); }
 
@@ -37,13 +39,17 @@ private:
         eipoib_departure &departure;
     };
 
+    Fate transmit_ipv4(Outgoing &out);
+    Fate transmit_ipv6(Outgoing &out);
     Fate transmit_arp(Outgoing &out);
     template <typename Header>
-    Fate route_ip(Outgoing &out, Header &ip);
+    Fate route_ip(Outgoing &out, const Header &ip);
 
+    Fate translate_arrival(Packet &packet, eipoib_cast cast, u32 now, eipoib_frame &frame);
     template <typename Header>
     static Fate address_ip(const Packet &packet, eipoib_cast cast, Header &ip, Mac &destination);
     bool is_echo(const eipoib_arrival &arrival, u32 now);
+    u32 mtu_to(const Address &destination) const;
 
     void ask(u32 now);
 

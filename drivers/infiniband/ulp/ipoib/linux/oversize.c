@@ -2,7 +2,8 @@
 /*
  * Packets that are too long for their way: multicast in connected mode, unicast
  * that no connection takes, and those of a bond with a larger MTU than ours. The
- * route learns the path MTU. The packet goes in fragments, or draws ICMP.
+ * route learns the path MTU. The packet goes in fragments, or draws ICMP. A VIF's
+ * owner may ask to see to that itself.
  */
 #include <linux/icmpv6.h>
 #include <linux/random.h>
@@ -95,11 +96,17 @@ drop:
 	ipoib_host_drop(priv, skb, IPOIB_DROP_NO_ROOM);
 }
 
-/* The ICMP message may leave by this very queue, so the service work sends it. */
+static bool ipoib_owner_answers(const struct ipoib_priv *priv)
+{
+	return priv->vif_owner && priv->vif_owner->too_long;
+}
+
+/* The answer may leave by this very queue, so the service work sends it. */
 static void ipoib_report_later(struct ipoib_priv *priv, struct sk_buff *skb, u32 mtu)
 {
-	if (skb_queue_len_lockless(&priv->too_big) >= IPOIB_MAX_TOO_BIG || !skb_valid_dst(skb) ||
-	    !skb_dst_force(skb)) {
+	bool answerable = ipoib_owner_answers(priv) || (skb_valid_dst(skb) && skb_dst_force(skb));
+
+	if (!answerable || skb_queue_len_lockless(&priv->too_big) >= IPOIB_MAX_TOO_BIG) {
 		ipoib_host_drop(priv, skb, IPOIB_DROP_TOO_LONG);
 		return;
 	}
@@ -119,6 +126,11 @@ void ipoib_host_too_big(struct ipoib_priv *priv, struct sk_buff *skb, u32 mtu)
 		.routed = skb_valid_dst(skb),
 	};
 	struct ipoib_fragment fragment;
+
+	if (ipoib_owner_answers(priv)) {
+		ipoib_report_later(priv, skb, mtu);
+		return;
+	}
 
 	memcpy(&packet.link, skb->data, sizeof(packet.link));
 	if (skb_copy_bits(skb, sizeof(packet.link), packet.head,
@@ -145,6 +157,13 @@ void ipoib_report_too_big(struct ipoib_priv *priv)
 
 	while (budget-- && (skb = skb_dequeue(&priv->too_big))) {
 		u32 mtu = IPOIB_TOO_BIG_CB(skb)->mtu;
+
+		if (ipoib_owner_answers(priv)) {
+			rcu_read_lock_bh();
+			priv->vif_owner->too_long(priv->vif_owner, skb, mtu);
+			rcu_read_unlock_bh();
+			continue;
+		}
 
 		__skb_pull(skb, sizeof(struct ipoib_link_header));
 

@@ -33,6 +33,12 @@ void ipoib_pif_release(struct net_device *pif)
 }
 EXPORT_SYMBOL_GPL(ipoib_pif_release);
 
+unsigned int ipoib_pif_datagram_mtu(const struct net_device *pif)
+{
+	return READ_ONCE(ipoib_priv(pif)->outcome.datagram_mtu);
+}
+EXPORT_SYMBOL_GPL(ipoib_pif_datagram_mtu);
+
 struct net_device *ipoib_vif_create(struct net_device *pif, struct net *net, const char *name,
 				    u16 pkey, struct ipoib_vif_owner *owner)
 {
