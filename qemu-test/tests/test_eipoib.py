@@ -263,6 +263,35 @@ send("{mac(13)}", "{mac(12)}", "0800 45", "00" * 19)""").wait()
     assert mac(11) in vifs(guest) and mac(12) not in vifs(guest)
 
 
+def test_a_loop_is_refused_in_any_order(pair):
+    guest = pair[0]
+    guest.run("""
+        ip -batch - <<<"link add br0 type bridge
+            link add br1 type bridge
+            link add bond0 type bond
+            link add link br0 name over0 type macvlan
+            link add dummy1 type dummy"
+        for pair in over0:0 dummy1:1; do
+            rdma link add loop${pair#*:} type rxe netdev ${pair%:*}
+            ip link add link ${pair%:*} name ib${pair#*:} type ipoib
+            ip link add link ib${pair#*:} name eib${pair#*:} type eipoib
+        done
+        ip link add link eib0 name eib0.7 type vlan id 7""")
+
+    # The last step of each closes a loop.
+    for steps in ("eib0>br0", "eib0.7>br0", "eib0>bond0 bond0>br0", "bond0>br0 eib0>bond0",
+                  "dummy1>br1 eib1>br1", "eib1>br1 dummy1>br1",
+                  "dummy1>bond0 eib1>br1 bond0>br1"):
+        links = [step.split(">") for step in steps.split()]
+        *fine, last = (f"ip link set {port} down; ip link set {port} master {master}"
+                       for port, master in links)
+        undo = (f"ip link set {port} nomaster" for port, _ in links)
+        said = guest.run("\n".join([*fine, f"{last} || echo refused", *undo]))
+        assert "refused" in said.stdout and "That is a loop" in said.stderr, steps
+
+    guest.run("ip link set eib1 master br0")  # one link over another is no loop
+
+
 @pytest.mark.full
 def test_refusals_and_following_the_parent(pair):
     guest = pair[0]

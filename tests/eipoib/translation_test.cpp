@@ -204,6 +204,19 @@ TEST_F(Translation, ADhcpClientWithoutAnAddressAsksForBroadcast)
         EXPECT_EQ(send_to(kBroadcast, kIpv4, same).packet, same);
 }
 
+TEST_F(Translation, TheLinksOwnRocePacketsDoNotEnterItAgain)
+{
+    auto from = [&](const eipoib_gid &source, u16 port) {
+        const Bytes packet = hex("60000000 0008 1140") + raw(source) + kBroadcastAddress.after(4) +
+                             be16(50000) + be16(port) + hex("0008 0000");
+        return send_to(kSolicitedMac, kIpv6, packet).fate;
+    };
+    EXPECT_EQ(from(kOwnGid, 4791), EIPOIB_LOOP);
+    EXPECT_EQ(from(kPeer.gid, 4791), EIPOIB_LOOP);
+    EXPECT_EQ(from(kPeer.gid, 4792), EIPOIB_PASS);
+    EXPECT_EQ(from({{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 9}}, 4791), EIPOIB_PASS) << "a station's RoCE";
+}
+
 TEST_F(Translation, WhatCannotBeCarriedSaysWhy)
 {
     const Bytes packet = ipv4(6, kPeerIp, {});

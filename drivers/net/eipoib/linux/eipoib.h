@@ -68,6 +68,7 @@ void eipoib_service_stop(void);
 
 /* stacking.c */
 void eipoib_follow_bridges(struct eipoib_priv *priv);
+int eipoib_check_link(const struct netdev_notifier_changeupper_info *link);
 
 /* vif.c */
 void eipoib_detach_vifs(struct eipoib_priv *priv, struct list_head *doomed);

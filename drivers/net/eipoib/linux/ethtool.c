@@ -16,6 +16,7 @@ static const struct {
 	{ "tx_vif_limit", EIPOIB_TX, EIPOIB_TABLE_FULL },
 	{ "tx_backlog_full", EIPOIB_TX, EIPOIB_BACKLOG_FULL },
 	{ "tx_too_long", EIPOIB_TX, EIPOIB_TOO_LONG },
+	{ "tx_loop", EIPOIB_TX, EIPOIB_LOOP },
 	{ "tx_no_link", EIPOIB_TX, EIPOIB_NO_LINK },
 	{ "tx_no_memory", EIPOIB_TX, EIPOIB_NO_MEMORY },
 	{ "rx_bad_protocol", EIPOIB_RX, EIPOIB_BAD_PROTOCOL },

@@ -59,6 +59,9 @@ static int eipoib_netdev_event(struct notifier_block *block, unsigned long event
 	struct net_device *dev = netdev_notifier_info_to_dev(info), *master;
 	struct eipoib_priv *priv;
 
+	if (event == NETDEV_PRECHANGEUPPER)
+		return notifier_from_errno(eipoib_check_link(info));
+
 	/* It may have just become a forwarding port of a bridge. */
 	if (eipoib_is_ours(dev) && (event == NETDEV_CHANGE || event == NETDEV_CHANGEUPPER)) {
 		priv = netdev_priv(dev);

@@ -75,6 +75,7 @@ enum eipoib_fate {
 	EIPOIB_TABLE_FULL,	/* of VIFs on the way out, of peers on the way in */
 	EIPOIB_BACKLOG_FULL,
 	EIPOIB_TOO_LONG,
+	EIPOIB_LOOP,
 	EIPOIB_NO_LINK,
 	EIPOIB_NO_MEMORY,
 	EIPOIB_FATES

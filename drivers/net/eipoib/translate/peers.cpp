@@ -76,6 +76,15 @@ kxx::Result<Mac> Peers::learn(const Address &address, u32 now)
     return mac_of(qpn_of(address), port->slid);
 }
 
+bool Peers::knows(const Gid &gid)
+{
+    auto table = table_.lock();
+    for (const Port &port : table->ports[hash_of(gid) % buckets])
+        if (port.taken && port.gid == gid)
+            return true;
+    return false;
+}
+
 bool Peers::resolve(const Mac &mac, u32 now, Address &address)
 {
     if (mac.raw[0] != local_unicast || !is_unicast_qpn(kxx::load<kxx::Be24>(&mac.raw[1]).get()))

@@ -24,6 +24,7 @@ public:
     kxx::Result<u16> slid_of(const Gid &gid, u32 now);
     // Also notes the address's flags, for which a MAC has no room.
     kxx::Result<Mac> learn(const Address &address, u32 now);
+    bool knows(const Gid &gid);
     [[nodiscard]] bool resolve(const Mac &mac, u32 now, Address &address);
 
 private:

@@ -66,8 +66,28 @@ Fate Translator::transmit_ipv6(Outgoing &out)
     if (!out.packet.read(0, ip) || !ip.valid())
         return EIPOIB_MALFORMED;
 
-    const Fate fate = route_ip(out, ip);
-    return fate == EIPOIB_PASS ? discovery_to_ipoib(out.packet, ip, out.departure.vif) : fate;
+    if (Fate fate = route_ip(out, ip); fate != EIPOIB_PASS)
+        return fate;
+    return is_carrier(out, ip) ? EIPOIB_LOOP
+                               : discovery_to_ipoib(out.packet, ip, out.departure.vif);
+}
+
+// Whether it is one of the RoCE packets that this very link is made of. It has come round by a way
+// that the host cannot see, such as a veth pair or a switch, and would do so for ever.
+bool Translator::is_carrier(const Outgoing &out, const Ipv6Header &ip)
+{
+    constexpr u32 port_at = sizeof(ip) + 2;
+    constexpr u16 roce_port = 4791;
+
+    const auto source = kxx::load<Gid>(&ip.source);
+    kxx::Be16 port;
+    if (ip.next != ip_protocol::udp || !is_link_local(source) || !out.packet.read(port_at, port) ||
+        port.get() != roce_port)
+        return false;
+
+    Address self;
+    eipoib_host_vif_address(out.departure.vif, &self);
+    return source == self.gid || peers_.knows(source);
 }
 
 template <typename Header>

@@ -33,6 +33,12 @@ void ipoib_pif_release(struct net_device *pif)
 }
 EXPORT_SYMBOL_GPL(ipoib_pif_release);
 
+struct net_device *ipoib_pif_lower(const struct net_device *pif)
+{
+	return ipoib_priv(pif)->rn->lower;
+}
+EXPORT_SYMBOL_GPL(ipoib_pif_lower);
+
 unsigned int ipoib_pif_datagram_mtu(const struct net_device *pif)
 {
 	return READ_ONCE(ipoib_priv(pif)->outcome.datagram_mtu);
