@@ -155,6 +155,37 @@ def test_a_station_moves_to_another_host(pair):
     assert vif_of(pair[1], 11).read("address") in peer.run("ip neighbour").stdout
 
 
+def test_a_station_with_a_new_vif_is_announced(pair):
+    guest = pair[0]
+    _, peer = connect(pair)
+    guest.run(BRIDGE)
+    inside = station(guest, 11)
+    inside.run("sysctl -q net.ipv6.conf.all.forwarding=1")
+    addresses = inside.ipv4, inside.ipv6
+    # No entry times out, so neither side finds the other again of itself.
+    for end in peer, inside:
+        end.run(f"ip ntable change name arp_cache dev {end.name} base_reachable 600000")
+        end.run(f"ip ntable change name ndisc_cache dev {end.name} base_reachable 600000")
+        end.run(f"sysctl -q net.ipv{{4,6}}.neigh.{end.name}.delay_first_probe_time=600")
+    for address in addresses:
+        peer.ping(address)
+
+    for remake in (f"ip link del {vif_of(guest, 11).name}",
+                   "ip link set eib0 down; while ip link | grep -q eibv; do sleep 0.1; done; "
+                   "ip link set eib0 up"):
+        before = vif_of(guest, 11).read("address")
+        guest.run(remake)
+        for address in addresses:
+            peer.run(f"ping -U -c 1 -i 0.2 -w 10 {address}")
+        assert vif_of(guest, 11).read("address") != before
+    assert "router" in peer.run(f"ip neighbour show {inside.ipv6}").stdout
+
+    # A new eib0 knows neither the station nor its peer, until the station sends something.
+    guest.run("ip link del eib0; ip link add link ib0 name eib0 master br0 up type eipoib")
+    for address in peer.ipv4, peer.ipv6:
+        inside.run(f"ping -U -c 1 -i 0.2 -w 10 {address}")
+
+
 def test_a_flood_of_macs_stops_at_the_cap_and_ages_out(pair):
     guest = pair[0]
     _, peer = connect(pair)

@@ -47,8 +47,11 @@ TEST_F(Vifs, FramesThatComeDuringAServiceAreCountedOnce)
 TEST_F(Vifs, AFloodStopsAtTheCapAndDisplacesNobody)
 {
     const eipoib_vif *vif = announce(kGuest).vif;
-    for (u8 number = 1; number < 200; number++)
-        EXPECT_EQ(announce(station(number)).fate, number < 4 ? EIPOIB_PASS : EIPOIB_TABLE_FULL);
+    for (u8 number = 1; number < 4; number++)
+        EXPECT_EQ(announce(station(number)).fate, EIPOIB_PASS);
+    eib.wait(0);
+    for (u8 number = 4; number < 200; number++)
+        EXPECT_EQ(announce(station(number)).fate, EIPOIB_TABLE_FULL);
     EXPECT_EQ(announce(station(200), 5).fate, EIPOIB_TABLE_FULL);
     EXPECT_FALSE(eib.woken) << "a refusal costs no service";
     EXPECT_EQ(eib.vifs.size(), 5U);
@@ -274,7 +277,7 @@ TEST_F(Groups, NewcomersDrawAtMostOneQueryASecond)
     eib.wait(10);
     eib.injected.clear();
     for (u8 number = 1; number < 4; number++)
-        announce(station(number));
+        eib.send({kBroadcast, station(number), kIpv4, 0}, udp(1, 2, {}));
     EXPECT_EQ(eib.injected.size(), 3U);
     eib.wait(50);
     EXPECT_EQ(eib.injected.size(), 6U);

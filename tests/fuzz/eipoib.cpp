@@ -36,7 +36,8 @@ Bytes arp(Input &script, bool ethernet)
     packet = packet + be16(script.near({1, 2}));
     for (int side = 0; side < 2; side++) {
         packet = packet + (ethernet ? noise(script, 6) : raw(any_address(script)));
-        packet = packet + noise(script, 4);
+        packet =
+            packet + Bytes{script.near<u8>({10, 0}), 0, 0, static_cast<u8>(script.byte() % 32)};
     }
     return packet;
 }

@@ -69,8 +69,10 @@ static int eipoib_netdev_event(struct notifier_block *block, unsigned long event
 		eipoib_host_wake(priv);
 	}
 
-	master = event == NETDEV_DOWN ? netdev_master_upper_dev_get(dev) : NULL;
-	if (master && eipoib_is_ours(master))
+	/* A VIF is to be replaced, or its new address announced. */
+	master = netdev_master_upper_dev_get(dev);
+	if (master && eipoib_is_ours(master) &&
+	    (event == NETDEV_DOWN || event == NETDEV_CHANGEADDR))
 		eipoib_host_wake(netdev_priv(master));
 
 	if (event == NETDEV_CHANGEUPPER || event == NETDEV_CHANGEMTU)

@@ -12,6 +12,35 @@ Address address_of_group(Signature signature, u16 pkey, u32 group)
 
 } // namespace
 
+Ipv6 mapped(Ipv4 address)
+{
+    Ipv6 result{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}};
+    kxx::store(&result.raw[12], address);
+    return result;
+}
+
+Ipv4 unmapped(const Ipv6 &address)
+{
+    return kxx::load<Ipv4>(&address.raw[12]);
+}
+
+bool is_mapped(const Ipv6 &address)
+{
+    return address == mapped(unmapped(address));
+}
+
+bool is_one_host(Ipv4 address)
+{
+    const u32 network = address.get() >> 24;
+    return network != 0 && network != 127 && !is_multicast(address) && address.get() != ~0U;
+}
+
+bool is_one_host(const Ipv6 &address)
+{
+    return is_mapped(address) ? is_one_host(unmapped(address))
+                              : address != Ipv6{} && !is_multicast(address);
+}
+
 Mac group_mac(Ipv4 group)
 {
     Mac mac{{0x01, 0x00, 0x5e}};

@@ -16,6 +16,11 @@ inline bool operator==(const eipoib_gid &a, const eipoib_gid &b)
     return __builtin_memcmp(&a, &b, sizeof(a)) == 0;
 }
 
+inline bool operator==(const eipoib_address &a, const eipoib_address &b)
+{
+    return __builtin_memcmp(&a, &b, sizeof(a)) == 0;
+}
+
 inline bool operator==(const eipoib_station &a, const eipoib_station &b)
 {
     return __builtin_memcmp(&a, &b, sizeof(a)) == 0;
@@ -40,6 +45,8 @@ struct Ipv6 {
 constexpr Mac broadcast_mac{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
 // The source of the translator's own questions. No peer has it, as no peer has QPN 0.
 constexpr Mac querier_mac{{0x02, 0, 0, 0, 0, 0}};
+// The last link-local address, which loses the election of a querier to any router.
+constexpr Ipv6 querier_ipv6{{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 255, 255, 255, 255, 255, 255, 255, 255}};
 
 constexpr Ipv4 all_hosts{0xe0000001};
 constexpr Ipv6 all_nodes{{0xff, 0x02, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
@@ -58,6 +65,20 @@ constexpr bool is_multicast(const Ipv6 &address)
 {
     return address.raw[0] == 0xff;
 }
+
+// ::ffff:a.b.c.d, so that one table can hold addresses of both versions.
+Ipv6 mapped(Ipv4 address);
+Ipv4 unmapped(const Ipv6 &address);
+bool is_mapped(const Ipv6 &address);
+
+inline Ipv6 mapped(const Ipv6 &address)
+{
+    return address;
+}
+
+// Not unspecified, and not a group.
+bool is_one_host(Ipv4 address);
+bool is_one_host(const Ipv6 &address);
 
 inline bool is_interface(const Address &address)
 {

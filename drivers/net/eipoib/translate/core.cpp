@@ -25,7 +25,7 @@ u32 eipoib_core_service(eipoib_core *core, bool up, u32 now)
 
 void eipoib_core_topology_changed(eipoib_core *core)
 {
-    core->ask_soon();
+    core->topology_changed();
 }
 
 void eipoib_core_vif_gone(eipoib_core *core, eipoib_vif *vif)

@@ -8,25 +8,10 @@ namespace {
 // RFC 4861, section 4.
 constexpr u8 router_solicitation = 133, redirect = 137;
 constexpr u8 options_start[] = {8, 16, 24, 24, 40}; // by type, from the first to the last
-constexpr u8 source_option = 1, target_option = 2;
 constexpr u32 option_unit = 8;
 constexpr u32 checksum_at = 2;
 
 constexpr u32 max_addresses = 2; // in one message
-
-struct EthernetOption {
-    u8 type;
-    u8 units = 1;
-    Mac mac;
-};
-
-// RFC 4391, section 9.3.
-struct IpoibOption {
-    u8 type;
-    u8 units = 3;
-    u8 zero[2] = {};
-    Address address;
-};
 
 // An ICMPv6 message at the start of a buffer into which it can grow.
 class Message {
@@ -123,6 +108,15 @@ Fate translate(Packet &packet, Ipv6Header ip, Convert convert)
 }
 
 } // namespace
+
+bool read_claim(const Packet &packet, const Ipv6Header &ip, NeighbourMessage &message)
+{
+    message = {.target = ip.source};
+    if (ip.next != ip_protocol::icmpv6 || !packet.read(sizeof(ip), message.type) ||
+        message.type < router_solicitation || message.type >= redirect)
+        return false;
+    return message.type != NeighbourMessage::advertisement || packet.read(sizeof(ip), message);
+}
 
 Fate discovery_to_ipoib(Packet &packet, const Ipv6Header &ip, const eipoib_vif *vif)
 {

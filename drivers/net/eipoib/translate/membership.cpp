@@ -57,14 +57,13 @@ struct IgmpQuery {
     kxx::Be16 sources{};
 };
 
-// From the last link-local address, which loses the election of a querier to any router.
 struct AlertingHeader {
     constexpr AlertingHeader(const Ipv6 &destination, u16 packet_bytes)
         : ip{.version_and_flow = 6U << 28,
              .payload = static_cast<u16>(packet_bytes - sizeof(ip)),
              .next = ip_protocol::hop_by_hop,
              .hop_limit = 1,
-             .source = {{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 255, 255, 255, 255, 255, 255, 255, 255}},
+             .source = querier_ipv6,
              .destination = destination}
     {
     }

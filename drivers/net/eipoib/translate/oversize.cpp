@@ -38,12 +38,6 @@ namespace v4 {
 constexpr u16 dont_fragment = 0x4000, more_fragments = 0x2000, offset_mask = 0x1fff;
 constexpr u32 longest_error = 576;
 
-bool is_one_host(Ipv4 address)
-{
-    const u32 network = address.get() >> 24;
-    return network != 0 && network != 127 && network < 224;
-}
-
 bool is_icmp_error(kxx::Bytes packet, const Ipv4Header &ip)
 {
     if (ip.protocol != ip_protocol::icmp)
@@ -244,11 +238,6 @@ Fate fragment(kxx::Bytes packet, Joint at, const Crossing &crossing)
         crossing.forward(piece);
     }
     return EIPOIB_ABSORB;
-}
-
-bool is_one_host(const Ipv6 &address)
-{
-    return address != Ipv6{} && !is_multicast(address);
 }
 
 Fate shorten(kxx::Bytes packet, const Ipv6Header &ip, const Crossing &crossing)

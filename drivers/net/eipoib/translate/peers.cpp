@@ -57,6 +57,11 @@ Mac Peers::mac_of(u32 qpn, u16 slid)
     return mac;
 }
 
+bool Peers::could_be_a_peer(const Mac &mac)
+{
+    return mac.raw[0] == local_unicast && is_unicast_qpn(kxx::load<kxx::Be24>(&mac.raw[1]).get());
+}
+
 kxx::Result<u16> Peers::slid_of(const Gid &gid, u32 now)
 {
     auto table = table_.lock();
@@ -87,7 +92,7 @@ bool Peers::knows(const Gid &gid)
 
 bool Peers::resolve(const Mac &mac, u32 now, Address &address)
 {
-    if (mac.raw[0] != local_unicast || !is_unicast_qpn(kxx::load<kxx::Be24>(&mac.raw[1]).get()))
+    if (!could_be_a_peer(mac))
         return false;
 
     auto table = table_.lock();

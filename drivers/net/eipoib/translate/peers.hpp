@@ -20,6 +20,7 @@ public:
     static constexpr u32 protected_seconds = 3600;
 
     static Mac mac_of(u32 qpn, u16 slid);
+    static bool could_be_a_peer(const Mac &mac);
 
     kxx::Result<u16> slid_of(const Gid &gid, u32 now);
     // Also notes the address's flags, for which a MAC has no room.

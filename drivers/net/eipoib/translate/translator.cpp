@@ -6,6 +6,7 @@
 #include "discovery.hpp"
 #include "membership.hpp"
 #include "oversize.hpp"
+#include "probes.hpp"
 
 namespace eipoib {
 
@@ -13,6 +14,9 @@ namespace {
 
 constexpr u32 longest_interval =
     125; // a bridge forgets a querier that it has not heard for twice this
+
+// For so long after a VIF is made, a peer may go on using the address of an earlier one.
+constexpr u32 guessing_seconds = 60;
 
 // The 802.1Q layer registers VLAN 0, and every bridge VLAN 1, without anyone asking for them.
 constexpr bool is_chosen(u16 vlan)
@@ -28,7 +32,7 @@ Translator::Translator(eipoib_priv *priv, const eipoib_config &config)
       interval_(static_cast<u8>(kxx::min(ageing_ / 3, longest_interval))),
       vifs_(priv, kxx::clamp<u32>(config.max_stations, 1, EIPOIB_MAX_STATIONS), ageing_,
             config.pkey),
-      groups_(priv, 3U * interval_)
+      claims_(priv), groups_(priv, 3U * interval_)
 {
 }
 
@@ -56,7 +60,10 @@ Fate Translator::transmit_ipv4(Outgoing &out)
     if (!out.packet.read(0, ip) || !ip.valid())
         return EIPOIB_MALFORMED;
 
-    const Fate fate = route_ip(out, ip);
+    if (!ip.source.get() && ip.protocol == ip_protocol::udp)
+        claims_.stop_asking_ipv4(out.station);
+
+    const Fate fate = route_ip(out, ip, mapped(ip.source), Claims::Basis::Guess);
     return fate == EIPOIB_PASS ? dhcp_to_ipoib(out.packet, ip) : fate;
 }
 
@@ -66,7 +73,16 @@ Fate Translator::transmit_ipv6(Outgoing &out)
     if (!out.packet.read(0, ip) || !ip.valid())
         return EIPOIB_MALFORMED;
 
-    if (Fate fate = route_ip(out, ip); fate != EIPOIB_PASS)
+    NeighbourMessage message;
+    const bool claims = read_claim(out.packet, ip, message);
+    if (out.frame.destination == querier_mac) {
+        const bool answers = claims && message.type == NeighbourMessage::advertisement;
+        return take_answer(out, answers ? message.target : Ipv6{}, message.flags);
+    }
+
+    const Fate fate = claims ? route_ip(out, ip, message.target, Claims::Basis::Claim)
+                             : route_ip(out, ip, ip.source, Claims::Basis::Guess);
+    if (fate != EIPOIB_PASS)
         return fate;
     return is_carrier(out, ip) ? EIPOIB_LOOP
                                : discovery_to_ipoib(out.packet, ip, out.departure.vif);
@@ -91,7 +107,7 @@ bool Translator::is_carrier(const Outgoing &out, const Ipv6Header &ip)
 }
 
 template <typename Header>
-Fate Translator::route_ip(Outgoing &out, const Header &ip)
+Fate Translator::route_ip(Outgoing &out, const Header &ip, const Ipv6 &source, Claims::Basis basis)
 {
     const Mac &to = out.frame.destination;
     auto &[vif, destination, mtu] = out.departure;
@@ -106,9 +122,46 @@ Fate Translator::route_ip(Outgoing &out, const Header &ip)
             return vifs_.use(listener_of(out.station.vlan), out.now, vif);
         }
     } else if (!peers_.resolve(to, out.now, destination)) {
+        seek_peer(out, mapped(ip.destination));
         return EIPOIB_NO_DESTINATION;
     }
-    return vifs_.use(out.station, out.now, vif);
+    return use_own_vif(out, source, basis);
+}
+
+Fate Translator::use_own_vif(Outgoing &out, const Ipv6 &source, Claims::Basis basis)
+{
+    const Fate fate = vifs_.use(out.station, out.now, out.departure.vif);
+    if (fate == EIPOIB_PASS && (basis == Claims::Basis::Claim || out.now < guessing_until_.load()))
+        claims_.note(out.station, source, basis);
+    return fate;
+}
+
+// A station has answered a probe. If that is to be announced, it needs its VIF.
+Fate Translator::take_answer(Outgoing &out, const Ipv6 &claimed, u8 flags)
+{
+    vifs_.touch(out.station, out.now);
+    if (!claims_.is_unannounced(out.station, claimed))
+        return EIPOIB_ABSORB;
+    if (Fate fate = vifs_.use(out.station, out.now, out.departure.vif); fate != EIPOIB_PASS)
+        return fate;
+
+    announce(priv_, out.departure.vif, out.pkey, claimed, flags);
+    claims_.announced(out.station, claimed);
+    return EIPOIB_ABSORB;
+}
+
+// The station has this MAC from another host, or from an interface that this one has replaced.
+// Any packet from the peer's port will tell us its GID.
+void Translator::seek_peer(const Outgoing &out, const Ipv6 &ip)
+{
+    const Mac &mac = out.frame.destination;
+    auto &sought_at = sought_at_[mac.raw[5] % kxx::Span(sought_at_).size()];
+    if (!Peers::could_be_a_peer(mac) || !is_one_host(ip) || sought_at.exchange(out.now) == out.now)
+        return;
+
+    eipoib_vif *listener = nullptr;
+    if (vifs_.use(listener_of(out.station.vlan), out.now, listener) == EIPOIB_PASS)
+        probe_peers(priv_, listener, out.pkey, ip);
 }
 
 Fate Translator::transmit_arp(Outgoing &out)
@@ -119,10 +172,10 @@ Fate Translator::transmit_arp(Outgoing &out)
     EthernetArp arp;
     if (!out.packet.read(0, arp) || !arp.valid())
         return EIPOIB_MALFORMED;
-    if (to == querier_mac) {
-        vifs_.touch(out.station, out.now);
-        return EIPOIB_ABSORB;
-    }
+    if (to == querier_mac)
+        return take_answer(out, mapped(arp.sender_ip), 0);
+    if (!arp.sender_ip.get())
+        claims_.stop_asking_ipv4(out.station);
 
     if (!peers_.resolve(to, out.now, destination)) {
         // A station that has moved here checks MACs that it learnt elsewhere.
@@ -130,10 +183,9 @@ Fate Translator::transmit_arp(Outgoing &out)
             return EIPOIB_NO_DESTINATION;
         destination = broadcast_address(out.pkey);
     }
-    if (Fate fate = vifs_.use(out.station, out.now, vif); fate != EIPOIB_PASS)
+    if (Fate fate = use_own_vif(out, mapped(arp.sender_ip), Claims::Basis::Claim);
+        fate != EIPOIB_PASS)
         return fate;
-    if (arp.sender_ip.get())
-        vifs_.note_ipv4(out.station, arp.sender_ip);
 
     Address self;
     eipoib_host_vif_address(vif, &self);
@@ -230,16 +282,32 @@ bool Translator::is_echo(const eipoib_arrival &arrival, u32 now)
 
 u32 Translator::service(bool up, u32 now)
 {
+    // Such a station has not answered for long, so there is no point in asking it back.
+    vifs_.each([&](const Vifs::Entry &entry) {
+        if (vifs_.has_aged(entry, now))
+            claims_.forget(entry.station);
+    });
+
     const Vifs::Progress progress = vifs_.service(up, now);
-    if (progress.made)
+    if (progress.made) {
+        guessing_until_.store(now + guessing_seconds);
         ask_soon();
+    }
     if (up && now >= next_question_)
         ask(now);
     groups_.service(vifs_, now);
 
     if (!up)
         return 0;
-    return progress.failed ? 1 : next_question_ - now;
+    const bool announcing = claims_.service(vifs_, now);
+    return progress.failed || announcing ? 1 : next_question_ - now;
+}
+
+// What was asked or announced before may not have got through.
+void Translator::topology_changed()
+{
+    claims_.renew_all();
+    ask_soon();
 }
 
 void Translator::ask(u32 now)
@@ -248,15 +316,10 @@ void Translator::ask(u32 now)
     next_question_ = now + interval_;
 
     vifs_.each([&](const Vifs::Entry &entry) {
-        const auto &[mac, vlan] = entry.station;
-        if (is_listener(entry.station)) {
-            query_groups(priv_, vlan, interval_);
-        } else if (entry.ipv4.get() && now >= entry.used_at + interval_) {
-            // Without a sender's address, it leaves no trace in the station (RFC 5227).
-            const EthernetArp probe{.sender = querier_mac, .target_ip = entry.ipv4};
-            const eipoib_frame frame{mac, querier_mac, ethertype::arp, vlan};
-            eipoib_host_inject(priv_, nullptr, &frame, &probe, sizeof(probe));
-        }
+        if (is_listener(entry.station))
+            query_groups(priv_, entry.station.vlan, interval_);
+        else if (now >= entry.used_at + interval_)
+            claims_.probe(entry.station);
     });
 }
 

@@ -83,13 +83,6 @@ void Vifs::touch(const Station &station, u32 now)
         listener->used_at = now;
 }
 
-void Vifs::note_ipv4(const Station &station, Ipv4 ipv4)
-{
-    auto table = table_.lock();
-    if (Entry *entry = table->find(station))
-        entry->ipv4 = ipv4;
-}
-
 bool Vifs::has_qpn(u32 qpn)
 {
     auto table = table_.lock();
@@ -115,7 +108,7 @@ bool Vifs::retire(u32 index, bool up, u32 now)
     {
         auto table = table_.lock();
         Entry &entry = table->entries[index];
-        wanted = up && (entry.pinned || now < entry.used_at + ageing_);
+        wanted = up && (entry.pinned || !has_aged(entry, now));
         if (wanted && (works || !vif))
             return true;
         if (wanted || entry.pinned)

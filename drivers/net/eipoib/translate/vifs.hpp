@@ -21,7 +21,6 @@ public:
         u32 used_at;
         u32 retry_at; // nonzero after the VIF could not be made
         u32 waiting;  // frames
-        Ipv4 ipv4;    // the last that the station has claimed, or zero
         bool pinned;  // a listener that does not age
     };
 
@@ -31,7 +30,6 @@ public:
     Fate use(const Station &station, u32 now, eipoib_vif *&vif);
     // Keeps a VIF from ageing, but makes none.
     void touch(const Station &station, u32 now);
-    void note_ipv4(const Station &station, Ipv4 ipv4);
     bool has_qpn(u32 qpn);
     eipoib_vif *find(const Station &station);
 
@@ -43,6 +41,7 @@ public:
     };
 
     Progress service(bool up, u32 now);
+    bool has_aged(const Entry &entry, u32 now) const { return now >= entry.used_at + ageing_; }
     void forget(const eipoib_vif *vif);
     kxx::Result<> pin(u16 vlan);
     void unpin(u16 vlan);
