@@ -13,7 +13,7 @@ kbuild := -C $(KDIR) M=$(CURDIR)
 kbuild_clean := $(kbuild) clean RCS_FIND_IGNORE='\( -name .git -o -path $(CURDIR)/build \) -prune -o'
 
 MAKEFLAGS += --no-print-directory
-.PHONY: modules headers install clean demo test test-full lint bench deb compile_commands.json help
+.PHONY: modules headers install uninstall clean demo test test-full lint bench deb compile_commands.json help
 
 modules: headers ## build the modules for the kernel in KDIR (the default)
 	@if [ -e .kernel ] && [ "$$(cat .kernel)" != '$(kernel)' ]; then $(MAKE) $(kbuild_clean); fi
@@ -28,9 +28,13 @@ headers:
 	$(if $(call option,INFINIBAND_USER_MEM),,\
 		$(error Linux $(release) lacks CONFIG_INFINIBAND_USER_ACCESS))
 
-install: modules ## install them ahead of that kernel's stock modules
-	install -D -m 644 -t $(DESTDIR)/lib/modules/$(release)/updates \
-		$$(ls *.ko | grep -v '_kunit\.ko$$')
+MODULES = $(basename $(filter-out %_kunit.ko,$(shell ls *.ko)))
+
+install: modules ## install them, or those in MODULES, ahead of that kernel's stock modules
+	@DESTDIR='$(DESTDIR)' scripts/install $(KDIR) $(release) $(MODULES)
+
+uninstall: headers ## bring that kernel's stock modules back
+	rm -f $(patsubst %,$(DESTDIR)/lib/modules/$(release)/updates/%.ko,rdma_rxe ib_ipoib eth_ipoib)
 	$(if $(DESTDIR),,/sbin/depmod $(release))
 
 clean: ## remove all that was built, but for the cached debug kernel

@@ -55,6 +55,41 @@ def test_unload_and_load_again(pair):
     rping(*ends(pair))
 
 
+def install(guest, host_has, arguments=""):
+    """Install what is built, on a made-up host. Return make's result; it ends with the files."""
+    return guest.run(f"""unshare --mount bash -ec '
+        for folder in /sys/class/infiniband /sys/module /var/lib /lib/modules; do
+            mount -t tmpfs tmpfs $folder
+        done
+        mount --bind /bin/true /sbin/depmod
+        put() {{ mkdir -p ${{1%/*}}; echo $2 >$1; }}
+        {host_has}
+        trap "find /lib/modules -type f -printf installed:%f," EXIT
+        cd "{modules.tree(guest.kernel)}"
+        make -s -o modules install KDIR={guest.kernel.headers.resolve()} {arguments}
+        ! grep -qs "Module signature" /lib/modules/*/updates/rdma_rxe.ko || echo signed'
+        """, check=False)
+
+
+@pytest.mark.kernels("6.12")
+def test_install_displaces_nothing_that_it_cannot_replace(guest):
+    infiniband = "put /sys/class/infiniband/mlx5_0/ports/1/link_layer InfiniBand"
+    signatures = "put /sys/module/module/parameters/sig_enforce Y"
+    for host_has, reason in (infiniband, "real InfiniBand port"), (signatures, "signed modules"):
+        refused = install(guest, host_has)
+        assert refused.status and reason in refused.stderr and "installed" not in refused.stdout
+
+    assert install(guest, infiniband, "MODULES=rdma_rxe").stdout == "installed:rdma_rxe.ko,"
+    undone = install(guest, "", "uninstall")
+    assert (undone.status, undone.stdout) == (0, "")
+
+    host.run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test",
+             "-keyout", guest.shared / "mok.key", "-outform", "DER", "-out",
+             guest.shared / "mok.pub")
+    signed = install(guest, f"{signatures}; mkdir /var/lib/dkms; cp /run/shared/mok.* $_").stdout
+    assert signed.startswith("signed") and signed.count("installed") == 3
+
+
 @pytest.mark.full
 @pytest.mark.kernels("6.12")
 def test_install_puts_ours_ahead_of_stock(kernel, own_boot):
