@@ -124,6 +124,7 @@ static int on_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	smp_mb__before_atomic();	/* pairs with await_event() */
 	set_bit(event->event, &end->events);
 	wake_up(&end->wait);
+	wait_event_timeout(end->wait, !READ_ONCE(end->handler_waits), PATIENCE);
 	return 0;
 }
 
@@ -146,6 +147,8 @@ static bool bind_id(struct rdma_cm_id **id, struct end *end, enum rdma_port_spac
 
 	CREATE(*id, rdma_create_id(on_cm_event, end, space,
 				   space == RDMA_PS_UDP ? IB_QPT_UD : IB_QPT_RC));
+	if (end->assigns_handler)
+		(*id)->event_handler = on_cm_event;
 	CHECK_EQ(rdma_bind_addr(*id, (struct sockaddr *)&local), 0);
 	CHECK((*id)->device);
 	return true;

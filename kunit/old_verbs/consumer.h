@@ -34,6 +34,8 @@ struct end {
 	wait_queue_head_t wait;
 	bool notified;			/* by the CQ */
 	bool from_handler;		/* take each step of rdma_cm inside the handler */
+	bool assigns_handler;		/* to id->event_handler, in place of rdma_create_id()'s */
+	bool handler_waits;		/* after each event, until this is cleared */
 	unsigned long events;		/* of rdma_cm, a bit for each */
 	u32 remote_qpn, remote_qkey;	/* from ESTABLISHED, for datagrams */
 	int reject_reason;
@@ -97,6 +99,9 @@ bool completes(struct end *end, u64 wr_id, enum ib_wc_opcode opcode);
 	/* traffic.c */					\
 	x(mixed_chain)					\
 	x(connecting_from_the_handler)			\
+	x(connecting_from_an_assigned_handler)		\
+	x(connecting_beside_an_assigned_handler)	\
+	x(a_handler_that_waits_for_the_accept)		\
 	x(rejection)					\
 	x(datagram_by_the_vector_of_rdma_cm)		\
 	x(datagram_by_an_old_vector)			\

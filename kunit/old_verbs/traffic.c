@@ -101,6 +101,54 @@ bool case_connecting_from_the_handler(struct consumer *c)
 	return true;
 }
 
+bool case_connecting_from_an_assigned_handler(struct consumer *c)
+{
+	c->client.assigns_handler = true;
+	c->server.assigns_handler = true;
+	return case_connecting_from_the_handler(c);
+}
+
+struct connecting {
+	struct work_struct work;
+	struct consumer *consumer;
+	bool done;
+};
+
+static void connect_in_work(struct work_struct *work)
+{
+	struct connecting *connecting = container_of(work, struct connecting, work);
+
+	connecting->done = connect_ends(connecting->consumer, RDMA_PS_TCP);
+}
+
+/* The mutex is still to be taken here, and lockdep says so if it is not. */
+bool case_connecting_beside_an_assigned_handler(struct consumer *c)
+{
+	struct connecting connecting = { .consumer = c };
+
+	c->client.assigns_handler = true;
+	c->server.assigns_handler = true;
+	INIT_WORK_ONSTACK(&connecting.work, connect_in_work);
+	queue_work(system_long_wq, &connecting.work);
+	flush_work(&connecting.work);
+	destroy_work_on_stack(&connecting.work);
+	return connecting.done;
+}
+
+bool case_a_handler_that_waits_for_the_accept(struct consumer *c)
+{
+	struct rdma_conn_param param = {};
+	int err = 0;
+
+	c->server.handler_waits = true;
+	if (request_connection(c, RDMA_PS_TCP))
+		err = rdma_accept(c->server.id, &param);
+	WRITE_ONCE(c->server.handler_waits, false);
+	wake_up(&c->server.wait);
+	CHECK_EQ(err, -EDEADLK);
+	return true;
+}
+
 bool case_rejection(struct consumer *c)
 {
 	CHECK(request_connection(c, RDMA_PS_TCP));
