@@ -21,6 +21,7 @@
 #include "ib_verbs_compat/device.h"
 #include "ib_verbs_compat/memory.h"
 #include "ib_verbs_compat/post.h"
+#include "ib_verbs_compat/progress.h"
 #include "ib_verbs_compat/refused.h"
 
 #undef ib_alloc_pd
@@ -34,13 +35,16 @@
 
 #define ib_alloc_pd			ib_compat_alloc_pd
 #define ib_create_cq			ib_compat_create_cq
+#define ib_create_qp			ib_compat_create_qp
 #define ib_dealloc_pd			ib_compat_dealloc_pd
 #define ib_dereg_mr			ib_compat_dereg_mr
 #define ib_destroy_cq			ib_compat_destroy_cq
+#define ib_destroy_qp			ib_compat_destroy_qp
 #define ib_destroy_srq			ib_compat_destroy_srq
 #define ib_find_gid			ib_compat_find_gid
 #define ib_get_client_data		ib_compat_get_client_data
 #define ib_modify_qp			ib_compat_modify_qp
+#define ib_poll_cq			ib_compat_poll_cq
 #define ib_post_recv			ib_compat_post_recv
 #define ib_post_send			ib_compat_post_send
 #define ib_post_srq_recv		ib_compat_post_srq_recv
@@ -52,6 +56,8 @@
 #define rdma_accept			ib_compat_accept
 #define rdma_connect			ib_compat_connect
 #define rdma_create_id			ib_compat_create_id
+#define rdma_create_qp			ib_compat_create_cm_qp
+#define rdma_destroy_qp			ib_compat_destroy_cm_qp
 #define rdma_reject			ib_compat_reject
 
 #endif

@@ -112,6 +112,9 @@ bool completes(struct end *end, u64 wr_id, enum ib_wc_opcode opcode);
 	x(remote_invalidation)				\
 	x(bad_registrations)				\
 	x(two_registrations_in_a_chain)			\
+	x(registration_behind_a_queued_one)		\
+	x(registration_behind_a_queued_use)		\
+	x(registration_after_the_peers_reply)		\
 	x(registration_behind_a_refusal)		\
 	/* bad_wr.c */					\
 	x(refusal_by_the_provider)			\

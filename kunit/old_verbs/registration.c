@@ -212,6 +212,108 @@ bool case_two_registrations_in_a_chain(struct consumer *c)
 	return true;
 }
 
+/* Invalidates the region and registers it again, with a key that the region has yet to get. */
+static struct request *renewal(struct consumer *c)
+{
+	struct request *chain = make_chain(c, 2);
+
+	set_invalidation(&chain[0], IB_WR_LOCAL_INV, c->server.fast_mr->rkey);
+	chain[0].wr.send_flags = IB_SEND_FENCE;
+	set_registration(&chain[1], &c->server, ib_inc_rkey(c->server.fast_mr->rkey));
+	return chain;
+}
+
+/* The client has posted no receive, so the SEND stays, and a fence holds up what is behind it. */
+bool case_registration_behind_a_queued_one(struct consumer *c)
+{
+	struct end *server = &c->server;
+	struct request *chain;
+
+	CHECK(connect_and_allocate(c));
+	chain = make_chain(c, 3);
+	set_local(&chain[1], server, 0, 8);
+	set_rdma(&chain[1], IB_WR_RDMA_READ, c->client.dma, c->client.dma_mr->rkey);
+	set_registration(&chain[2], server, renew_key(server->fast_mr));
+	chain[2].wr.send_flags |= IB_SEND_FENCE;
+	CHECK(post(server, chain));
+
+	swap(server->pages->page_list[0], server->pages->page_list[1]);
+	CHECK(refused(server, renewal(c) + 1, 0, -EBUSY));
+
+	CHECK(post_receive(&c->client, 9, 0, BYTES));
+	CHECK(completes(&c->client, 9, IB_WC_RECV));
+	CHECK(completes(server, 0, IB_WC_SEND));
+	CHECK(completes(server, 1, IB_WC_RDMA_READ));
+	CHECK(completes(server, 2, IB_WC_FAST_REG_MR));
+	CHECK(key_works(c, server->fast_mr->rkey));
+	return true;
+}
+
+static struct request *send_from_region(struct consumer *c)
+{
+	struct request *send = make_chain(c, 1);
+
+	set_local(send, &c->server, 0, 1);
+	send->sge.addr = IOVA;
+	send->sge.lkey = c->server.fast_mr->lkey;
+	return send;
+}
+
+bool case_registration_behind_a_queued_use(struct consumer *c)
+{
+	struct end *server = &c->server;
+	struct request *request;
+
+	CHECK(connect_and_register(c));
+	server->buffer[(PAGES - 1) * PAGE_SIZE + OFFSET] = 77;
+	CHECK(post(server, send_from_region(c)));
+
+	swap(server->pages->page_list[0], server->pages->page_list[1]);
+	CHECK(refused(server, renewal(c) + 1, 0, -EBUSY));
+	swap(server->pages->page_list[0], server->pages->page_list[1]);
+
+	CHECK(post_receive(&c->client, 9, 0, BYTES));
+	CHECK(completes(&c->client, 9, IB_WC_RECV));
+	CHECK_EQ(c->client.buffer[0], 77);
+	CHECK(completes(server, 0, IB_WC_SEND));
+
+	/* A use that the provider refuses holds nothing up. */
+	request = send_from_region(c);
+	request->wr.opcode = IB_WR_MASKED_ATOMIC_FETCH_AND_ADD;
+	CHECK(refused(server, request, 0, -EINVAL));
+
+	CHECK(post(server, renewal(c)));
+	CHECK(completes(server, 1, IB_WC_FAST_REG_MR));
+	CHECK(key_works(c, ib_inc_rkey(server->fast_mr->rkey)));
+	return true;
+}
+
+/* As a storage client does: nothing on its send queue is signalled. */
+bool case_registration_after_the_peers_reply(struct consumer *c)
+{
+	struct end *client = &c->client, *server = &c->server;
+	struct request *chain;
+
+	CHECK(connect_and_allocate(c));
+	CHECK(post_receive(client, 8, 0, BYTES));
+	CHECK(post_receive(server, 9, 0, BYTES));
+	chain = make_chain(c, 2);
+	set_registration(&chain[0], server, renew_key(server->fast_mr));
+	chain[0].wr.send_flags = 0;
+	chain[1].wr.send_flags = 0;
+	CHECK(post(server, chain));
+
+	CHECK(completes(client, 8, IB_WC_RECV));
+	CHECK(post(client, make_chain(c, 1)));
+	CHECK(completes(client, 0, IB_WC_SEND));
+	CHECK(completes(server, 9, IB_WC_RECV));
+
+	CHECK(post(server, renewal(c)));
+	CHECK(completes(server, 1, IB_WC_FAST_REG_MR));
+	CHECK(key_works(c, ib_inc_rkey(server->fast_mr->rkey)));
+	return true;
+}
+
 bool case_registration_behind_a_refusal(struct consumer *c)
 {
 	struct end *server = &c->server;

@@ -7,6 +7,8 @@
 #include <rdma/ib_cache.h>
 #include <rdma/ib_verbs.h>
 
+#include "progress.h"
+
 /* An unused entry reads as zeros, as callers that walk the table expect. */
 static inline int ib_query_gid(struct ib_device *device, u8 port, int index, union ib_gid *gid)
 {
@@ -176,7 +178,11 @@ static inline int ib_compat_modify_qp(struct ib_qp *qp, const struct ib_qp_attr 
 		err = ib_compat_complete_vector(qp->device, &attr.ah_attr);
 	if (!err && (mask & IB_QP_ALT_PATH))
 		err = ib_compat_complete_vector(qp->device, &attr.alt_ah_attr);
-	return err ?: ib_modify_qp(qp, &attr, mask);
+	if (!err)
+		err = ib_modify_qp(qp, &attr, mask);
+	if (!err && (mask & IB_QP_STATE) && attr.qp_state == IB_QPS_RESET)
+		ib_compat_void_work(ib_compat_progress_of(qp));
+	return err;
 }
 
 #endif

@@ -15,6 +15,8 @@
 #include <linux/xarray.h>
 #include <rdma/ib_verbs.h>
 
+#include "busy.h"
+
 #define ib_sg_dma_address(device, sg)	((void)(device), (u64)sg_dma_address(sg))
 #define ib_sg_dma_len(device, sg)	((void)(device), sg_dma_len(sg))
 
@@ -62,6 +64,7 @@ struct ib_compat_region {
 	struct rcu_head rcu;
 	struct ib_mr *mr;
 	struct ib_mr_attr attr;			/* but for the keys, which are in @mr */
+	struct ib_compat_queued queued;
 	u32 index;
 	unsigned int max_pages;			/* 0 for a DMA region */
 	struct scatterlist sg[];		/* so that posting need not allocate */
@@ -275,7 +278,8 @@ static inline int ib_compat_scatter(struct ib_compat_region *region,
 
 /* Hands the provider the pages of a registration. Does not sleep. */
 static inline int ib_compat_map_region(struct ib_compat_region *region,
-				       const struct ib_compat_fast_reg *reg)
+				       const struct ib_compat_fast_reg *reg,
+				       struct ib_compat_progress *progress)
 {
 	struct ib_mr *mr = region->mr;
 	int entries, mapped;
@@ -289,10 +293,13 @@ static inline int ib_compat_map_region(struct ib_compat_region *region,
 	entries = ib_compat_scatter(region, reg);
 	if (entries < 0)
 		return entries;
+	if (ib_compat_is_busy(&region->queued, progress))
+		return -EBUSY;
 	mapped = ib_map_mr_sg(mr, region->sg, entries, NULL, 1U << reg->page_shift);
 	if (mapped != entries)
 		return mapped < 0 ? mapped : -EINVAL;
 	mr->iova = reg->iova_start;
+	ib_compat_queue_registration(&region->queued, progress);
 
 	region->attr.device_virt_addr = reg->iova_start;
 	region->attr.size = reg->length;

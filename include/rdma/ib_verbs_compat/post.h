@@ -99,7 +99,7 @@ static inline int ib_compat_translate_reg(struct ib_qp *qp, const struct ib_comp
 	reg->mr = region->mr;
 	reg->key = asked->rkey;
 	reg->access = asked->access_flags;
-	return ib_compat_map_region(region, asked);
+	return ib_compat_map_region(region, asked, ib_compat_progress_of(qp));
 }
 
 static inline int ib_compat_translate(struct ib_qp *qp, const struct ib_compat_send_wr *old,
@@ -148,19 +148,68 @@ static inline int ib_compat_translate(struct ib_qp *qp, const struct ib_compat_s
 	}
 }
 
+/* Returns whether an lkey of @wr names a region that @qp has registered, and applies @change. */
+static inline bool
+ib_compat_uses_regions(struct ib_qp *qp, const struct ib_compat_progress *progress,
+		       const struct ib_compat_send_wr *wr,
+		       void (*change)(struct ib_compat_queued *, const struct ib_compat_progress *))
+{
+	struct ib_compat_region *region;
+	bool found = false;
+	int i;
+
+	if (!progress || !READ_ONCE(progress->has_registered) || wr->send_flags & IB_SEND_INLINE ||
+	    wr->opcode == IB_WR_FAST_REG_MR || wr->opcode == IB_WR_LOCAL_INV)
+		return false;
+
+	for (i = 0; i < wr->num_sge; i++) {
+		region = ib_compat_find_region(qp->pd, wr->sg_list[i].lkey, NULL);
+		if (!region || !ib_compat_queued_on(&region->queued, progress))
+			continue;
+		if (change)
+			change(&region->queued, progress);
+		found = true;
+	}
+	return found;
+}
+
+/* Takes back what a request has noted in its regions, if the provider refuses it. */
+static inline void ib_compat_unqueue(struct ib_qp *qp, const struct ib_compat_progress *progress,
+				     const struct ib_compat_send_wr *wr)
+{
+	if (wr->opcode == IB_WR_FAST_REG_MR)
+		ib_compat_find_region(qp->pd, wr->wr.fast_reg.rkey, NULL)->queued.era = 0;
+	else
+		ib_compat_uses_regions(qp, progress, wr, ib_compat_unqueue_use);
+}
+
+static inline void ib_compat_count_signalled(struct ib_compat_progress *progress,
+					     const union ib_compat_typed_wr *batch, int taken)
+{
+	int i, signalled = 0;
+
+	if (!progress)
+		return;
+	for (i = 0; i < taken; i++)
+		signalled += progress->signals_all || batch[i].wr.send_flags & IB_SEND_SIGNALED;
+	atomic64_add(signalled, &progress->signalled);
+}
+
 /* Posts a batch, from *@next up to @end at most, and moves *@next past what was posted. */
 static noinline_for_stack __maybe_unused int
 ib_compat_post_batch(struct ib_qp *qp, struct ib_compat_send_wr **next,
 		     const struct ib_compat_send_wr *end)
 {
 	struct ib_compat_send_wr *sources[IB_COMPAT_BATCH], *old = *next;
+	struct ib_compat_progress *progress = ib_compat_progress_of(qp);
 	union ib_compat_typed_wr batch[IB_COMPAT_BATCH];
 	const struct ib_send_wr *bad = NULL;
-	int count, i, err, untranslated = 0;
+	int count, taken, err, untranslated = 0;
 
 	for (count = 0; old != end && count < IB_COMPAT_BATCH; count++, old = old->next) {
-		/* Translating one changes its region, so all before it must have been taken. */
-		if (count && old->opcode == IB_WR_FAST_REG_MR)
+		/* These change their regions, so all before them must have been taken. */
+		if (count && (old->opcode == IB_WR_FAST_REG_MR ||
+			      ib_compat_uses_regions(qp, progress, old, NULL)))
 			break;
 		untranslated = ib_compat_translate(qp, old, &batch[count]);
 		if (untranslated)
@@ -169,21 +218,25 @@ ib_compat_post_batch(struct ib_qp *qp, struct ib_compat_send_wr **next,
 		if (count)
 			batch[count - 1].wr.next = &batch[count].wr;
 	}
-
-	err = count ? ib_post_send(qp, &batch[0].wr, &bad) : 0;
-	if (!err) {
-		*next = old;
+	if (!count)
 		return untranslated;
-	}
-	for (i = 0; i < count; i++)
-		if (bad == &batch[i].wr)
-			*next = sources[i];
-	return err;
+
+	ib_compat_uses_regions(qp, progress, sources[0], ib_compat_queue_use);
+	err = ib_post_send(qp, &batch[0].wr, &bad);
+
+	taken = err ? count - 1 : count;
+	while (err && taken && bad != &batch[taken].wr)
+		taken--;
+	ib_compat_count_signalled(progress, batch, taken);
+	if (!taken)
+		ib_compat_unqueue(qp, progress, sources[0]);
+	*next = err ? sources[taken] : old;
+	return err ?: untranslated;
 }
 
 /*
- * A region holds one list of pages, so a second registration would replace the
- * pages of one that is still queued. Returns the first such request, if any.
+ * A second registration of one region in a chain would replace the pages of one
+ * that is still queued, whatever is polled meanwhile. Returns the first, if any.
  */
 static inline const struct ib_compat_send_wr *
 ib_compat_second_registration(const struct ib_compat_send_wr *chain)
