@@ -121,6 +121,19 @@ TEST_F(Translation, EveryDiscoveryMessageHasItsOptionsRewritten)
     }
 }
 
+TEST_F(Translation, DiscoveryIsFoundBehindOptions)
+{
+    const auto with = [](const Bytes &option) {
+        return ipv6(0, kUnicastIpv6,
+                    hex("3c00 0104 00000000  3a01 010c") + Bytes(12) +
+                        solicitation(option).after(40));
+    };
+    EXPECT_EQ(send(kIpv6, with(hex("0101") + raw(kGuest))).packet,
+              with(hex("0103 0000") + raw(vif->address)));
+    EXPECT_EQ(receive(kIpv6, with(hex("0103 0000") + raw(kPeer))).packet,
+              with(hex("0101") + raw(peer)));
+}
+
 TEST_F(Translation, ARedirectLosesItsTargetsAddress)
 {
     const Bytes head = hex("89") + Bytes(39), rest = hex("0401 000000000000");

@@ -130,6 +130,15 @@ Bytes any_packet(Input &script, bool ethernet, u16 &protocol)
     return packet;
 }
 
+size_t after_options(const Bytes &packet)
+{
+    size_t offset = 40;
+    for (u8 next = packet[6]; next == 0 || next == 60;
+         offset += (packet.at(offset + 1) + 1) * size_t{8})
+        next = packet.at(offset);
+    return offset;
+}
+
 void check_contents(u16 protocol, const Bytes &before, const Bytes &after, size_t arp_size)
 {
     insist(protocol == kArp || protocol == kIpv4 || protocol == kIpv6, "a strange protocol passed");
@@ -138,7 +147,8 @@ void check_contents(u16 protocol, const Bytes &before, const Bytes &after, size_
     else if (protocol == kIpv4)
         insist(after.size() == before.size(), "IPv4 has changed its size");
     else if (after != before)
-        insist(after.word(4) == after.size() - 40 && icmpv6_checksum(after) == 0,
+        insist(after.word(4) == after.size() - 40 &&
+                   icmpv6_checksum(after, after_options(after)) == 0,
                "neighbour discovery was spoilt");
 }
 

@@ -73,19 +73,38 @@ Fate convert_options(Message &message, u8 type, Convert convert)
     return EIPOIB_PASS;
 }
 
+// The offset of a neighbour discovery message, which may be behind options, or zero.
+u32 find_message(const Packet &packet, const Ipv6Header &ip, u8 &type)
+{
+    struct {
+        u8 next;
+        u8 more_units;
+    } header{ip.next};
+
+    u32 offset = sizeof(ip);
+    while (header.next == ip_protocol::hop_by_hop ||
+           header.next == ip_protocol::destination_options) {
+        if (!packet.read(offset, header))
+            return 0;
+        offset += (1 + header.more_units) * option_unit;
+    }
+    const bool found = header.next == ip_protocol::icmpv6 && packet.read(offset, type) &&
+                       type >= router_solicitation && type <= redirect;
+    return found ? offset : 0;
+}
+
 template <typename From, typename To, typename Convert>
 Fate translate(Packet &packet, Ipv6Header ip, Convert convert)
 {
     constexpr u32 room = max_addresses * sizeof(To);
 
     u8 type = 0;
-    if (ip.next != ip_protocol::icmpv6 || !packet.read(sizeof(ip), type) ||
-        type < router_solicitation || type > redirect)
+    const u32 start = find_message(packet, ip, type);
+    if (!start)
         return EIPOIB_PASS;
 
-    const u32 size = ip.payload.get();
-    if (size < options_start[type - router_solicitation] || size > 0xffff - room ||
-        size > packet.length() - sizeof(ip))
+    if (ip.total() < start + options_start[type - router_solicitation] ||
+        ip.payload.get() > 0xffff - room || ip.total() > packet.length())
         return EIPOIB_MALFORMED;
 
     const kxx::Bytes buffer = packet.edit(room);
@@ -93,17 +112,17 @@ Fate translate(Packet &packet, Ipv6Header ip, Convert convert)
         return EIPOIB_NO_MEMORY;
 
     // A new checksum must not make a damaged message look whole.
-    Message message(buffer.after(sizeof(ip)), size);
+    Message message(buffer.after(start), ip.total() - start);
     if (message.checksum(ip) != 0)
         return EIPOIB_MALFORMED;
     if (Fate fate = convert_options<From, To>(message, type, convert); fate != EIPOIB_PASS)
         return fate;
 
-    ip.payload = static_cast<u16>(message.size());
+    ip.payload = static_cast<u16>(start - sizeof(ip) + message.size());
     kxx::store(buffer.data(), ip);
     kxx::store(message.at(checksum_at), kxx::Be16(0));
     kxx::store(message.at(checksum_at), kxx::Be16(message.checksum(ip)));
-    packet.resize(sizeof(ip) + message.size());
+    packet.resize(ip.total());
     return EIPOIB_PASS;
 }
 
@@ -112,10 +131,10 @@ Fate translate(Packet &packet, Ipv6Header ip, Convert convert)
 bool read_claim(const Packet &packet, const Ipv6Header &ip, NeighbourMessage &message)
 {
     message = {.target = ip.source};
-    if (ip.next != ip_protocol::icmpv6 || !packet.read(sizeof(ip), message.type) ||
-        message.type < router_solicitation || message.type >= redirect)
+    const u32 start = find_message(packet, ip, message.type);
+    if (!start || message.type == redirect)
         return false;
-    return message.type != NeighbourMessage::advertisement || packet.read(sizeof(ip), message);
+    return message.type != NeighbourMessage::advertisement || packet.read(start, message);
 }
 
 Fate discovery_to_ipoib(Packet &packet, const Ipv6Header &ip, const eipoib_vif *vif)
