@@ -80,6 +80,8 @@ int ipoib_pif_claim(struct net_device *dev, struct netlink_ext_ack *extack);
 void ipoib_pif_release(struct net_device *pif);
 /* The Ethernet device that it runs over. The two are not linked as upper and lower. */
 struct net_device *ipoib_pif_lower(const struct net_device *pif);
+/* How many interfaces its port can run with one P_Key. */
+unsigned int ipoib_pif_partition_places(const struct net_device *pif);
 /* The longest packet for a group, or for a peer that takes no connection. In any context. */
 unsigned int ipoib_pif_datagram_mtu(const struct net_device *pif);
 

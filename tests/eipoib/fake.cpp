@@ -26,7 +26,7 @@ Bytes contents(const sk_buff &skb)
 
 eipoib_priv::eipoib_priv(u32 max_stations, u32 ageing)
 {
-    const eipoib_config config{max_stations, ageing, 0xffff};
+    const eipoib_config config{max_stations, ageing, 56, 0xffff};
     core = eipoib_core_create(this, &config);
     service();
 }

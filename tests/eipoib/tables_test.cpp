@@ -64,6 +64,15 @@ TEST_F(Vifs, AFloodStopsAtTheCapAndDisplacesNobody)
     EXPECT_EQ(announce(station(200)).fate, EIPOIB_PASS);
 }
 
+TEST_F(Vifs, TheyLeaveThePifItsPlaceInThePartition)
+{
+    eipoib_priv large(EIPOIB_MAX_STATIONS);
+    for (const auto &[vlan, room] : {std::pair<u16, u8>{0, 54}, {5, 55}})
+        for (u8 number = 1; number < 60; number++)
+            EXPECT_EQ(large.send({kBroadcast, station(number), kIpv4, vlan}, udp(1, 2, {})).fate,
+                      number <= room ? EIPOIB_PASS : EIPOIB_TABLE_FULL);
+}
+
 TEST_F(Vifs, AFrameThatCannotLeaveMakesNone)
 {
     eib.send({station(9), kGuest, kIpv4, 0}, udp(1, 2, {}));

@@ -116,6 +116,7 @@ static int eipoib_register(struct net_device *dev, struct net_device *pif, u16 p
 	struct eipoib_config config = {
 		.max_stations = READ_ONCE(eipoib_max_vifs),
 		.ageing = READ_ONCE(eipoib_ageing_time),
+		.partition_places = ipoib_pif_partition_places(pif),
 		.pkey = pkey,
 	};
 	int err;

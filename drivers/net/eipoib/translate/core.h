@@ -86,6 +86,7 @@ enum eipoib_fate {
 struct eipoib_config {
 	u32 max_stations;	/* the core clamps both */
 	u32 ageing;
+	u32 partition_places;	/* the interfaces that the port runs with one P_Key */
 	u16 pkey;		/* of untagged frames */
 };
 

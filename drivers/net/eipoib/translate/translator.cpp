@@ -30,8 +30,8 @@ Translator::Translator(eipoib_priv *priv, const eipoib_config &config)
     : priv_(priv), untagged_pkey_(config.pkey),
       ageing_(kxx::clamp<u32>(config.ageing, EIPOIB_MIN_AGEING, EIPOIB_MAX_AGEING)),
       interval_(static_cast<u8>(kxx::min(ageing_ / 3, longest_interval))),
-      vifs_(priv, kxx::clamp<u32>(config.max_stations, 1, EIPOIB_MAX_STATIONS), ageing_,
-            config.pkey),
+      vifs_(priv, kxx::clamp<u32>(config.max_stations, 1, EIPOIB_MAX_STATIONS),
+            config.partition_places, ageing_, config.pkey),
       claims_(priv), groups_(priv, 3U * interval_)
 {
 }

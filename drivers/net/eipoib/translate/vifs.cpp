@@ -24,10 +24,22 @@ void Vifs::Table::remove(Entry &entry)
     entry = entries[--count];
 }
 
-Vifs::Vifs(eipoib_priv *priv, u32 max_stations, u32 ageing, u16 untagged_pkey)
-    : priv_(priv), max_stations_(max_stations), ageing_(ageing), untagged_pkey_(untagged_pkey)
+Vifs::Vifs(eipoib_priv *priv, u32 max_stations, u32 partition_places, u32 ageing, u16 untagged_pkey)
+    : priv_(priv), max_stations_(max_stations), partition_places_(partition_places),
+      ageing_(ageing), untagged_pkey_(untagged_pkey)
 {
     table_.lock()->add(listener_of(0))->pinned = true;
+}
+
+// One VIF too many for a partition would have no carrier, or would take the place of a PIF that is
+// down.
+bool Vifs::has_room_for_station(Table &table, u16 vlan) const
+{
+    const u16 pkey = pkey_of(vlan, untagged_pkey_);
+    u32 taken = pkey == untagged_pkey_;
+    for (const Entry &entry : table.all())
+        taken += pkey_of(entry.station.vlan, untagged_pkey_) == pkey;
+    return table.stations < max_stations_ && taken < partition_places_;
 }
 
 // A station is no use without its VLAN's listener, so it gets both entries or neither.
@@ -36,7 +48,7 @@ Vifs::Entry *Vifs::enter(Table &table, const Station &station, u32 now) const
     Entry *listener = table.find(listener_of(station.vlan));
     Entry *entry = table.find(station);
     if ((!listener && !table.has_room_for_listener()) ||
-        (!entry && !is_listener(station) && table.stations == max_stations_))
+        (!entry && !is_listener(station) && !has_room_for_station(table, station.vlan)))
         return nullptr;
 
     if (!listener)

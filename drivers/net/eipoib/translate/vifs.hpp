@@ -24,7 +24,7 @@ public:
         bool pinned;  // a listener that does not age
     };
 
-    Vifs(eipoib_priv *priv, u32 max_stations, u32 ageing, u16 untagged_pkey);
+    Vifs(eipoib_priv *priv, u32 max_stations, u32 partition_places, u32 ageing, u16 untagged_pkey);
 
     // The traffic side. `vif` is set if the fate is to pass.
     Fate use(const Station &station, u32 now, eipoib_vif *&vif);
@@ -73,12 +73,14 @@ private:
         u32 stations = 0;
     };
 
+    bool has_room_for_station(Table &table, u16 vlan) const;
     Entry *enter(Table &table, const Station &station, u32 now) const;
     bool retire(u32 index, bool up, u32 now);
     bool make(u32 index, const Station &station, u32 now);
 
     eipoib_priv *const priv_;
     const u32 max_stations_;
+    const u32 partition_places_;
     const u32 ageing_;
     const u16 untagged_pkey_;
     kxx::Guarded<Table> table_{"eipoib_vifs"};

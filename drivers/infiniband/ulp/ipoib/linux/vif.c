@@ -39,6 +39,13 @@ struct net_device *ipoib_pif_lower(const struct net_device *pif)
 }
 EXPORT_SYMBOL_GPL(ipoib_pif_lower);
 
+/* Each joins the partition's broadcast group. */
+unsigned int ipoib_pif_partition_places(const struct net_device *pif)
+{
+	return ipoib_priv(pif)->hca->device->attrs.max_mcast_qp_attach ?: UINT_MAX;
+}
+EXPORT_SYMBOL_GPL(ipoib_pif_partition_places);
+
 unsigned int ipoib_pif_datagram_mtu(const struct net_device *pif)
 {
 	return READ_ONCE(ipoib_priv(pif)->outcome.datagram_mtu);
