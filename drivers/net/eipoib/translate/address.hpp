@@ -4,6 +4,7 @@
 
 #include "core.h"
 
+#include <ipoib/ip.hpp>
 #include <ipoib/rules.hpp>
 
 inline bool operator==(const eipoib_mac &a, const eipoib_mac &b)
@@ -34,13 +35,6 @@ using Address = eipoib_address;
 using Gid = eipoib_gid;
 using Mac = eipoib_mac;
 using Station = eipoib_station;
-
-using Ipv4 = kxx::Be32;
-struct Ipv6 {
-    u8 raw[16];
-
-    bool operator==(const Ipv6 &) const = default;
-};
 
 constexpr Mac broadcast_mac{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
 // The source of the translator's own questions. No peer has it, as no peer has QPN 0.

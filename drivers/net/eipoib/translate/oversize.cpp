@@ -3,12 +3,11 @@
 // fragment before it, which the host has copied by then.
 #include "oversize.hpp"
 
+#include <ipoib/fragments.hpp>
+
 namespace eipoib {
 
 namespace {
-
-constexpr u32 fragment_unit = 8;
-constexpr u32 longest_packet = 0xffff;
 
 // RFC 792 with RFC 1191, and RFC 4443.
 template <typename Header>
@@ -33,9 +32,30 @@ kxx::Bytes quote(kxx::Bytes packet, u32 headers, u32 limit, const Crossing &cros
     return {packet.data(), headers + quoted};
 }
 
+Fate fragment(kxx::Bytes packet, const Fragments &fragments, const Crossing &crossing)
+{
+    if (fragments.count() == 0)
+        return fragments.malformed() ? EIPOIB_MALFORMED : EIPOIB_TOO_LONG;
+
+    // The payload makes way for IPv6's fragment header.
+    const u32 headers = fragments.header_length();
+    const u32 payload_at = fragments.part(0).offset;
+    const kxx::Bytes payload = packet.after(payload_at);
+    __builtin_memmove(packet.data() + headers, payload.data(), payload.size());
+
+    u8 *header = packet.data();
+    for (u32 index = 0; index < fragments.count(); index++) {
+        const auto [offset, length] = fragments.part(index);
+        const u8 *previous = kxx::exchange(header, packet.data() + offset - payload_at);
+        __builtin_memmove(header, previous, fragments.repeated());
+        fragments.finish_header(index, header);
+        crossing.forward({header, headers + length});
+    }
+    return EIPOIB_ABSORB;
+}
+
 namespace v4 {
 
-constexpr u16 dont_fragment = 0x4000, more_fragments = 0x2000, offset_mask = 0x1fff;
 constexpr u32 longest_error = 576;
 
 bool is_icmp_error(kxx::Bytes packet, const Ipv4Header &ip)
@@ -47,18 +67,10 @@ bool is_icmp_error(kxx::Bytes packet, const Ipv4Header &ip)
     return type == 3 || type == 4 || type == 5 || type == 11 || type == 12;
 }
 
-void store_header(u8 *to, Ipv4Header ip)
-{
-    ip.checksum = 0;
-    kxx::store(to, ip);
-    ip.checksum = Checksum().add({to, ip.bytes()}).result();
-    kxx::store(to, ip);
-}
-
 Fate refuse(kxx::Bytes packet, const Ipv4Header &ip, const Crossing &crossing)
 {
     TooBig<Ipv4Header> error{.ip = {.version_and_words = 0x45,
-                                    .fragment = dont_fragment,
+                                    .fragment = Ipv4Header::dont_fragment,
                                     .ttl = answer_hops,
                                     .protocol = ip_protocol::icmp,
                                     .source = ip.destination,
@@ -68,58 +80,12 @@ Fate refuse(kxx::Bytes packet, const Ipv4Header &ip, const Crossing &crossing)
                              .mtu = crossing.mtu};
     const kxx::Bytes answer = quote(packet, sizeof(error), longest_error, crossing);
     error.ip.length = static_cast<u16>(answer.size());
+    error.ip.checksum = Checksum().add(bytes_of(error.ip)).result();
     kxx::store(answer.data(), error);
     error.checksum = Checksum().add(answer.after(sizeof(ip))).result();
     kxx::store(answer.data(), error);
-    store_header(answer.data(), error.ip);
     crossing.answer(answer);
     return EIPOIB_TOO_LONG;
-}
-
-// RFC 791: only an option whose top bit is set goes into the later fragments.
-void blank_uncopied(kxx::Bytes options)
-{
-    constexpr u8 end = 0, nothing = 1, copied = 0x80;
-
-    while (options.size() >= 2 && options[0] != end) {
-        const kxx::Bytes option =
-            options.first(options[0] == nothing ? 1 : kxx::max<u8>(options[1], 2));
-        if (!(option[0] & copied))
-            __builtin_memset(option.data(), nothing, option.size());
-        options = options.after(option.size());
-    }
-}
-
-Fate fragment(kxx::Bytes packet, Ipv4Header ip, const Crossing &crossing)
-{
-    const u16 field = ip.fragment.get();
-    const u32 header = ip.bytes();
-    const u32 start = (field & offset_mask) * fragment_unit;
-    const auto payload = static_cast<u32>(packet.size() - header);
-    if (start + payload > longest_packet)
-        return EIPOIB_MALFORMED;
-    if (crossing.mtu < header + fragment_unit)
-        return EIPOIB_TOO_LONG;
-
-    // The sender may have given all such packets one ID (RFC 6864).
-    if (field == dont_fragment)
-        ip.id = static_cast<u16>(eipoib_host_random());
-
-    const u32 step = (crossing.mtu - header) / fragment_unit * fragment_unit;
-    for (u32 done = 0; done < payload; done += step) {
-        const kxx::Bytes piece = packet.after(done).first(header + step);
-        if (done) {
-            __builtin_memmove(piece.data(), piece.data() - step, header);
-            blank_uncopied(piece.first(header).after(sizeof(ip)));
-        }
-        const bool more = done + step < payload || field & more_fragments;
-        ip.length = static_cast<u16>(piece.size());
-        ip.fragment =
-            static_cast<u16>((start + done) / fragment_unit | (more ? more_fragments : 0));
-        store_header(piece.data(), ip);
-        crossing.forward(piece);
-    }
-    return EIPOIB_ABSORB;
 }
 
 Fate shorten(kxx::Bytes packet, const Ipv4Header &ip, const Crossing &crossing)
@@ -128,57 +94,19 @@ Fate shorten(kxx::Bytes packet, const Ipv4Header &ip, const Crossing &crossing)
     if (packet.size() <= ip.bytes() || Checksum().add(packet.first(ip.bytes())).result() != 0)
         return EIPOIB_MALFORMED;
 
-    const bool answerable = ip.fragment.get() == dont_fragment && !crossing.to_group() &&
+    const bool answerable = ip.fragment.get() == Ipv4Header::dont_fragment && !crossing.to_group() &&
                             is_one_host(ip.source) && is_one_host(ip.destination) &&
                             !is_icmp_error(packet, ip);
-    return answerable ? refuse(packet, ip, crossing) : fragment(packet, ip, crossing);
+    if (answerable)
+        return refuse(packet, ip, crossing);
+    return fragment(packet, Fragments(ip, crossing.mtu, eipoib_host_random()), crossing);
 }
 
 } // namespace v4
 
 namespace v6 {
 
-constexpr u32 least_mtu = 1280;
 constexpr u8 first_informational = 128; // of ICMPv6's types
-
-// RFC 8200, section 4.5.
-struct FragmentHeader {
-    static constexpr u16 more = 1, offset_mask = 0xfff8;
-
-    u8 next;
-    u8 reserved;
-    kxx::Be16 offset_and_more;
-    kxx::Be32 id;
-};
-
-// A place between two headers.
-struct Joint {
-    u32 next_at = __builtin_offsetof(Ipv6Header, next); // the byte that says what follows
-    u32 offset = sizeof(Ipv6Header);
-};
-
-struct Headers {
-    Joint repeated; // the end of those that every fragment has
-    Joint end;      // the end of options and routes
-};
-
-// False unless a further header, of at least 8 bytes, follows them.
-bool walk(kxx::Bytes packet, Headers &headers)
-{
-    using namespace ip_protocol;
-
-    for (Joint &at = headers.end; at.offset + fragment_unit <= packet.size();) {
-        const u8 kind = packet[at.next_at];
-        if (kind == fragment)
-            headers.repeated = at;
-        if (kind != hop_by_hop && kind != routing && kind != destination_options)
-            return true;
-        at = {at.offset, at.offset + (packet[at.offset + 1] + 1) * fragment_unit};
-        if (kind != destination_options)
-            headers.repeated = at;
-    }
-    return false;
-}
 
 Fate refuse(kxx::Bytes packet, const Ipv6Header &ip, const Crossing &crossing)
 {
@@ -188,8 +116,8 @@ Fate refuse(kxx::Bytes packet, const Ipv6Header &ip, const Crossing &crossing)
                                     .source = ip.destination,
                                     .destination = ip.source},
                              .type = 2,
-                             .mtu = kxx::max(crossing.mtu, least_mtu)};
-    const kxx::Bytes answer = quote(packet, sizeof(error), least_mtu, crossing);
+                             .mtu = kxx::max(crossing.mtu, ipv6_min_mtu)};
+    const kxx::Bytes answer = quote(packet, sizeof(error), ipv6_min_mtu, crossing);
     error.ip.payload = static_cast<u16>(answer.size() - sizeof(ip));
     kxx::store(answer.data(), error);
     error.checksum = icmpv6_checksum(error.ip, answer.after(sizeof(ip)));
@@ -198,61 +126,21 @@ Fate refuse(kxx::Bytes packet, const Ipv6Header &ip, const Crossing &crossing)
     return EIPOIB_TOO_LONG;
 }
 
-// Makes the packet its own only fragment.
-kxx::Bytes add_fragment_header(kxx::Bytes packet, Joint at)
-{
-    const FragmentHeader header{.next = kxx::exchange(packet[at.next_at], ip_protocol::fragment),
-                                .id = eipoib_host_random()};
-    const kxx::Bytes rest = packet.after(at.offset);
-    __builtin_memmove(rest.data() + sizeof(header), rest.data(), rest.size());
-    kxx::store(rest.data(), header);
-    return {packet.data(), packet.size() + sizeof(header)};
-}
-
-Fate fragment(kxx::Bytes packet, Joint at, const Crossing &crossing)
-{
-    if (packet[at.next_at] != ip_protocol::fragment)
-        packet = add_fragment_header(packet, at);
-
-    auto ip = kxx::load<Ipv6Header>(packet.data());
-    auto header = kxx::load<FragmentHeader>(&packet[at.offset]);
-    const u16 field = header.offset_and_more.get();
-    const u32 headers = at.offset + sizeof(header);
-    const u32 start = field & FragmentHeader::offset_mask;
-    const auto payload = static_cast<u32>(packet.size() - headers);
-    if (start + payload > longest_packet)
-        return EIPOIB_MALFORMED;
-    if (crossing.mtu < headers + fragment_unit)
-        return EIPOIB_TOO_LONG;
-
-    const u32 step = (crossing.mtu - headers) / fragment_unit * fragment_unit;
-    for (u32 done = 0; done < payload; done += step) {
-        const kxx::Bytes piece = packet.after(done).first(headers + step);
-        if (done)
-            __builtin_memmove(piece.data(), piece.data() - step, at.offset);
-        const bool more = done + step < payload || field & FragmentHeader::more;
-        ip.payload = static_cast<u16>(piece.size() - sizeof(ip));
-        header.offset_and_more = static_cast<u16>(start + done + (more ? FragmentHeader::more : 0));
-        kxx::store(piece.data(), ip);
-        kxx::store(&piece[at.offset], header);
-        crossing.forward(piece);
-    }
-    return EIPOIB_ABSORB;
-}
-
 Fate shorten(kxx::Bytes packet, const Ipv6Header &ip, const Crossing &crossing)
 {
-    Headers headers;
-    if (!walk(packet, headers))
+    Ipv6Extensions headers;
+    if (!headers.walk(packet))
         return EIPOIB_MALFORMED;
 
     const u8 next = packet[headers.end.next_at];
     const bool is_error =
         next == ip_protocol::icmpv6 && packet[headers.end.offset] < first_informational;
-    const bool answerable = packet.size() > least_mtu && next != ip_protocol::fragment &&
+    const bool answerable = packet.size() > ipv6_min_mtu && next != ip_protocol::fragment &&
                             !crossing.to_group() && is_one_host(ip.source) &&
                             is_one_host(ip.destination) && !is_error;
-    return answerable ? refuse(packet, ip, crossing) : fragment(packet, headers.repeated, crossing);
+    if (answerable)
+        return refuse(packet, ip, crossing);
+    return fragment(packet, Fragments(packet, headers, crossing.mtu, eipoib_host_random()), crossing);
 }
 
 } // namespace v6

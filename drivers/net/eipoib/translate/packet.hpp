@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// A network packet in the host's hands, and the IP headers.
+// A network packet in the host's hands.
 #pragma once
 
 #include "address.hpp"
@@ -15,44 +15,6 @@ using Fate = eipoib_fate;
 namespace ethertype {
 constexpr u16 ipv4 = 0x0800, arp = 0x0806, ipv6 = 0x86dd;
 }
-
-namespace ip_protocol {
-constexpr u8 hop_by_hop = 0, icmp = 1, igmp = 2, udp = 17, routing = 43, fragment = 44, icmpv6 = 58,
-             destination_options = 60;
-}
-
-struct Ipv4Header {
-    u8 version_and_words;
-    u8 tos;
-    kxx::Be16 length;
-    kxx::Be16 id;
-    kxx::Be16 fragment;
-    u8 ttl;
-    u8 protocol;
-    kxx::Be16 checksum;
-    Ipv4 source;
-    Ipv4 destination;
-
-    u32 bytes() const { return (version_and_words & 0xfU) * 4; }
-    u32 total() const { return length.get(); }
-    bool valid() const { return version_and_words >> 4 == 4 && bytes() >= sizeof(*this); }
-    // Whether the transport header follows.
-    bool first_fragment() const { return (fragment.get() & 0x1fff) == 0; }
-};
-
-struct Ipv6Header {
-    kxx::Be32 version_and_flow;
-    kxx::Be16 payload;
-    u8 next;
-    u8 hop_limit;
-    Ipv6 source;
-    Ipv6 destination;
-
-    u32 total() const { return sizeof(*this) + payload.get(); }
-    bool valid() const { return version_and_flow.get() >> 28 == 6; }
-};
-
-static_assert(sizeof(Ipv4Header) == 20 && sizeof(Ipv6Header) == 40);
 
 class Packet {
 public:

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// How an IP packet is cut into fragments (RFC 791; RFC 8200, section 4.5). Whether it may be is for
+// the caller to decide.
+//
+// Each fragment repeats the packet's first headers, and carries one part of the rest. A packet that
+// is a fragment already becomes smaller ones of the same datagram.
+#pragma once
+
+#include <ipoib/ip.hpp>
+#include <kxx/checksum.hpp>
+
+namespace ipoib_rules {
+
+struct Ipv6Extensions {
+    Joint repeated; // the end of those that every fragment has
+    Joint end;      // the end of options and routes
+
+    // False unless `head` holds them all, and one unit of what follows.
+    [[nodiscard]] bool walk(kxx::ConstBytes head)
+    {
+        using namespace ip_protocol;
+
+        while (end.offset + fragment_unit <= head.size()) {
+            const u8 kind = head[end.next_at];
+            if (kind == fragment)
+                repeated = end;
+            if (kind != hop_by_hop && kind != routing && kind != destination_options)
+                return true;
+            end = {end.offset, end.offset + (head[end.offset + 1] + 1) * fragment_unit};
+            if (kind != destination_options)
+                repeated = end;
+        }
+        return false;
+    }
+};
+
+class Fragments {
+public:
+    struct Part {
+        u32 offset; // in the packet
+        u32 length;
+    };
+
+    // `id` is a random one, for a packet that has none of its own.
+    Fragments(const Ipv4Header &ip, u32 mtu, u32 id)
+        : total_(ip.total()), mtu_(mtu), repeated_(ip.bytes()), payload_at_(repeated_),
+          header_length_(repeated_),
+          placed_((ip.fragment.get() & Ipv4Header::offset_mask) * fragment_unit),
+          // A sender may give one ID to all packets that are not to be fragmented: RFC 6864.
+          id_(ip.fragment.get() == Ipv4Header::dont_fragment ? id : ip.id.get()),
+          more_(ip.fragment.get() & Ipv4Header::more_fragments)
+    {
+    }
+
+    // `head` is the start of an IPv6 packet, and `extensions` has walked it.
+    Fragments(kxx::ConstBytes head, const Ipv6Extensions &extensions, u32 mtu, u32 id)
+        : total_(kxx::load<Ipv6Header>(head.data()).total()), mtu_(mtu),
+          repeated_(extensions.repeated.offset), payload_at_(repeated_),
+          header_length_(repeated_ + sizeof(Ipv6FragmentHeader)), id_(id),
+          next_at_(extensions.repeated.next_at), next_(head[next_at_])
+    {
+        if (next_ != ip_protocol::fragment)
+            return;
+
+        const auto own = kxx::load<Ipv6FragmentHeader>(&head[repeated_]);
+        payload_at_ = header_length_;
+        placed_ = own.fragment.get() & Ipv6FragmentHeader::offset_mask;
+        more_ = own.fragment.get() & Ipv6FragmentHeader::more_fragments;
+        id_ = own.id.get();
+        next_ = own.next;
+    }
+
+    // The packet has no payload, or claims a place beyond the end of any datagram.
+    bool malformed() const
+    {
+        return payload_at_ >= total_ || placed_ + total_ - payload_at_ > longest_datagram;
+    }
+
+    // Zero if it is malformed, or if its headers alone fill the MTU.
+    u32 count() const
+    {
+        if (malformed() || mtu_ < header_length_ + fragment_unit)
+            return 0;
+        return (total_ - payload_at_ + step() - 1) / step();
+    }
+
+    u32 repeated() const { return repeated_; }
+    u32 header_length() const { return header_length_; }
+
+    // `index` is below count(), here and below.
+    Part part(u32 index) const
+    {
+        const u32 offset = payload_at_ + index * step();
+        return {offset, kxx::min(step(), total_ - offset)};
+    }
+
+    // `header` has header_length() bytes. The first repeated() are those of the packet, or of an
+    // earlier fragment.
+    void finish_header(u32 index, u8 *header) const
+    {
+        const auto [offset, length] = part(index);
+        const u32 place = placed_ + offset - payload_at_;
+        const bool more = more_ || offset + length < total_;
+
+        if (next_at_) {
+            finish_ipv6(header, length, place, more);
+            return;
+        }
+        if (index > 0)
+            blank_uncopied(kxx::Bytes(header, header_length_).after(sizeof(Ipv4Header)));
+        finish_ipv4(header, length, place, more);
+    }
+
+private:
+    static constexpr u32 longest_datagram = 0xffff;
+
+    u32 step() const { return (mtu_ - header_length_) / fragment_unit * fragment_unit; }
+
+    // Only the first fragment has the options whose type lacks the flag "copied".
+    static void blank_uncopied(kxx::Bytes options)
+    {
+        constexpr u8 end = 0, no_operation = 1, copied = 0x80;
+
+        while (options.size() >= 2 && options[0] != end) {
+            const kxx::Bytes option =
+                options.first(options[0] == no_operation ? 1 : kxx::max<u8>(options[1], 2));
+            if (!(option[0] & copied))
+                __builtin_memset(option.data(), no_operation, option.size());
+            options = options.after(option.size());
+        }
+    }
+
+    void finish_ipv4(u8 *header, u32 length, u32 place, bool more) const
+    {
+        auto ip = kxx::load<Ipv4Header>(header);
+        ip.length = static_cast<u16>(header_length_ + length);
+        ip.id = static_cast<u16>(id_);
+        ip.fragment =
+            static_cast<u16>(place / fragment_unit | (more ? Ipv4Header::more_fragments : 0));
+        ip.checksum = 0;
+        kxx::store(header, ip);
+        ip.checksum = kxx::Checksum().add({header, header_length_}).result();
+        kxx::store(header, ip);
+    }
+
+    void finish_ipv6(u8 *header, u32 length, u32 place, bool more) const
+    {
+        auto ip = kxx::load<Ipv6Header>(header);
+        ip.payload = static_cast<u16>(header_length_ + length - sizeof(ip));
+        kxx::store(header, ip);
+        header[next_at_] = ip_protocol::fragment;
+
+        const auto field =
+            static_cast<u16>(place | (more ? Ipv6FragmentHeader::more_fragments : 0));
+        kxx::store(header + repeated_, Ipv6FragmentHeader{next_, 0, field, id_});
+    }
+
+    u32 total_;
+    u32 mtu_;
+    u32 repeated_;
+    u32 payload_at_;
+    u32 header_length_;
+    u32 placed_ = 0; // the payload's offset in its datagram
+    u32 id_;
+    u32 next_at_ = 0; // IPv6 only: where the repeated headers say what follows
+    u8 next_ = 0;     // and what follows the fragment header
+    bool more_ = false;
+};
+
+} // namespace ipoib_rules

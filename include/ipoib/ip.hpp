@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// The headers of IPv4 (RFC 791) and IPv6 (RFC 8200).
+#pragma once
+
+#include <kxx/endian.hpp>
+
+namespace ipoib_rules {
+
+namespace ip_protocol {
+constexpr u8 hop_by_hop = 0, icmp = 1, igmp = 2, udp = 17, routing = 43, fragment = 44, icmpv6 = 58,
+             destination_options = 60;
+}
+
+using Ipv4 = kxx::Be32;
+struct Ipv6 {
+    u8 raw[16];
+
+    bool operator==(const Ipv6 &) const = default;
+};
+
+constexpr u32 ipv6_min_mtu = 1280;
+constexpr u32 fragment_unit = 8; // in bytes; also the unit of an IPv6 extension header's length
+
+struct Ipv4Header {
+    // The parts of `fragment`. Its offset counts units.
+    static constexpr u16 dont_fragment = 0x4000, more_fragments = 0x2000, offset_mask = 0x1fff;
+
+    u8 version_and_words;
+    u8 tos;
+    kxx::Be16 length;
+    kxx::Be16 id;
+    kxx::Be16 fragment;
+    u8 ttl;
+    u8 protocol;
+    kxx::Be16 checksum;
+    Ipv4 source;
+    Ipv4 destination;
+
+    u32 bytes() const { return (version_and_words & 0xfU) * 4; }
+    u32 total() const { return length.get(); }
+    bool valid() const { return version_and_words >> 4 == 4 && bytes() >= sizeof(*this); }
+    // Whether the transport header follows.
+    bool first_fragment() const { return (fragment.get() & offset_mask) == 0; }
+};
+
+struct Ipv6Header {
+    kxx::Be32 version_and_flow;
+    kxx::Be16 payload;
+    u8 next;
+    u8 hop_limit;
+    Ipv6 source;
+    Ipv6 destination;
+
+    u32 total() const { return sizeof(*this) + payload.get(); }
+    bool valid() const { return version_and_flow.get() >> 28 == 6; }
+};
+
+struct Ipv6FragmentHeader {
+    // The parts of `fragment`. Its offset, left where it stands, counts bytes.
+    static constexpr u16 more_fragments = 1, offset_mask = 0xfff8;
+
+    u8 next;
+    u8 reserved;
+    kxx::Be16 fragment;
+    kxx::Be32 id;
+};
+
+static_assert(sizeof(Ipv4Header) == 20 && sizeof(Ipv6Header) == 40);
+
+// A place between two headers of an IPv6 packet.
+struct Joint {
+    u32 next_at = __builtin_offsetof(Ipv6Header, next); // the byte that says what follows
+    u32 offset = sizeof(Ipv6Header);
+};
+
+} // namespace ipoib_rules
