@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """A QP's packets, and a flow's on ib0, arrive as they were sent, whatever the link's habits."""
 
+from dataclasses import replace
+
 import pytest
 from lab import nic, topology, verbs
 from lab.programs import perftest
@@ -68,10 +70,28 @@ def test_flow_on_ib0_keeps_its_order_through_gro_and_two_queues(guest):
     assert receiver.wait().stdout.split()[1:] == [str(number) for number in range(200)]
 
 
-@pytest.mark.parametrize("tool", ["ib_write_bw", "ib_read_bw"])
-def test_slow_link_costs_no_retry_and_no_resend(guest, tool):
+def through_ipsec(ends):
+    """The same ends, with inner addresses that only an ESP tunnel carries."""
+    inner = [replace(end, address=f"10.8.{side}.1") for side, end in enumerate(ends)]
+    for near, far in (0, 1), (1, 0):
+        ends[near].run(f"""ip -batch - <<<'
+            address add {inner[near].address} dev {ends[near].netdev}
+            route add {inner[far].address} dev {ends[near].netdev}'""")
+        for a, b, direction in (near, far, "out"), (far, near, "in"):
+            tunnel = f"src {ends[a].address} dst {ends[b].address} proto esp mode tunnel"
+            ends[near].run(f"""ip -batch - <<<'
+                xfrm state add {tunnel} spi 0x10{a} enc cipher_null ""
+                xfrm policy add src {inner[a].address} dst {inner[b].address} dir {direction} \
+                    tmpl {tunnel}'""")
+    return inner
+
+
+@pytest.mark.parametrize("tool, way", [("ib_write_bw", list), ("ib_read_bw", list),
+                                       ("ib_write_bw", through_ipsec)],
+                         ids=["write", "read", "ipsec"])
+def test_slow_link_costs_no_retry_and_no_resend(guest, tool, way):
     """Each message waits behind those of seven other QPs, for several ACK timeouts."""
-    server, client = topology.namespaces(guest)
+    server, client = way(topology.namespaces(guest))
     sender = server if tool == "ib_read_bw" else client
     sender.run(f"tc qdisc add dev {sender.netdev} root tbf rate 10mbit burst 5000 limit 20m")
     perftest(server, client, tool, options="-q 8 -t 1 -n 5")

@@ -106,6 +106,8 @@ def test_gid_0_works_beside_another_link_local_address(guest):
         guest.wait_until(f"{end.prefix} ip -6 address show deprecated -tentative | grep -q ff:fe")
 
     use_gid(server, client, 0)
+    ip(client, f"address flush dev {client.netdev} deprecated")
+    use_gid(server, client, 0)
     ip(server, "link set lo up")
     use_gid(server, server, 0)
     assert " src fe80::1 " in server.run(f"ip route get fe80::9 dev {server.netdev}").stdout

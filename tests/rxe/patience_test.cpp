@@ -126,6 +126,22 @@ TEST_F(Patience, ProbesWithoutMemoryWhoseKeyHasGone)
     EXPECT_EQ(qp->state(), RXE_QPS_RTS);
 }
 
+TEST_F(Patience, GoesBackForAReadPastARequestWhoseKeyHasGone)
+{
+    Mr &sent = node.mr(kMtu);
+    qp->post({RXE_WR_RDMA_READ, {memory.sge(0, kMtu)}, {0x1000, 0, 0x99}});
+    qp->post({.sges = {sent.all()}});
+    wait();
+    sent.deregister();
+
+    EXPECT_EQ(say(ack(1)), "Read 0!");
+    say({.opcode = kReadOnly, .psn = 0, .payload = Data(kMtu, 0)});
+    EXPECT_EQ(wait(10 * kMillisecond), "WriteOnly 0!");
+    say(ack(1));
+    EXPECT_EQ(status(qp->cq), RXE_WC_SUCCESS);
+    EXPECT_EQ(status(qp->cq), RXE_WC_SUCCESS);
+}
+
 ON_BOTH_PATHS(DeadKey);
 
 TEST_P(DeadKey, FailsOnlyARetry)

@@ -292,8 +292,8 @@ TEST_F(Responder, WritesNothingPastTheLengthThoughMiddlePacketsGoOn)
 TEST_F(Responder, OnUcWaitsForPacketsThatWereOvertaken)
 {
     open(RXE_QPT_UC);
-    qp->post_receive({memory.all()});
-    qp->post_receive({memory.all()});
+    for (int i = 0; i < 4; i++)
+        qp->post_receive({memory.all()});
     say(send(kUc | kSendOnly, 3, 5));
     say(send(kUc | kSendLast, 2));
     say(send(kUc | kSendFirst, 0));
@@ -304,10 +304,25 @@ TEST_F(Responder, OnUcWaitsForPacketsThatWereOvertaken)
     EXPECT_EQ(count(RXE_DROP_BAD_PSN), 0U);
 }
 
+TEST_F(Responder, OnUcDoesNotWaitUntilItsReceivesRunOut)
+{
+    open(RXE_QPT_UC);
+    for (int i = 0; i < 8; i++)
+        qp->post_receive({memory.all()});
+    u32 delivered = 0;
+    for (u32 psn = 1; psn <= 100; psn++) {
+        say(send(kUc | kSendOnly, psn, 8));
+        for (; qp->cq.poll(); delivered++)
+            qp->post_receive({memory.all()});
+    }
+    EXPECT_EQ(delivered, 100U);
+}
+
 TEST_F(Responder, OnUcWaitsForManyGapsAtOnceAndForNoneThatIsFarAhead)
 {
     open(RXE_QPT_UC);
     for (u32 psn = 1; psn < 20; psn += 2) {
+        qp->post_receive({memory.all()});
         qp->post_receive({memory.all()});
         say(send(kUc | kSendOnly, psn, psn));
     }

@@ -41,9 +41,8 @@ static enum rxe_link_locals rxe_link_locals(const struct ib_gid_attr *gid)
 	return found;
 }
 
-static void rxe_default_gid_work(struct work_struct *work)
+static void rxe_default_gid_repair(struct rxe_host_device *rxe)
 {
-	struct rxe_host_device *rxe = container_of(work, struct rxe_host_device, default_gid_work);
 	const struct ib_gid_attr *gid;
 	struct inet6_dev *ipv6 = NULL;
 	struct in6_addr address;
@@ -61,16 +60,25 @@ static void rxe_default_gid_work(struct work_struct *work)
 	rtnl_unlock();
 }
 
-/* The driver is not told when a QP fails at RTR, so this is for each QP that a process makes. */
-void rxe_default_gid_advise(struct rxe_host_device *rxe)
+static void rxe_default_gid_work(struct work_struct *work)
 {
+	rxe_default_gid_repair(container_of(work, struct rxe_host_device, default_gid_work));
+}
+
+/*
+ * For each QP that a process makes. The driver is told neither when one fails at
+ * RTR, nor when the interface loses GID 0's address.
+ */
+void rxe_default_gid_prepare(struct rxe_host_device *rxe)
+{
+	enum rxe_link_locals found = RXE_HAS_GID;
 	const struct ib_gid_attr *gid, *next;
 
-	if (READ_ONCE(rxe->advised))
-		return;
 	rcu_read_lock();
 	gid = rxe_gid_lowest(rxe, 0);
-	if (gid && gid->index == 0 && rxe_link_locals(gid) == RXE_NO_LINK_LOCAL) {
+	if (gid && gid->index == 0)
+		found = rxe_link_locals(gid);
+	if (found == RXE_NO_LINK_LOCAL && !READ_ONCE(rxe->advised)) {
 		next = rxe_gid_lowest(rxe, 1);
 		if (next && !xchg(&rxe->advised, 1))
 			ibdev_notice(&rxe->ib,
@@ -78,6 +86,9 @@ void rxe_default_gid_advise(struct rxe_host_device *rxe)
 				     rcu_dereference(gid->ndev)->name, next->index, &next->gid);
 	}
 	rcu_read_unlock();
+
+	if (found == RXE_OTHER_LINK_LOCAL)
+		rxe_default_gid_repair(rxe);
 }
 
 void rxe_default_gid_init(struct rxe_host_device *rxe)

@@ -10,8 +10,13 @@
  * CPU's backlog, and one CPU's backlog can overtake another's. So while the
  * backlog that took a sender's last batch has not been empty, further batches
  * are relayed to that CPU and sent from there. RFS moves a flow with the same
- * care. A NIC uses no backlog, and nothing is relayed for it.
+ * care. A NIC uses no backlog, so there a batch is relayed only when other
+ * traffic happens to keep one busy.
+ *
+ * The relay runs as a softirq, like the backlog that it feeds. A thread could be
+ * kept waiting by a real-time process that polls its CQ on that CPU.
  */
+#include <linux/interrupt.h>
 #include <net/ip.h>
 #include <net/ipv6.h>
 #include <net/udp.h>
@@ -26,14 +31,14 @@ enum rxe_lane_state {
 
 struct rxe_relay {
 	struct sk_buff_head queue;
-	struct work_struct work;
+	call_single_data_t call;
+	struct tasklet_struct tasklet;
 	u32 taken;	/* under the queue's lock */
 	u32 sent;
 	u32 round;	/* grows whenever a batch finds this CPU's backlog empty */
 };
 
 static DEFINE_PER_CPU(struct rxe_relay, rxe_relays);
-static struct workqueue_struct *rxe_relay_workqueue;
 
 /* Until the last packet in it has been delivered, not just dequeued. */
 static bool rxe_backlog_is_busy(int cpu)
@@ -55,21 +60,27 @@ static int rxe_send_here(struct sk_buff *skb)
 	return ip6_local_out(net, NULL, skb);
 }
 
-static void rxe_relay_work(struct work_struct *work)
+static void rxe_relay_run(struct tasklet_struct *tasklet)
 {
-	struct rxe_relay *relay = container_of(work, struct rxe_relay, work);
+	struct rxe_relay *relay = from_tasklet(relay, tasklet, tasklet);
+	unsigned int budget = NAPI_POLL_WEIGHT;
 	struct sk_buff *skb;
 
-	while ((skb = skb_dequeue(&relay->queue))) {
-		local_bh_disable();
-		rcu_read_lock();
+	rcu_read_lock();
+	while (budget && (skb = skb_dequeue(&relay->queue))) {
 		rxe_send_here(skb);
-		rcu_read_unlock();
 		/* Whoever sees the count finds the batch in the backlog, and its round. */
 		smp_store_release(&relay->sent, relay->sent + 1);
-		local_bh_enable();
-		cond_resched();
+		budget--;
 	}
+	rcu_read_unlock();
+	if (!budget)
+		tasklet_schedule(tasklet);
+}
+
+static void rxe_relay_start(void *tasklet)
+{
+	tasklet_schedule(tasklet);
 }
 
 static void rxe_relay(struct rxe_lane *lane, struct sk_buff *skb)
@@ -80,9 +91,12 @@ static void rxe_relay(struct rxe_lane *lane, struct sk_buff *skb)
 	spin_lock_irqsave(&relay->queue.lock, flags);
 	__skb_queue_tail(&relay->queue, skb);
 	lane->mark = ++relay->taken;
+	/* A CPU that has gone offline has no backlog to overtake. */
+	if (skb_queue_len(&relay->queue) == 1 &&
+	    smp_call_function_single_async(lane->cpu, &relay->call) == -ENXIO)
+		tasklet_schedule(&relay->tasklet);
 	spin_unlock_irqrestore(&relay->queue.lock, flags);
 	lane->state = RXE_LANE_IN_RELAY;
-	queue_work_on(lane->cpu, rxe_relay_workqueue, &relay->work);
 }
 
 /* Whether a batch that is sent from this CPU could overtake the lane's last. */
@@ -91,7 +105,7 @@ static bool rxe_could_overtake(struct rxe_lane *lane)
 	struct rxe_relay *relay = per_cpu_ptr(&rxe_relays, lane->cpu);
 
 	if (lane->state == RXE_LANE_IN_RELAY) {
-		/* Pairs with the store in rxe_relay_work(). */
+		/* Pairs with the store in rxe_relay_run(). */
 		if ((s32)(smp_load_acquire(&relay->sent) - lane->mark) < 0)
 			return true;
 		lane->state = RXE_LANE_IN_BACKLOG;
@@ -117,7 +131,7 @@ int rxe_lane_send(struct rxe_lane *lane, struct sk_buff *skb)
 	return result;
 }
 
-int rxe_lane_init(void)
+void rxe_lane_init(void)
 {
 	int cpu;
 
@@ -125,14 +139,21 @@ int rxe_lane_init(void)
 		struct rxe_relay *relay = per_cpu_ptr(&rxe_relays, cpu);
 
 		skb_queue_head_init(&relay->queue);
-		INIT_WORK(&relay->work, rxe_relay_work);
+		INIT_CSD(&relay->call, rxe_relay_start, &relay->tasklet);
+		tasklet_setup(&relay->tasklet, rxe_relay_run);
 	}
-	/* It stands in for a softirq, and must not wait for a process that polls its CQ. */
-	rxe_relay_workqueue = alloc_workqueue("rxe_relay", WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
-	return rxe_relay_workqueue ? 0 : -ENOMEM;
 }
 
 void rxe_lane_exit(void)
 {
-	destroy_workqueue(rxe_relay_workqueue);
+	int cpu;
+
+	/* Each CPU takes its calls in order, so none of ours is left after this one. */
+	kick_all_cpus_sync();
+	for_each_possible_cpu(cpu) {
+		struct rxe_relay *relay = per_cpu_ptr(&rxe_relays, cpu);
+
+		skb_queue_purge(&relay->queue);
+		tasklet_kill(&relay->tasklet);
+	}
 }

@@ -113,12 +113,10 @@ static int __init rxe_init(void)
 	if (!rxe_workqueue)
 		return -ENOMEM;
 
-	err = rxe_lane_init();
-	if (err)
-		goto destroy_workqueue;
+	rxe_lane_init();
 	err = rxe_gid_init();
 	if (err)
-		goto exit_lane;
+		goto destroy_workqueue;
 	err = register_netdevice_notifier(&rxe_netdev_notifier);
 	if (err)
 		goto exit_gid;
@@ -132,8 +130,6 @@ unregister_notifier:
 	unregister_netdevice_notifier(&rxe_netdev_notifier);
 exit_gid:
 	rxe_gid_exit();
-exit_lane:
-	rxe_lane_exit();
 destroy_workqueue:
 	destroy_workqueue(rxe_workqueue);
 	return err;

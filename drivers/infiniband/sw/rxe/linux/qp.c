@@ -137,7 +137,7 @@ static int rxe_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *attr, struct 
 	qp->cap = attr->cap;
 	qp->sig_type = attr->sq_sig_type;
 	if (udata)
-		rxe_default_gid_advise(to_rxe(ib->device));
+		rxe_default_gid_prepare(to_rxe(ib->device));
 	return 0;
 }
 

@@ -170,7 +170,7 @@ void rxe_cq_wait_for_handler(struct rxe_host_cq *cq);
 /* default_gid.c */
 void rxe_default_gid_init(struct rxe_host_device *rxe);
 void rxe_default_gid_check(struct rxe_host_device *rxe);
-void rxe_default_gid_advise(struct rxe_host_device *rxe);
+void rxe_default_gid_prepare(struct rxe_host_device *rxe);
 void rxe_default_gid_cleanup(struct rxe_host_device *rxe);
 
 /* device.c */
@@ -192,7 +192,7 @@ struct net_device *rxe_gid_netdev(struct rxe_host_device *rxe, u64 link);
 void rxe_gid_deliver(struct sk_buff *skb, struct in6_addr *destination, struct rxe_batch *batch);
 
 /* lane.c */
-int rxe_lane_init(void);
+void rxe_lane_init(void);
 void rxe_lane_exit(void);
 int rxe_lane_send(struct rxe_lane *lane, struct sk_buff *skb);
 

@@ -39,9 +39,12 @@ static void rxe_ask_for_segmentation(struct sk_buff *skb, const struct rxe_batch
 	skb_shinfo(skb)->gso_segs = DIV_ROUND_UP(packets->bytes, packets->stride);
 }
 
+/* By address, since a lookup by skb does not follow an IPsec tunnel to its endpoint. */
 static bool rxe_awaits_neighbour(struct sk_buff *skb)
 {
-	struct neighbour *neighbour = dst_neigh_lookup_skb(skb_dst(skb), skb);
+	const void *peer = skb->protocol == htons(ETH_P_IP) ? (void *)&ip_hdr(skb)->daddr :
+							      (void *)&ipv6_hdr(skb)->daddr;
+	struct neighbour *neighbour = dst_neigh_lookup(skb_dst(skb), peer);
 	bool known;
 
 	if (!neighbour)

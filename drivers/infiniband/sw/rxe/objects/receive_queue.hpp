@@ -31,6 +31,7 @@ public:
     enum class Taken : u8 { Yes, Empty, TooShort };
     // One that holds fewer than `least` bytes stays in the queue.
     Taken take(Receive &receive, u32 least = 0);
+    u32 posted() { return state_.lock()->reader.filled(); }
     void discard_all();
     // What changes with each post. It stays where it is, unless the queue is resized.
     const u32 &producer_index() { return state_.lock()->reader.producer_index(); }

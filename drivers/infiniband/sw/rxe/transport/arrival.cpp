@@ -140,6 +140,17 @@ u32 Arrival::widen(Header &header, u32 most) const
     return packets;
 }
 
+u32 Arrival::receives_needed()
+{
+    u32 receives = 0;
+    u8 headers[kMaxHeaderBytes];
+    for (u32 packet = next_; packet < count_ && read_headers(packet, headers); packet++) {
+        const Opcode opcode(headers[0]);
+        receives += opcode.has(kImmDt) || (opcode.kind() == Kind::Send && opcode.has(kLast));
+    }
+    return receives;
+}
+
 void drop_all(Arrivals &arrivals, const Adapter &adapter, rxe_counter reason)
 {
     while (const Box<Arrival> arrival = arrivals.pop_front())

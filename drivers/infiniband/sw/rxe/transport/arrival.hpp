@@ -52,6 +52,8 @@ public:
     u32 widen(Header &header, u32 most) const;
     void pop(u32 packets = 1) { next_ += packets; }
     u32 packets_left() const { return count_ - next_; }
+    // How many receives those would use up. Call front() again afterwards.
+    u32 receives_needed();
 
     BufferCursor &payload() { return cursor_; }
     const Origin &origin() const { return origin_; }

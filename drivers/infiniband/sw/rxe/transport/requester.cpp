@@ -263,6 +263,12 @@ Requester::Outcome Requester::send_on_wire(Work &work, Range allowed, Turn &turn
         send_packets(work, {allowed.from, allowed.from + count}, expected, turn);
     if (sent.packets > 0)
         mark_sent({allowed.from, allowed.from + sent.packets}, sent.packets, turn);
+    // Going back N passes requests that the peer may have executed, and whose keys may rightly be
+    // gone. If it lacks one, that becomes the oldest, and fails then.
+    if (sent.fault && !is_new && work.first > recovery_.acked()) {
+        recovery_.on_sent(qp_.attr, {allowed.from, allowed.from + count}, turn.clock);
+        return Outcome::Moved;
+    }
     if (sent.fault)
         return Outcome::Unreadable;
     return sent.packets == count ? Outcome::Moved : Outcome::Stopped;

@@ -50,6 +50,7 @@ public:
 
     Psn expected() const { return expected_; }
     u32 msn() const { return msn_; }
+    u32 receives() const { return receives_.posted() + has_receive_; }
 
     void expect(Psn psn) { expected_ = psn; }
     // On UC: the packets before this one are lost.

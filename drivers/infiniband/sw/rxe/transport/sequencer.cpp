@@ -129,7 +129,7 @@ void Sequencer::on_early(Box<Arrival> arrival, Arrivals &arrivals, Clock &clock)
     if (!reliable && !arrival->until.is_set())
         arrival->until = Deadline(clock, kLongestOvertaking);
 
-    const Kept kept = keep(arrival);
+    const Kept kept = reliable || spares_receives(*arrival) ? keep(arrival) : Kept::NoRoom;
     if (kept == Kept::NoRoom && !reliable) {
         const bool is_first = kept_.empty() || arrival->psn.before(kept_.front()->psn);
         responder_.skip_to(is_first ? arrival->psn : kept_.front()->psn);
@@ -137,6 +137,15 @@ void Sequencer::on_early(Box<Arrival> arrival, Arrivals &arrivals, Clock &clock)
     } else if (kept != Kept::Now) {
         qp_.adapter.count(RXE_DROP_BAD_PSN, arrival->packets_left());
     }
+}
+
+// Half of them stay for what arrives while the program catches up.
+bool Sequencer::spares_receives(Arrival &arrival)
+{
+    if (arrival.was_kept)
+        return true;
+    state_.receives = (kept_.empty() ? 0 : state_.receives) + arrival.receives_needed();
+    return state_.receives <= kxx::max(responder_.receives() / 2, 1U);
 }
 
 // Takes the arrival only if it returns Now.

@@ -19,7 +19,8 @@ namespace rxe {
 // rest of it is then fatal. Such an ACK waits for a pause, and a replay of the READ replaces it.
 //
 // On UC nothing is resent, but a gap may be a packet that was overtaken. What follows it is kept
-// for a moment, and only then is the gap taken for a loss.
+// for a moment, and only then is the gap taken for a loss. The program sees no completions in that
+// time and so posts no receives, so the wait also ends before the kept messages would use them up.
 class Sequencer {
 public:
     Sequencer(QpContext &qp, Responder &responder, Replies &replies, const Backlog &backlog)
@@ -45,6 +46,7 @@ private:
 
         // Since the last gap opened:
         u32 saved = 0;      // kept packets that were executed
+        u32 receives = 0;   // on UC, those that the kept packets need
         u32 duplicates = 0; // and packets that came again
         u8 replays = 0;     // gaps in a row after which that was all of them
         u8 repeats = 0;
@@ -58,6 +60,7 @@ private:
     void on_executed(const Header &header, const Verdict &verdict);
     void on_duplicate(const Header &header);
     void on_early(Box<Arrival> arrival, Arrivals &arrivals, Clock &clock);
+    bool spares_receives(Arrival &arrival);
     Kept keep(Box<Arrival> &arrival);
     Deadline kept_until() const { return kept_.empty() ? Deadline() : kept_.front()->until; }
     bool give_up_gap(Arrivals &arrivals, Clock &clock);
