@@ -129,6 +129,7 @@ def test_a_peer_learns_the_mtu_of_the_bridge(pair):
     _, peer = connect(pair, lower_mtu=JUMBO)
     pair[0].run(BRIDGE)
     inside = station(pair[0], 11)
+    pair[0].run("ip link set br0 mtu 9000")  # which no longer follows its ports
 
     peer.ping(inside.ipv4, "-M dont -s 2000")
     for address in inside.ipv4, inside.ipv6:
@@ -194,6 +195,7 @@ def test_a_flood_of_macs_stops_at_the_cap_and_ages_out(pair):
     quiet.ping(peer.ipv4)
     address = vif_of(guest, 11).read("address")
 
+    log = guest.run("dmesg").stdout
     # The MACs recur, so that no place falls free while the flood lasts.
     flood = python(flooder, """
 sources = [f"56000000{number:04x}" for number in range(300)]
@@ -204,6 +206,7 @@ while True:
     # Sixteen rounds outlast whatever spoke only before the flood, such as the bridge itself.
     guest.wait_until("[ $(ethtool -S eib0 | sed -n 's/.*tx_vif_limit: //p') -gt 4800 ]", 60)
     assert statistics(guest)["vifs"] == 8
+    assert guest.run("dmesg").stdout.removeprefix(log).count("see max_vifs") == 1
     assert len(vifs(guest)) <= 8 + 1  # with the listener
     assert flooder.cannot_ping(peer.ipv4)
     assert " 0% packet loss" in peer.run(f"ping -U -c 5 -i 0.05 -W 5 {quiet.ipv4}").stdout

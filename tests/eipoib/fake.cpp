@@ -61,7 +61,7 @@ void eipoib_priv::wait(u32 seconds)
 
 Sent eipoib_priv::offer(const eipoib_frame &frame, const Bytes &packet)
 {
-    sk_buff skb{packet, packet.size(), can_edit};
+    sk_buff skb{packet, packet.size(), can_edit, checksum_at};
     eipoib_departure departure{};
     eipoib_fate fate = eipoib_core_transmit(core, &skb, &frame, now, &departure);
     if (fate == EIPOIB_PASS && skb.length > departure.mtu)
@@ -163,7 +163,9 @@ u8 *eipoib_host_edit(sk_buff *skb, u32 room)
         return nullptr;
     const Bytes roomy = contents(*skb) + Bytes(room, 0xee);
     skb->bytes = Bytes(roomy.begin(), roomy.end());
-    skb->edited = true;
+    if (!std::exchange(skb->edited, true) && skb->checksum_at &&
+        skb->checksum_at + 2 <= skb->length)
+        std::fill_n(&skb->bytes[skb->checksum_at], 2, 0xff);
     return skb->bytes.data();
 }
 

@@ -14,6 +14,7 @@ struct sk_buff {
     fake::Bytes bytes; // after an edit, with exactly the room that was asked for
     size_t length;
     bool editable;
+    size_t checksum_at = 0; // if not zero, where an edit leaves all ones
     bool edited = false;
 };
 
@@ -79,6 +80,7 @@ struct eipoib_priv {
     bool woken = false;
     bool can_create = true;
     bool can_edit = true;
+    size_t checksum_at = 0;               // of the stations' packets
     std::function<void()> while_creating; // once
     std::list<eipoib_vif> vifs;
     // What the core has made itself.

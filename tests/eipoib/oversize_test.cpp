@@ -126,6 +126,13 @@ TEST_F(Oversize, Ipv6DrawsPacketTooBig)
     }
 }
 
+TEST_F(Oversize, AChecksumThatLandsOnTheLengthIsFoundOut)
+{
+    eib.checksum_at = 4;
+    EXPECT_EQ(send_to(kGroupMac, ipv6(17, kGroup, counting(1460))), EIPOIB_MALFORMED);
+    EXPECT_TRUE(eib.sent.empty());
+}
+
 TEST_F(Oversize, Ipv4ThatMayNotBeAnsweredIsFragmented)
 {
     for (const Datagram &datagram : {Datagram{.fragment = 0},

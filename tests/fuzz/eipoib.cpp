@@ -214,6 +214,7 @@ void disturb(Input &script, eipoib_priv &eib)
     eib.up = !script.rarely();
     eib.can_create = !script.rarely();
     eib.can_edit = !script.rarely();
+    eib.checksum_at = script.rarely() ? script.byte() % 64 : 0;
     eib.mtu = script.pick({65520, 1424, 68});
     eib.datagram_mtu = script.pick({2044, 1020, 68});
     eib.bridge_mtu = script.pick({65520, 1500, 68});

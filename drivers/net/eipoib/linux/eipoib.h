@@ -31,7 +31,7 @@ struct eipoib_priv {
 	struct net_device *dev;
 	struct net_device *pif;
 	struct eipoib_core *core;
-	unsigned int bridge_mtu;	/* the least of the bridges above, if there are any */
+	unsigned int bridge_mtu;	/* the least of the ports of the bridges above */
 	struct list_head vifs;
 	struct list_head ending;	/* VIFs that the service has let go */
 	struct sk_buff_head waiting;	/* frames, for VIFs being made */

@@ -5,13 +5,16 @@
 static int eipoib_note_bridge(struct net_device *upper, struct netdev_nested_priv *walk)
 {
 	unsigned int *mtu = walk->data;
+	struct net_device *port;
+	struct list_head *iter;
 
-	if (netif_is_bridge_master(upper))
-		*mtu = min(*mtu, upper->mtu);
+	if (netif_is_bridge_master(upper) || netif_is_ovs_master(upper))
+		netdev_for_each_lower_dev(upper, port, iter)
+			*mtu = min(*mtu, port->mtu);
 	return 0;
 }
 
-/* A bridge has the least MTU of its ports, and drops what is too long for one in silence. */
+/* A bridge drops what is too long for one of its ports, in silence. */
 void eipoib_follow_bridges(struct eipoib_priv *priv)
 {
 	unsigned int mtu = UINT_MAX;

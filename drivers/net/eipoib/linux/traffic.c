@@ -51,7 +51,9 @@ void eipoib_host_resize(struct sk_buff *skb, u32 length)
 static void eipoib_count_drop(struct eipoib_priv *priv, enum eipoib_direction direction,
 			      enum eipoib_fate fate)
 {
-	atomic_long_inc(&priv->drops[direction][fate]);
+	if (atomic_long_inc_return(&priv->drops[direction][fate]) == 1 && direction == EIPOIB_TX &&
+	    fate == EIPOIB_TABLE_FULL)
+		netdev_notice(priv->dev, "no room for another station or VLAN; see max_vifs\n");
 	if (direction == EIPOIB_TX)
 		DEV_STATS_INC(priv->dev, tx_dropped);
 	else

@@ -94,9 +94,9 @@ Fate shorten(kxx::Bytes packet, const Ipv4Header &ip, const Crossing &crossing)
     if (packet.size() <= ip.bytes() || Checksum().add(packet.first(ip.bytes())).result() != 0)
         return EIPOIB_MALFORMED;
 
-    const bool answerable = ip.fragment.get() == Ipv4Header::dont_fragment && !crossing.to_group() &&
-                            is_one_host(ip.source) && is_one_host(ip.destination) &&
-                            !is_icmp_error(packet, ip);
+    const bool answerable = ip.fragment.get() == Ipv4Header::dont_fragment &&
+                            !crossing.to_group() && is_one_host(ip.source) &&
+                            is_one_host(ip.destination) && !is_icmp_error(packet, ip);
     if (answerable)
         return refuse(packet, ip, crossing);
     return fragment(packet, Fragments(ip, crossing.mtu, eipoib_host_random()), crossing);
@@ -140,7 +140,8 @@ Fate shorten(kxx::Bytes packet, const Ipv6Header &ip, const Crossing &crossing)
                             is_one_host(ip.destination) && !is_error;
     if (answerable)
         return refuse(packet, ip, crossing);
-    return fragment(packet, Fragments(packet, headers, crossing.mtu, eipoib_host_random()), crossing);
+    return fragment(packet, Fragments(packet, headers, crossing.mtu, eipoib_host_random()),
+                    crossing);
 }
 
 } // namespace v6
@@ -150,14 +151,16 @@ template <typename Header>
 Fate shorten_with(Fate (&by_version)(kxx::Bytes, const Header &, const Crossing &), Packet &packet,
                   const Crossing &crossing)
 {
+    // The header is read only after the edit, which puts a checksum wherever the sender asked.
+    const kxx::Bytes buffer = packet.edit(growth);
+    if (buffer.empty())
+        return EIPOIB_NO_MEMORY;
     Header ip;
     if (!packet.read(0, ip) || !ip.valid() || ip.total() < sizeof(ip) ||
         ip.total() > packet.length())
         return EIPOIB_MALFORMED;
 
-    const kxx::Bytes bytes = packet.edit(growth).first(ip.total());
-    if (bytes.empty())
-        return EIPOIB_NO_MEMORY;
+    const kxx::Bytes bytes = buffer.first(ip.total());
     if (bytes.size() > crossing.mtu)
         return by_version(bytes, ip, crossing);
     crossing.forward(bytes);
