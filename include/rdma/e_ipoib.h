@@ -54,7 +54,7 @@ static_assert(sizeof(struct eipoib_cb_data) <= sizeof_field(struct sk_buff, cb))
  * @data: copied into each packet's IPOIB_HANDLER_CB()
  * @too_long: consumes a packet that was sent, link header and all, but exceeds
  *	the @mtu of its peer. With bottom halves off, under RCU, and free to
- *	send. If this is NULL, such packets are dropped.
+ *	send. If this is NULL, such packets are fragmented or dropped.
  */
 struct ipoib_vif_owner {
 	int (*slid)(struct ipoib_vif_owner *owner, const union ib_gid *sgid);

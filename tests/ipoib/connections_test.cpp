@@ -139,19 +139,24 @@ TEST_F(Connections, OnlyABusyOneHasADeepReceiveQueue)
     EXPECT_EQ(peer.deep_connections, 1U);
 
     network.run(Inbound::calm_ms + Link::tick_ms);
+    for (u32 i = 0; i < Network::extra_receives; i++)
+        EXPECT_TRUE(carries(node, peer));
     EXPECT_EQ(peer.deep_connections, 0U);
     EXPECT_EQ(peer.live_connections, 1U);
 }
 
 TEST_F(Connections, DeepReceiveQueuesAreBoundedAndChangeHands)
 {
+    std::vector<Node *> others;
     for (u32 i = 0; i < Inbound::max_deep; i++) {
-        Node &other = network.add();
+        Node &other = *others.emplace_back(&network.add());
         other.set_connected(true);
         flood(other, peer);
     }
     for (u32 ms = 0; ms < 2 * Inbound::calm_ms; ms += Link::tick_ms) {
         flood(node, peer);
+        for (Node *other : others)
+            other->send(peer.address(), large);
         network.run(Link::tick_ms);
         if (ms == 2 * Link::tick_ms) {
             EXPECT_EQ(peer.deep_connections, Inbound::max_deep);

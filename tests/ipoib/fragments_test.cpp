@@ -154,6 +154,11 @@ TEST_F(Fragments, OfAnIpv6FragmentHaveOneFragmentHeader)
     EXPECT_EQ(part(all[1], 40, 48), (Packet{17, 0, 0x13, 0xc9, 9, 9, 9, 9}));
 }
 
+TEST_F(Fragments, AreMadeOfAnIpv6FragmentOfAnyLength)
+{
+    EXPECT_EQ(cut(ipv6(1496, 44, {17, 0, 0, 1, 9, 9, 9, 9}), 1424).size(), 2U);
+}
+
 TEST_F(Fragments, RepeatHopByHopOptionsButNotThoseForTheDestination)
 {
     const auto all = cut(ipv6(1280, 0, {60, 0, 5, 2, 0, 0, 1, 0, 17, 0, 1, 4, 0, 0, 0, 0}), 1020);

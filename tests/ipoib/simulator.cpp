@@ -41,6 +41,14 @@ struct End {
     bool closed = false;
     u32 receive_size = 0;
     std::deque<sk_buff> unacknowledged;
+    bool wants_deep = false;
+    u32 extra_receives = 0; // only packets use them up
+
+    void set_extra_receives(u32 count)
+    {
+        extra_receives = count;
+        node.deep_connections += (count > 0) - std::exchange(status.deep, count > 0);
+    }
 };
 
 using EndPointer = std::shared_ptr<End>;
@@ -145,6 +153,8 @@ void send_oldest(const EndPointer &end)
         const sk_buff packet = end->unacknowledged.front();
         EXPECT_LE(packet.length + ipoib::header_size, peer->receive_size);
         peer->status.received++;
+        if (!peer->wants_deep && peer->extra_receives > 0)
+            peer->set_extra_receives(peer->extra_receives - 1);
         peer->node.received.push_back({packet.id, packet.length, true});
         end->node.network.after(peer->node.receive_pause_ms, [end] {
             end->unacknowledged.pop_front();
@@ -396,7 +406,9 @@ void ipoib_host_set_deep(ipoib_conn *conn, bool deep)
 {
     may_sleep();
     End &end = *conn->end;
-    end.node.deep_connections += deep - std::exchange(end.status.deep, deep);
+    end.wants_deep = deep;
+    if (deep)
+        end.set_extra_receives(Network::extra_receives);
 }
 
 u32 ipoib_host_flush(ipoib_conn *conn, u32 wait_ms)
@@ -412,8 +424,9 @@ u32 ipoib_host_flush(ipoib_conn *conn, u32 wait_ms)
 
 void ipoib_host_close(ipoib_conn *conn)
 {
-    ipoib_host_set_deep(conn, false);
+    may_sleep();
     End &end = *conn->end;
+    end.set_extra_receives(0);
     end.closed = true;
     end.node.live_connections--;
 

@@ -49,13 +49,17 @@ bool cut_ipv6(const ipoib_oversize &packet, u32 index, ipoib_fragment &fragment)
     const auto ip = kxx::load<Ipv6Header>(packet.head);
     if (!ip.valid() || ip.total() != packet.length)
         return false;
-    if (!packet.consent && packet.routed && packet.length > ipv6_min_mtu)
-        return false;
 
     const kxx::ConstBytes head = kxx::ConstBytes(packet.head).first(packet.length);
     Ipv6Extensions extensions;
-    return extensions.walk(head) &&
-           cut(packet, Fragments(head, extensions, packet.mtu, packet.id), index, fragment);
+    if (!extensions.walk(head))
+        return false;
+
+    // The stack's own fragments do not carry their socket's consent.
+    const bool allowed = packet.consent || head[extensions.end.next_at] == ip_protocol::fragment;
+    if (!allowed && packet.routed && packet.length > ipv6_min_mtu)
+        return false;
+    return cut(packet, Fragments(head, extensions, packet.mtu, packet.id), index, fragment);
 }
 
 } // namespace

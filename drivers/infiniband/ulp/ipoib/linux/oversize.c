@@ -142,7 +142,10 @@ void ipoib_host_too_big(struct ipoib_priv *priv, struct sk_buff *skb, u32 mtu)
 	if (packet.routed)
 		skb_dst_update_pmtu_no_confirm(skb, ipoib_path_mtu(&packet));
 
-	if (!ipoib_cut_fragment(&packet, 0, &fragment))
+	/* Segments that keep to the path MTU, where that is more than the link's, need no report. */
+	if (skb_is_gso(skb) && skb_gso_validate_network_len(skb, ipoib_path_mtu(&packet)))
+		ipoib_segment(priv, skb);
+	else if (!ipoib_cut_fragment(&packet, 0, &fragment))
 		ipoib_report_later(priv, skb, ipoib_path_mtu(&packet));
 	else if (skb_is_gso(skb))
 		ipoib_segment(priv, skb);

@@ -138,6 +138,8 @@ netdev_tx_t ipoib_start_xmit(struct sk_buff *skb, struct net_device *dev)
 		return NETDEV_TX_BUSY;
 	}
 
+	/* The core skips ipoib_select_queue() where there is one queue. */
+	ipoib_hash_by_socket(skb);
 	ipoib_transmit(priv, skb);
 	ipoib_send_ahead(priv, queue);
 	return NETDEV_TX_OK;
