@@ -58,6 +58,8 @@
 #define rdma_create_id			ib_compat_create_id
 #define rdma_create_qp			ib_compat_create_cm_qp
 #define rdma_destroy_qp			ib_compat_destroy_cm_qp
+#define rdma_listen(id, ...)		rdma_listen(ib_compat_adopt_handler(id), __VA_ARGS__)
 #define rdma_reject			ib_compat_reject
+#define rdma_resolve_addr(id, ...)	rdma_resolve_addr(ib_compat_adopt_handler(id), __VA_ARGS__)
 
 #endif

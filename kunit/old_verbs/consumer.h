@@ -102,6 +102,7 @@ bool completes(struct end *end, u64 wr_id, enum ib_wc_opcode opcode);
 	x(connecting_from_an_assigned_handler)		\
 	x(connecting_beside_an_assigned_handler)	\
 	x(a_handler_that_waits_for_the_accept)		\
+	x(an_assigned_handler_that_waits)		\
 	x(rejection)					\
 	x(datagram_by_the_vector_of_rdma_cm)		\
 	x(datagram_by_an_old_vector)			\

@@ -149,6 +149,12 @@ bool case_a_handler_that_waits_for_the_accept(struct consumer *c)
 	return true;
 }
 
+bool case_an_assigned_handler_that_waits(struct consumer *c)
+{
+	c->server.assigns_handler = true;
+	return case_a_handler_that_waits_for_the_accept(c);
+}
+
 bool case_rejection(struct consumer *c)
 {
 	CHECK(request_connection(c, RDMA_PS_TCP));

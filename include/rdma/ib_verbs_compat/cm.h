@@ -7,8 +7,10 @@
  * and rdma_accept() wants held. So each handler is called through a relay that
  * notes which task is in the handler of which ID.
  *
- * A handler that is assigned to id->event_handler has no relay. But the core calls
- * handlers only from its own work items, so the caller is told by where it runs.
+ * A handler that is assigned to id->event_handler gets its relay from rdma_listen()
+ * or rdma_resolve_addr(), or when the handler that assigned it returns. For one that
+ * is assigned at any other time, a call counts as the handler's if it comes from
+ * another module's work item, as all the core's events do.
  */
 #ifndef IB_VERBS_COMPAT_CM_H
 #define IB_VERBS_COMPAT_CM_H
@@ -60,6 +62,31 @@ struct ib_compat_cm ib_compat_cm __weak = {
 	.returned = __WAIT_QUEUE_HEAD_INITIALIZER(ib_compat_cm.returned),
 };
 
+/* NULL if all are taken. */
+static inline rdma_cm_event_handler ib_compat_relay_for(rdma_cm_event_handler handler)
+{
+	rdma_cm_event_handler owner;
+	int i;
+
+	for (i = 0; i < IB_COMPAT_RELAYS; i++) {
+		if (handler == ib_compat_cm.relays[i])
+			return handler;
+		owner = cmpxchg(&ib_compat_cm.handlers[i], NULL, handler);
+		if (!owner || owner == handler)
+			return ib_compat_cm.relays[i];
+	}
+	return NULL;
+}
+
+static inline struct rdma_cm_id *ib_compat_adopt_handler(struct rdma_cm_id *id)
+{
+	rdma_cm_event_handler handler = READ_ONCE(id->event_handler);
+
+	if (handler)
+		cmpxchg(&id->event_handler, handler, ib_compat_relay_for(handler) ?: handler);
+	return id;
+}
+
 static inline int ib_compat_relay(int relay, struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct ib_compat_upcall upcall = { .id = id, .task = current };
@@ -70,6 +97,7 @@ static inline int ib_compat_relay(int relay, struct rdma_cm_id *id, struct rdma_
 	spin_unlock(&ib_compat_cm.lock);
 
 	ret = ib_compat_cm.handlers[relay](id, event);
+	ib_compat_adopt_handler(id);
 
 	spin_lock(&ib_compat_cm.lock);
 	list_del(&upcall.link);
@@ -124,20 +152,12 @@ static inline struct rdma_cm_id *ib_compat_create_id(rdma_cm_event_handler handl
 						     enum rdma_ucm_port_space ps,
 						     enum ib_qp_type qp_type)
 {
-	rdma_cm_event_handler owner;
-	int i;
-
 	/* An ID that is only ever bound needs no handler. */
-	if (!handler)
-		return rdma_create_id(&init_net, NULL, context, ps, qp_type);
+	rdma_cm_event_handler relay = handler ? ib_compat_relay_for(handler) : NULL;
 
-	for (i = 0; i < IB_COMPAT_RELAYS; i++) {
-		owner = cmpxchg(&ib_compat_cm.handlers[i], NULL, handler);
-		if (!owner || owner == handler)
-			return rdma_create_id(&init_net, ib_compat_cm.relays[i], context, ps,
-					      qp_type);
-	}
-	return ERR_PTR(-ENOSPC);
+	if (handler && !relay)
+		return ERR_PTR(-ENOSPC);
+	return rdma_create_id(&init_net, relay, context, ps, qp_type);
 }
 
 /* Calls @step with the handler's mutex held. */
