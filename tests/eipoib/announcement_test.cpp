@@ -120,6 +120,16 @@ TEST_F(Announcement, OfARoutersSourcesOnlyItsOwnIsAnnounced)
         EXPECT_EQ(probe.after(24), kGuestIp);
 }
 
+TEST_F(Announcement, TheBridgeDoesNotAnswerForThePifsAddress)
+{
+    eib.pif_ip = kGuestIp;
+    EXPECT_EQ(eib.send({peer, kGuest, kArp, 0}, ethernet_arp(2, kGuest, peer)).fate, EIPOIB_ABSORB);
+    announce(kGuest);
+    live(100);
+    EXPECT_FALSE(probes.empty());
+    EXPECT_TRUE(eib.sent.empty());
+}
+
 TEST_F(Announcement, GuessesDisplaceNoClaim)
 {
     announce(kGuest);

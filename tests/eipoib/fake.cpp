@@ -137,6 +137,12 @@ u32 eipoib_host_mtu(const eipoib_priv *priv, bool connection)
     return connection ? priv->mtu : std::min(priv->mtu, priv->datagram_mtu);
 }
 
+bool eipoib_host_is_on_ipoib(const eipoib_priv *priv, u32 ip)
+{
+    unlocked();
+    return be16(ip >> 16) + be16(ip & 0xffff) == priv->pif_ip;
+}
+
 u32 eipoib_host_random()
 {
     static u32 state;

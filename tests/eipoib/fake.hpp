@@ -79,6 +79,7 @@ struct eipoib_priv {
     bool up = true;
     bool woken = false;
     bool can_create = true;
+    fake::Bytes pif_ip;
     bool can_edit = true;
     size_t checksum_at = 0;               // of the stations' packets
     std::function<void()> while_creating; // once

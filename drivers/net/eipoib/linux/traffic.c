@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Frames and packets: taking link headers off, asking the core, and putting others on. */
+#include <linux/if_arp.h>
 #include <linux/if_vlan.h>
+#include <linux/inetdevice.h>
 #include <linux/random.h>
 
 #include <compat/gso.h>
@@ -12,6 +14,18 @@ u32 eipoib_host_mtu(const struct eipoib_priv *priv, bool connection)
 	u32 mtu = READ_ONCE(priv->pif->mtu);
 
 	return connection ? mtu : min(mtu, ipoib_pif_datagram_mtu(priv->pif));
+}
+
+bool eipoib_host_is_on_ipoib(const struct eipoib_priv *priv, u32 ip)
+{
+	struct net_device *owner;
+	bool found;
+
+	rcu_read_lock();
+	owner = __ip_dev_find(dev_net(priv->pif), htonl(ip), false);
+	found = owner && owner->type == ARPHRD_INFINIBAND;
+	rcu_read_unlock();
+	return found;
 }
 
 u32 eipoib_host_random(void)

@@ -15,6 +15,8 @@ void eipoib_host_wake(struct eipoib_priv *priv);
 void eipoib_host_vif_address(const struct eipoib_vif *vif, struct eipoib_address *address);
 /* The longest packet that IPoIB sends to a peer that takes connections, or to any other. */
 u32 eipoib_host_mtu(const struct eipoib_priv *priv, bool connection);
+/* Whether an IPoIB interface of this host has that IPv4 address, given in the host's order. */
+bool eipoib_host_is_on_ipoib(const struct eipoib_priv *priv, u32 ip);
 u32 eipoib_host_random(void);
 
 u32 eipoib_host_length(const struct sk_buff *skb);

@@ -172,6 +172,9 @@ Fate Translator::transmit_arp(Outgoing &out)
     EthernetArp arp;
     if (!out.packet.read(0, arp) || !arp.valid())
         return EIPOIB_MALFORMED;
+    // Linux answers for its addresses on every interface. The bridge must not take over the PIF's.
+    if (!arp.is_request() && eipoib_host_is_on_ipoib(priv_, arp.sender_ip.get()))
+        return EIPOIB_ABSORB;
     if (to == querier_mac)
         return take_answer(out, mapped(arp.sender_ip), 0);
     if (!arp.sender_ip.get())
