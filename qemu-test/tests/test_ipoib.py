@@ -107,12 +107,17 @@ def test_follows_the_lower_device(pair, accel):
     try:
         guest.run(f"ip address del {old}/64 dev eth0")
         first.wait_for("carrier", 0)
-        guest.run("ip address add fe80::77/64 dev eth0 nodad")
+        guest.run(f"ip address add {old}/64 dev eth0 nodad")
         first.wait_for("carrier", 1)
-        assert first.read("address").endswith("fe:80" + ":00" * 13 + ":77")
+        # In this order, since a new link-local address makes rdma_rxe put back that of GID 0.
+        guest.run("ip address add fe80::77/64 dev eth0 nodad")
+        guest.gid_index("fe80::77")
+        guest.run(f"ip address del {old}/64 dev eth0")
+        first.wait_for("address", ".*fe:80" + ":00" * 13 + ":77")
         second.ping(first.ipv4)
     finally:
-        guest.run(f"ip address add {old}/64 dev eth0 nodad; ip address del fe80::77/64 dev eth0")
+        guest.run(f"""ip address replace {old}/64 dev eth0 nodad
+                      ip address flush dev eth0 to fe80::77""")
     first.wait_for("address", ".*:ff:fe:00:00:01")
     second.ping(first.ipv4)
 

@@ -90,8 +90,8 @@ def test_users_program_on_two_nodes(kernel, own_boot, tmp_path):
 @pytest.mark.kernels("6.12")
 def test_nic_like_wire_sends_from_a_queue_for_each_cpu_and_merges(kernel, own_boot):
     ran = lab("run", "--nodes=2", "--nic-like", "--delay=5", "--mtu=4200", "--", "sh", "-ec", """
+        for peer in $IB_PEER $PEER; do ping -q -c 1 -w 30 $peer >/dev/null; done
         for cpu in 0 1; do taskset -c $cpu ping -c 3 -i 0.05 -w 30 -M do -s 4000 $PEER; done
-        ping -c 1 -w 30 $IB_PEER
         tc -s qdisc show dev eth0
         ethtool -k eth0
         if [ $NODE = 1 ]; then exec ibv_rc_pingpong -g 1 -n 5 -s 65536; fi

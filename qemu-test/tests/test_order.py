@@ -78,11 +78,11 @@ def through_ipsec(ends):
             address add {inner[near].address} dev {ends[near].netdev}
             route add {inner[far].address} dev {ends[near].netdev}'""")
         for a, b, direction in (near, far, "out"), (far, near, "in"):
-            tunnel = f"src {ends[a].address} dst {ends[b].address} proto esp mode tunnel"
+            tunnel = f"src {ends[a].address} dst {ends[b].address} proto esp"
             ends[near].run(f"""ip -batch - <<<'
-                xfrm state add {tunnel} spi 0x10{a} enc cipher_null ""
+                xfrm state add {tunnel} spi 0x10{a} mode tunnel enc cipher_null ""
                 xfrm policy add src {inner[a].address} dst {inner[b].address} dir {direction} \
-                    tmpl {tunnel}'""")
+                    tmpl {tunnel} mode tunnel'""")
     return inner
 
 

@@ -119,8 +119,9 @@ def test_log_names_a_gid_that_works_where_gid_0_cannot(guest):
         remake(end, "")
     before = guest.run("dmesg").stdout
     for _ in range(2):
-        with pytest.raises(LabError, match="Failed to modify QP to RTR"):
+        with pytest.raises(LabError) as failure:
             use_gid(server, client, 0)
+        assert "Failed to modify QP to RTR" in failure.value.__notes__[0]
 
     log = guest.run("dmesg").stdout.removeprefix(before)
     [index] = re.findall(rf"{client.device}: .*GID index (\d+) works", log)
