@@ -47,6 +47,20 @@ TEST_F(Responder, AcknowledgesWhenAskedAndOnceForABatch)
     EXPECT_TRUE(has(0) && has(3));
 }
 
+TEST_F(Responder, GathersTheMiddleOfAMessageButNotForEver)
+{
+    qp->post_receive({memory.all()});
+    say(send(kSendFirst, 0));
+    Packet middle = send(kSendMiddle, 2);
+    middle.ack_request = false;
+    EXPECT_EQ(say(middle), "");
+    EXPECT_EQ(wait(5 * kMillisecond), "Nak 1");
+
+    say(send(kSendMiddle, 1));
+    middle.psn = 3 + 16; // a multiple of 16 on the wire
+    EXPECT_EQ(say(middle), "Nak 3");
+}
+
 TEST_F(Responder, AnswersDuplicateWritesWithoutExecutingThem)
 {
     say_batch(writes(0, 4));

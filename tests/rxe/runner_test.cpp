@@ -125,7 +125,7 @@ TEST_F(Runner, LeavesTheMiddleOfAMessageToAWorkerUnlessItWantsAnAnswer)
 
     EXPECT_TRUE(placed_at_once({.opcode = kSendFirst, .psn = 0}));
     EXPECT_FALSE(placed_at_once({.opcode = kSendMiddle, .psn = 1}));
-    wait();
+    wait(5 * kMillisecond);
     EXPECT_EQ(memory.read(kMtu, kMtu), Data(kMtu, 0x5a));
     EXPECT_TRUE(placed_at_once({.opcode = kSendMiddle, .psn = 2, .ack_request = true}));
     EXPECT_TRUE(placed_at_once({.opcode = kSendLast, .psn = 3}));

@@ -12,11 +12,15 @@ bool continues(const Bth &previous, const Bth &next)
            (next.opcode.is_response() || Psn(next.psn.get()) == Psn(previous.psn.get()) + 1);
 }
 
-QueuePair::Sequel sequel_of(const Bth &bth)
+QueuePair::Sequel sequel_of(const Bth &bth, u32 packets)
 {
-    const bool middle = bth.opcode.has(kPayload) && !bth.opcode.has(kFirst | kLast);
-    return middle && !(bth.ack_request & Bth::kAckRequestBit) ? QueuePair::Sequel::Follows
-                                                              : QueuePair::Sequel::Unknown;
+    constexpr u32 kGathered = 16; // packets; half the least window
+
+    if (!bth.opcode.has(kPayload) || bth.opcode.has(kFirst | kLast) ||
+        bth.ack_request & Bth::kAckRequestBit)
+        return QueuePair::Sequel::Unknown;
+    const bool gathers = packets == 1 && !bth.opcode.is_response() && bth.psn.get() % kGathered;
+    return gathers ? QueuePair::Sequel::Gathers : QueuePair::Sequel::Follows;
 }
 
 } // namespace
@@ -95,7 +99,7 @@ void Device::receive(const rxe_batch &batch, u32 footprint, u16 vlan)
     if (run.bytes > 0)
         deal(origin, run, first, last);
     if (last)
-        last->on_batch_end(sequel_of(previous));
+        last->on_batch_end(sequel_of(previous, packets));
 }
 
 // A QP runs when the batch has no more for it, and is `last` until then.

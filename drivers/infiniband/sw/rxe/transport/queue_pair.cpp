@@ -240,7 +240,9 @@ void QueuePair::on_batch_end(Sequel sequel)
 {
     if (bypass.load())
         return;
-    if (workers_are_crowded())
+    if (sequel == Sequel::Gathers)
+        defer_until_timer();
+    else if (workers_are_crowded())
         kick(kCrowdedInterruptShare);
     else if (sequel == Sequel::Follows)
         defer();
@@ -259,6 +261,19 @@ void QueuePair::defer()
 {
     if (const Pass<QueuePair> pass{this})
         rxe_host_qp_schedule(context.host);
+}
+
+// In case the rest of the message never comes. A race with set_timer() leaves one of the two times
+// in force, and the turn that it brings sets the timer right.
+void QueuePair::defer_until_timer()
+{
+    constexpr u64 kLongestGathering = 4 * kMillisecond;
+
+    if (timer_.load())
+        return;
+    const u64 at = Clock().now() + kLongestGathering;
+    timer_.store(at);
+    rxe_host_qp_set_timer(context.host, at);
 }
 
 // This comes from deep inside a qdisc or a driver, which is no place to send from.

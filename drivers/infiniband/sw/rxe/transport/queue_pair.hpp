@@ -28,8 +28,11 @@ public:
         ReceiveQueue *srq;
     };
 
-    // Whether a batch ended in the middle of a message, at a packet that wants no answer.
-    enum class Sequel : u8 { Unknown, Follows };
+    enum class Sequel : u8 {
+        Unknown,
+        Follows, // the batch ended in the middle of a message, at a packet that wants no answer
+        Gathers, // and was that packet alone, which is not worth waking a worker for
+    };
 
     static Result<> plan(rxe_qp_init &init);
     static Result<Box<QueuePair>> make(Device &device, const rxe_qp_init &init, const Parts &parts);
@@ -71,6 +74,7 @@ private:
 
     void kick(Share share);
     void defer();
+    void defer_until_timer();
     bool run(Share share);
     void respond(Batch &batch, Budget &receiving, Budget &replying, Clock &clock);
     void flush_receives(Budget &budget, Clock &clock);
