@@ -167,6 +167,21 @@ TEST_F(Fragments, RepeatHopByHopOptionsButNotThoseForTheDestination)
     EXPECT_EQ(part(all[1], 40, 49), (Packet{44, 0, 5, 2, 0, 0, 1, 0, 60}));
 }
 
+TEST_F(Fragments, AreMadeOfSegmentsAndNotOfTheirBatch)
+{
+    cut(ipv6(9000), 1020);
+    facts.segmented = true;
+    EXPECT_EQ(ipoib_remedy_for(&facts), IPOIB_REPORT);
+    facts.segments_fit = true;
+    EXPECT_EQ(ipoib_remedy_for(&facts), IPOIB_SEGMENT) << "IPv6 learns no MTU below 1280";
+
+    facts = {.routed = false};
+    cut(ipv4(9000), 1020);
+    EXPECT_EQ(ipoib_remedy_for(&facts), IPOIB_FRAGMENT);
+    facts.segmented = true;
+    EXPECT_EQ(ipoib_remedy_for(&facts), IPOIB_SEGMENT);
+}
+
 TEST_F(Fragments, AreNotMadeOfWhatIsMalformed)
 {
     facts.consent = true;

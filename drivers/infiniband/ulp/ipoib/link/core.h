@@ -87,7 +87,17 @@ struct ipoib_oversize {
 	u32 id;		/* a random one, in case it has none */
 	bool consent;	/* its socket lets this host fragment it */
 	bool routed;	/* by this host, whose ICMP therefore reaches the sender */
+	bool segmented;	/* it stands for several, which the host has yet to make */
+	bool segments_fit;	/* the path MTU, if not the link's */
 };
+
+enum ipoib_remedy {
+	IPOIB_SEGMENT,	/* and judge each segment afresh */
+	IPOIB_FRAGMENT,
+	IPOIB_REPORT,	/* by ICMP */
+};
+
+enum ipoib_remedy ipoib_remedy_for(const struct ipoib_oversize *packet);
 
 /* A header, and then a part of the network packet. */
 struct ipoib_fragment {
@@ -97,7 +107,7 @@ struct ipoib_fragment {
 	u32 length;
 };
 
-/* False beyond the last fragment. A packet that has none draws ICMP. */
+/* False beyond the last fragment. */
 bool ipoib_cut_fragment(const struct ipoib_oversize *packet, u32 index,
 			struct ipoib_fragment *fragment);
 /* What the packet's sender is to learn. */

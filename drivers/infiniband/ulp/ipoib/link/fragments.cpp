@@ -80,6 +80,15 @@ bool ipoib_cut_fragment(const ipoib_oversize *packet, u32 index, ipoib_fragment 
     }
 }
 
+ipoib_remedy ipoib_remedy_for(const ipoib_oversize *packet)
+{
+    if (packet->segmented && packet->segments_fit)
+        return IPOIB_SEGMENT;
+    if (ipoib_fragment first; !ipoib_cut_fragment(packet, 0, &first))
+        return IPOIB_REPORT;
+    return packet->segmented ? IPOIB_SEGMENT : IPOIB_FRAGMENT;
+}
+
 u32 ipoib_path_mtu(const ipoib_oversize *packet)
 {
     using namespace ipoib;

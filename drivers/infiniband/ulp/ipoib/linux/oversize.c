@@ -68,11 +68,11 @@ static struct sk_buff *ipoib_copy_fragment(const struct sk_buff *skb,
 	return NULL;
 }
 
-/* Consumes @skb. @fragment is the first. */
+/* Consumes @skb. */
 static void ipoib_send_fragments(struct ipoib_priv *priv, struct sk_buff *skb,
-				 const struct ipoib_oversize *packet,
-				 struct ipoib_fragment *fragment)
+				 const struct ipoib_oversize *packet)
 {
+	struct ipoib_fragment fragment;
 	struct sk_buff_head fragments;
 	struct sk_buff *copy;
 
@@ -80,12 +80,12 @@ static void ipoib_send_fragments(struct ipoib_priv *priv, struct sk_buff *skb,
 	if (skb->ip_summed == CHECKSUM_PARTIAL && skb_checksum_help(skb))
 		goto drop;
 
-	do {
-		copy = ipoib_copy_fragment(skb, fragment);
+	while (ipoib_cut_fragment(packet, skb_queue_len(&fragments), &fragment)) {
+		copy = ipoib_copy_fragment(skb, &fragment);
 		if (!copy)
 			goto drop;
 		__skb_queue_tail(&fragments, copy);
-	} while (ipoib_cut_fragment(packet, skb_queue_len(&fragments), fragment));
+	}
 
 	ipoib_put_ahead(priv, &fragments);
 	consume_skb(skb);
@@ -124,8 +124,9 @@ void ipoib_host_too_big(struct ipoib_priv *priv, struct sk_buff *skb, u32 mtu)
 		.id = get_random_u32(),
 		.consent = skb->ignore_df,
 		.routed = skb_valid_dst(skb),
+		.segmented = skb_is_gso(skb),
 	};
-	struct ipoib_fragment fragment;
+	u32 path_mtu;
 
 	if (ipoib_owner_answers(priv)) {
 		ipoib_report_later(priv, skb, mtu);
@@ -139,18 +140,22 @@ void ipoib_host_too_big(struct ipoib_priv *priv, struct sk_buff *skb, u32 mtu)
 		return;
 	}
 
+	path_mtu = ipoib_path_mtu(&packet);
+	packet.segments_fit = packet.segmented && skb_gso_validate_network_len(skb, path_mtu);
 	if (packet.routed)
-		skb_dst_update_pmtu_no_confirm(skb, ipoib_path_mtu(&packet));
+		skb_dst_update_pmtu_no_confirm(skb, path_mtu);
 
-	/* Segments that keep to the path MTU, where that is more than the link's, need no report. */
-	if (skb_is_gso(skb) && skb_gso_validate_network_len(skb, ipoib_path_mtu(&packet)))
+	switch (ipoib_remedy_for(&packet)) {
+	case IPOIB_SEGMENT:
 		ipoib_segment(priv, skb);
-	else if (!ipoib_cut_fragment(&packet, 0, &fragment))
-		ipoib_report_later(priv, skb, ipoib_path_mtu(&packet));
-	else if (skb_is_gso(skb))
-		ipoib_segment(priv, skb);
-	else
-		ipoib_send_fragments(priv, skb, &packet, &fragment);
+		break;
+	case IPOIB_FRAGMENT:
+		ipoib_send_fragments(priv, skb, &packet);
+		break;
+	case IPOIB_REPORT:
+		ipoib_report_later(priv, skb, path_mtu);
+		break;
+	}
 }
 
 void ipoib_report_too_big(struct ipoib_priv *priv)

@@ -139,7 +139,8 @@ netdev_tx_t ipoib_start_xmit(struct sk_buff *skb, struct net_device *dev)
 	}
 
 	/* The core skips ipoib_select_queue() where there is one queue. */
-	ipoib_hash_by_socket(skb);
+	if (dev->real_num_tx_queues == 1)
+		ipoib_hash_by_socket(skb);
 	ipoib_transmit(priv, skb);
 	ipoib_send_ahead(priv, queue);
 	return NETDEV_TX_OK;
