@@ -269,11 +269,8 @@ void QueuePair::defer_until_timer()
 {
     constexpr u64 kLongestGathering = 4 * kMillisecond;
 
-    if (timer_.load())
-        return;
-    const u64 at = Clock().now() + kLongestGathering;
-    timer_.store(at);
-    rxe_host_qp_set_timer(context.host, at);
+    if (!timer_.load())
+        arm_timer(Clock().now() + kLongestGathering);
 }
 
 // This comes from deep inside a qdisc or a driver, which is no place to send from.
@@ -390,8 +387,12 @@ void QueuePair::set_timer(Clock &clock)
         return;
     // A timer that sets itself to the past would never let go of its CPU.
     const u64 at = kxx::max(next.at(), clock.now() + 1);
-    if (current <= at && current >= at - (at - clock.now()) / 2)
-        return;
+    if (current > at || current < at - (at - clock.now()) / 2)
+        arm_timer(at);
+}
+
+void QueuePair::arm_timer(u64 at)
+{
     timer_.store(at);
     rxe_host_qp_set_timer(context.host, at);
 }

@@ -80,6 +80,7 @@ private:
     void flush_receives(Budget &budget, Clock &clock);
     void expect_late_receives(Clock &clock);
     void set_timer(Clock &clock);
+    void arm_timer(u64 at);
     void collect_mail();
     void reset();
 
