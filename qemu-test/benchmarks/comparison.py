@@ -3,7 +3,8 @@
 
 Emulation drifts, so each benchmark runs in pairs, one driver straight after the other, and each
 pair starts with the driver that ended the last. A row's ratio is the median of its pairs' ratios.
-Noise alone puts some row of so many down, so a benchmark with such a row gets more pairs.
+Noise alone puts some row of so many down, so a benchmark with such a row is given many more
+pairs. It runs them all: to stop once the row recovers would favour this tree.
 """
 
 import json
@@ -16,7 +17,7 @@ from .model import Benchmark, Results, Row
 
 BASE = "base"  # the revision's driver, to the lab
 LEAST = 0.9  # the ratio under which a row is down
-MOST_PAIRS = 5
+MOST_PAIRS = 11
 
 
 def _ratios(results: Results, row: Row) -> list[float]:
@@ -34,7 +35,7 @@ def run(guests: list[Guest], benchmark: Benchmark, pairs: int, seconds: int,
         results: Results) -> None:
     drivers = [BASE, "ours"]
     for pair in range(max(pairs, MOST_PAIRS)):
-        if pair >= pairs and not any(down(results, row) for row in benchmark.rows):
+        if pair == pairs and not any(down(results, row) for row in benchmark.rows):
             break
         for driver in drivers:
             for guest in guests:
