@@ -27,9 +27,8 @@ def _idle(server: End, client: End, seconds: int) -> list[float]:
 
 
 def _regions(server: End, client: End, seconds: int) -> list[float]:
-    (small_time, small_rate), (large_time, large_rate) = (
-        _figures(server, client, f"region {megabytes} 1") for megabytes in (40, 400))
-    return [large_time / small_time, 100 * large_rate / small_rate]
+    registering, reading = _figures(server, client, "regions 40 400")
+    return [registering, 100 * reading]
 
 
 BENCHMARKS = [

@@ -4,7 +4,9 @@
 //     scale DEVICE DEVICE busy QPS SECONDS     MB/s of 64 KiB WRITEs: in all; of the slowest QP
 //     scale DEVICE DEVICE idle QPS             seconds to make the first tenth and the last tenth;
 //                                              KiB for each QP
-//     scale DEVICE DEVICE region MIB SECONDS   seconds to register it; random READs a second
+//     scale DEVICE DEVICE regions MIB MIB      the second's time to register, and its rate of
+//     random
+//                                              READs, as multiples of the first's
 #include "qp.hpp"
 
 #include <sys/mman.h>
@@ -36,6 +38,14 @@ double free_kib()
         pages += count;
     }
     return pages * 4;
+}
+
+double median_of(size_t count, const std::function<double()> &measure)
+{
+    std::vector<double> samples(count);
+    std::ranges::generate(samples, measure);
+    std::ranges::sort(samples);
+    return samples[count / 2];
 }
 
 class Scale {
@@ -95,33 +105,43 @@ public:
                     (free_before - free_kib()) / double(count));
     }
 
-    void region(size_t bytes, double seconds)
+    // The two take short turns, since the speed of an emulator drifts from second to second.
+    void regions(size_t small_bytes, size_t large_bytes)
     {
-        const Bytes memory = far_.map(bytes, MAP_POPULATE);
-        std::vector<double> registering(5);
-        for (double &taken : registering) {
-            const auto start = Clock::now();
-            ibv_mr *mr = far_.region(memory).mr;
-            taken = seconds_since(start);
-            check(far_.destroy(mr), "deregister");
-        }
-        std::ranges::sort(registering);
-
-        const Region source = far_.region(memory);
+        const Region small = far_.region(far_.map(small_bytes, MAP_POPULATE));
+        const Region large = far_.region(far_.map(large_bytes, MAP_POPULATE));
         ibv_qp *qp = connection(near_.cq);
-        std::minstd_rand random;
-        double reads = 0;
-        for (const auto start = Clock::now(); seconds_since(start) < seconds; reads++) {
-            post(qp, {IBV_WR_RDMA_READ,
-                      {near_.memory.sge(0, 64)},
-                      source.address(random() % (bytes - 64)),
-                      source.mr->rkey});
-            spin_for_completion(near_.cq);
-        }
-        std::printf("%f %f\n", registering[registering.size() / 2], reads / seconds);
+        const double registering = median_of(15, [&] {
+            return seconds_to_register(large.bytes) / seconds_to_register(small.bytes);
+        });
+        const double reading =
+            median_of(51, [&] { return seconds_to_read(qp, small) / seconds_to_read(qp, large); });
+        std::printf("%f %f\n", registering, reading);
     }
 
 private:
+    double seconds_to_register(Bytes memory)
+    {
+        const auto start = Clock::now();
+        ibv_mr *mr = far_.region(memory).mr;
+        const double taken = seconds_since(start);
+        check(far_.destroy(mr), "deregister");
+        return taken;
+    }
+
+    double seconds_to_read(ibv_qp *qp, const Region &source)
+    {
+        const auto start = Clock::now();
+        for (int reads = 0; reads < 500; reads++) {
+            post(qp, {IBV_WR_RDMA_READ,
+                      {near_.memory.sge(0, 64)},
+                      source.address(random_() % (source.bytes.size() - 64)),
+                      source.mr->rkey});
+            spin_for_completion(near_.cq);
+        }
+        return seconds_since(start);
+    }
+
     ibv_qp *connection(ibv_cq *cq)
     {
         ibv_qp *qp = near_.new_qp({.cq = cq, .depth = depth, .sges = 1});
@@ -142,6 +162,7 @@ private:
         return done;
     }
 
+    std::minstd_rand random_;
     Node near_, far_;
     const ibv_ah_attr outward_ = near_.path_to(far_.gid(Family::ipv4).gid);
     const ibv_ah_attr homeward_ = far_.path_to(near_.gid(Family::ipv4).gid);
@@ -158,8 +179,8 @@ void program(int argc, char **argv)
         scale.busy(amount, std::stod(words.at(5)));
     else if (words[3] == "idle")
         scale.idle(amount);
-    else if (words[3] == "region")
-        scale.region(amount * MiB, std::stod(words.at(5)));
+    else if (words[3] == "regions")
+        scale.regions(amount * MiB, std::stoul(words.at(5)) * MiB);
     else
         throw std::runtime_error("no such measurement: " + words[3]);
 }
