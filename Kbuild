@@ -3,18 +3,19 @@
 
 ccflags-y := -Werror -I$(src)/include -I$(obj)/generated
 ccflags-y += $(if $(CONFIG_DEBUG_SPINLOCK)$(CONFIG_DEBUG_LOCK_ALLOC),-DKXX_LARGE_LOCKS)
+# Without a version, DKMS would take a module for the kernel's own and not install it.
+ccflags-y += -DRXEPP_VERSION='$(shell sed -n 's/^PACKAGE_VERSION=//p' $(src)/dkms.conf)'
 clean-files := generated
 
-# Differences between kernels: include/compat/probes/name.c defines HAVE_NAME if it compiles.
-probes := $(wildcard $(src)/include/compat/probes/*.c)
+# Differences between kernels. scripts/probe says how they are found.
+probes := $(src)/include/compat/probes
 probe_flags = $(NOSTDINC_FLAGS) $(LINUXINCLUDE) -include $(srctree)/include/linux/compiler_types.h \
 	$(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS) $(KBUILD_CFLAGS_MODULE) -DKBUILD_MODNAME='"probe"'
 
 quiet_cmd_probe = PROBE   $@
-      cmd_probe = mkdir -p $(@D); \
-	$(src)/scripts/probe $(probes) -- $(CC) $(probe_flags) > $@
+      cmd_probe = mkdir -p $(@D); $(src)/scripts/probe $(probes) $(CC) $(probe_flags) > $@
 
-$(obj)/generated/have.h: $(probes) FORCE
+$(obj)/generated/have.h: $(wildcard $(probes)/*) FORCE
 	$(call if_changed,probe)
 targets += generated/have.h
 
@@ -22,7 +23,8 @@ targets += generated/have.h
 # IBT, return thunks and the sanitizers. BTF's generator cannot read C++ debug information.
 c_only := -std=% -Wstrict-prototypes -Wmissing-prototypes -Werror=strict-prototypes \
 	-Werror=implicit-% -Wno-pointer-sign -Werror=incompatible-pointer-types \
-	-Werror=designated-init -Wdeclaration-after-statement -Wno-override-init -Wenum-conversion
+	-Werror=designated-init -Wdeclaration-after-statement -Wno-override-init -Wenum-conversion \
+	-fms-extensions -W%unterminated-string-initialization
 cxx_flags = $(filter-out $(c_only),$(_c_flags) $(modkern_cflags)) -std=gnu++20 -nostdinc \
 	-ffreestanding -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-gnu-unique \
 	-fno-lifetime-dse $(if $(CONFIG_ARM64),-mno-outline-atomics) \
@@ -46,7 +48,7 @@ define module
 obj-m += $(1).o
 $(1)-c := $(patsubst $(src)/%.c,%.o,$(filter-out %.mod.c,$(call sources,$(2),c)))
 $(1)-y := $$($(1)-c) $(if $(call sources,$(2),cpp),generated/$(1)_cxx.o)
-$(obj)/generated/$(1)_cxx.o: private cxx_sources := $(call sources,$(2),cpp)
+$(obj)/generated/$(1)_cxx.o: private cxx_sources := $(abspath $(call sources,$(2),cpp))
 $$(addprefix $(obj)/,$$($(1)-c)): $(obj)/generated/have.h
 $$(foreach o,$$($(1)-c),$$(eval CFLAGS_$$o += -I$(src)/$(2) $(3) -include $(obj)/generated/have.h))
 CFLAGS_generated/$(1)_cxx.o += -I$(src)/$(2) $(3)

@@ -7,26 +7,29 @@ KDIR ?= $(firstword $(wildcard /lib/modules/$(shell uname -r)/build) \
 release := $(shell cut -sd'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null)
 kernel := $(realpath $(KDIR)) $(release)
 option = $(shell grep -s '^CONFIG_$(1)=' $(KDIR)/include/config/auto.conf)
+needed := INFINIBAND_USER_ACCESS INFINIBAND_ADDR_TRANS INFINIBAND_VIRT_DMA IPV6 NETFILTER \
+	NET_UDP_TUNNEL
+lacking = $(strip $(foreach name,$(needed),$(if $(call option,$(name)),,CONFIG_$(name))))
 kbuild := -C $(KDIR) M=$(CURDIR)
 
 # Left to itself, kbuild's clean would also sweep the guests' trees under build/.
 kbuild_clean := $(kbuild) clean RCS_FIND_IGNORE='\( -name .git -o -path $(CURDIR)/build \) -prune -o'
 
 MAKEFLAGS += --no-print-directory
-.PHONY: modules headers install uninstall clean demo test test-full lint bench deb compile_commands.json help
+.PHONY: modules rdma_rxe.ko headers install uninstall clean demo test test-full lint bench deb compile_commands.json help
 
-modules: headers ## build the modules for the kernel in KDIR (the default)
+modules: ## build the modules for the kernel in KDIR (the default)
+modules rdma_rxe.ko: headers
 	@if [ -e .kernel ] && [ "$$(cat .kernel)" != '$(kernel)' ]; then $(MAKE) $(kbuild_clean); fi
 	@echo '$(kernel)' >.kernel
-	@$(MAKE) $(kbuild) modules
+	@$(MAKE) $(kbuild) $@
 
 headers:
 	$(if $(release),,$(error No kernel headers in $(KDIR): install linux-headers-amd64, or set KDIR))
-	$(if $(filter 6.1.% 6.12.%,$(release))$(ANY_KERNEL),,\
-		$(error Linux $(release) is not supported, only 6.1 and 6.12; ANY_KERNEL=1 tries it))
-	$(if $(call option,PREEMPT_RT),$(error Linux $(release) has PREEMPT_RT, which is not supported))
-	$(if $(call option,INFINIBAND_USER_MEM),,\
-		$(error Linux $(release) lacks CONFIG_INFINIBAND_USER_ACCESS))
+	$(if $(filter 6.1,$(firstword $(shell printf '%s\n' 6.1 '$(release)' | sort -V))),,\
+		$(error Linux $(release) is too old: the oldest that works is 6.1))
+	$(if $(call option,PREEMPT_RT),$(error Linux $(release) has PREEMPT_RT, which must be off))
+	$(if $(lacking),$(error Linux $(release) lacks $(lacking)))
 
 MODULES = $(basename $(filter-out %_kunit.ko,$(shell ls *.ko)))
 
@@ -37,7 +40,7 @@ uninstall: headers ## bring that kernel's stock modules back
 	rm -f $(patsubst %,$(DESTDIR)/lib/modules/$(release)/updates/%.ko,rdma_rxe ib_ipoib eth_ipoib)
 	$(if $(DESTDIR),,/sbin/depmod $(release))
 
-clean: ## remove all that was built, but for the cached debug kernel
+clean: ## remove all that was built, but for what is in ~/.cache/rxepp
 	@$(if $(release),$(MAKE) $(kbuild_clean))
 	rm -rf build .kernel compile_commands.json
 

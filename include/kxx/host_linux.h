@@ -3,13 +3,13 @@
 #ifndef KXX_HOST_LINUX_H
 #define KXX_HOST_LINUX_H
 
-#include <linux/rcupdate.h>
 #include <linux/slab.h>
 #include <linux/spinlock.h>
 
+#include <compat/core.h>
 #include <kxx/host.h>
 
-static_assert(sizeof(struct kxx_rcu) >= sizeof(struct rcu_head));
+static_assert(sizeof(struct kxx_rcu) >= sizeof(compat_kvfree_head));
 static_assert(sizeof(struct kxx_lock) >= sizeof(spinlock_t));
 static_assert(sizeof(struct kxx_lock_class) >= sizeof(struct lock_class_key));
 
@@ -27,12 +27,7 @@ void kxx_free(void *memory)
 
 void kxx_free_rcu(void *memory, struct kxx_rcu *rcu)
 {
-#ifdef HAVE_KVFREE_CALL_RCU_POINTER
-	kvfree_call_rcu((struct rcu_head *)rcu, memory);
-#else
-	kvfree_call_rcu((struct rcu_head *)rcu,
-			(rcu_callback_t)((void *)rcu - memory));
-#endif
+	compat_kvfree_rcu(memory, (compat_kvfree_head *)rcu);
 }
 
 void kxx_lock_init(struct kxx_lock *lock, struct kxx_lock_class *lock_class,

@@ -13,31 +13,28 @@
 #define E_IPOIB_H
 
 #include <linux/netdevice.h>
-#include <net/sch_generic.h>
 #include <rdma/ib_verbs.h>
 
 /**
  * struct eipoib_cb_data - skb->cb of a packet that a VIF has received
- * @qdisc_cb: the stack's part, left alone
- * @rx.sqpn: the sender's UD QPN, even if a connection brought the packet
  * @rx.napi: the instance being polled
+ * @rx.sqpn: the sender's UD QPN, even if a connection brought the packet
  * @rx.slid: stands for the sender's GID, as RoCE has no LIDs
  * @rx.data: what the VIF was made with
  *
- * GRO and tc's ingress overwrite this before an rx_handler would run, which is
- * why IPoIB calls the upper driver directly.
+ * GRO and tc's ingress would overwrite this before an rx_handler ran, so IPoIB
+ * calls the upper driver directly. The stack has yet to see the packet, and needs
+ * no part of skb->cb kept for it.
  */
 struct eipoib_cb_data {
-	struct qdisc_skb_cb qdisc_cb;
 	struct {
-		u32 sqpn;
 		struct napi_struct *napi;
+		u32 sqpn;
 		u16 slid;
 		u8 data[ETH_ALEN];
-	} __packed rx;
+	} rx;
 };
 
-static_assert(sizeof_field(struct eipoib_cb_data, rx) <= 20);
 static_assert(sizeof(struct eipoib_cb_data) <= sizeof_field(struct sk_buff, cb));
 
 #define IPOIB_HANDLER_CB(skb)	((struct eipoib_cb_data *)(skb)->cb)

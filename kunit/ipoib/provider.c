@@ -238,7 +238,7 @@ FAKE_VERB(int, notify_cq, 0, struct ib_cq *cq, enum ib_cq_notify_flags flags)
 FAKE_VERB(int, mcast, 0, struct ib_qp *qp, union ib_gid *gid, u16 lid)
 FAKE_VERB(struct ib_mr *, get_dma_mr, ERR_PTR(-EIO), struct ib_pd *pd, int access)
 FAKE_VERB(struct ib_mr *, reg_user_mr, ERR_PTR(-EIO), struct ib_pd *pd, u64 start, u64 length,
-	  u64 iova, int access, struct ib_udata *udata)
+	  u64 iova, int access, COMPAT_REG_USER_MR_TAIL)
 FAKE_VERB(int, dereg_mr, -EIO, struct ib_mr *mr, struct ib_udata *udata)
 FAKE_VERB(enum rdma_link_layer, link_layer, IB_LINK_LAYER_ETHERNET, struct ib_device *device,
 	  u32 port)

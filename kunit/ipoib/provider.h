@@ -5,6 +5,9 @@
 
 #include <rdma/ib_ipoib_accel_ops.h>
 
+#include <compat/core.h>
+#include <compat/verbs.h>
+
 #define FAKE_VERBS_QPN	0x000abc
 #define FAKE_TABLE_QPN	0x123456
 #define FAKE_TABLE_MTU	1300

@@ -243,7 +243,7 @@ static void delete_child_waits_outside_sysfs(struct kunit *test)
 
 	write.path = "/sys/class/net/" NAME "/delete_child";
 	INIT_WORK_ONSTACK(&write.work, write_pkey);
-	queue_work(system_unbound_wq, &write.work);
+	queue_work(system_dfl_wq, &write.work);
 	while (READ_ONCE(child->reg_state) != NETREG_UNREGISTERED && work_busy(&write.work))
 		msleep(10);
 

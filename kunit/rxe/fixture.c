@@ -85,12 +85,16 @@ static void connect_end(struct kunit *test, struct ib_qp *qp, const struct ib_qp
 int fixture_init(struct kunit *test)
 {
 	struct fixture *fixture = kunit_kzalloc(test, sizeof(*fixture), GFP_KERNEL);
+	struct net_device *netdev;
 	struct ib_pd *pd;
 	struct ib_mr *mr;
 
 	KUNIT_ASSERT_NOT_NULL(test, fixture);
 	test->priv = fixture;
-	fixture->device = ib_device_get_by_name("rxe0", RDMA_DRIVER_RXE);
+	netdev = dev_get_by_name(&init_net, "dummy0");
+	KUNIT_ASSERT_NOT_NULL(test, netdev);
+	fixture->device = ib_device_get_by_netdev(netdev, RDMA_DRIVER_RXE);
+	dev_put(netdev);
 	KUNIT_ASSERT_NOT_NULL(test, fixture->device);
 	pd = ib_alloc_pd(fixture->device, 0);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, pd);

@@ -152,13 +152,17 @@ SAME_FIELD(rxe_abi_completion, pkey_index, ib_uverbs_wc, pkey_index);
 SAME_FIELD(rxe_abi_completion, sl, ib_uverbs_wc, sl);
 SAME_FIELD(rxe_abi_completion, port, ib_uverbs_wc, port_num);
 
-#ifdef HAVE_IB_FLUSH_AND_ATOMIC_WRITE
-SAME(WR_FLUSH);
-SAME(WR_ATOMIC_WRITE);
-SAME(WC_FLUSH);
-SAME(WC_ATOMIC_WRITE);
-SAME(ACCESS_FLUSH_GLOBAL);
-SAME_FIELD(rxe_abi_request, flush.key, rxe_send_wr, wr.flush.rkey);
-SAME_FIELD(rxe_abi_request, flush.placement, rxe_send_wr, wr.flush.type);
-SAME_FIELD(rxe_abi_request, flush.selectivity, rxe_send_wr, wr.flush.level);
-#endif
+COMPAT_WITH_ATOMIC_WRITE(
+	SAME(WR_ATOMIC_WRITE);
+	SAME(WC_ATOMIC_WRITE);
+)
+
+COMPAT_WITH_FLUSH(
+	SAME(WR_FLUSH);
+	SAME(WC_FLUSH);
+	SAME(ACCESS_FLUSH_GLOBAL);
+	SAME(ACCESS_FLUSH_PERSISTENT);
+	SAME_FIELD(rxe_abi_request, flush.key, rxe_send_wr, wr.flush.rkey);
+	SAME_FIELD(rxe_abi_request, flush.placement, rxe_send_wr, wr.flush.type);
+	SAME_FIELD(rxe_abi_request, flush.selectivity, rxe_send_wr, wr.flush.level);
+)

@@ -103,7 +103,7 @@ static int rxe_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr, c
 	return err;
 }
 
-static int rxe_resize_cq(struct ib_cq *ib, int entries, struct ib_udata *udata)
+static int rxe_resize_cq(struct ib_cq *ib, compat_cq_entries entries, struct ib_udata *udata)
 {
 	struct rxe_host_device *rxe = to_rxe(ib->device);
 	struct rxe_host_cq *cq = to_cq(ib);
@@ -185,7 +185,7 @@ static int rxe_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags flags)
 
 const struct ib_device_ops rxe_cq_ops = {
 	.create_cq = rxe_create_cq,
-	.resize_cq = rxe_resize_cq,
+	.compat_resize_user_cq = rxe_resize_cq,
 	.destroy_cq = rxe_destroy_cq,
 	.poll_cq = rxe_poll_cq,
 	.req_notify_cq = rxe_req_notify_cq,

@@ -6,8 +6,9 @@
 #include <linux/netfilter.h>
 #include <linux/netfilter_ipv4.h>
 #include <linux/netfilter_ipv6.h>
-#include <net/udp_tunnel.h>
 #include <rdma/ib_addr.h>
+
+#include <compat/udp_tunnel.h>
 
 #include "rxe.h"
 
@@ -105,10 +106,10 @@ static int rxe_open_socket(struct net *net, int family, struct socket **result)
 	err = udp_sock_create(net, &port, &socket);
 	if (err)
 		return err;
-	setup_udp_tunnel_sock(net, socket, &tunnel);
+	compat_udp_tunnel_setup(net, socket, &tunnel);
 	err = socket->ops->setsockopt(socket, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
 	if (err)
-		udp_tunnel_sock_release(socket);
+		compat_udp_tunnel_release(socket);
 	else
 		*result = socket;
 	return err;
@@ -117,9 +118,9 @@ static int rxe_open_socket(struct net *net, int family, struct socket **result)
 static void rxe_close_sockets(struct rxe_listener *listener)
 {
 	if (listener->ipv4)
-		udp_tunnel_sock_release(listener->ipv4);
+		compat_udp_tunnel_release(listener->ipv4);
 	if (listener->ipv6)
-		udp_tunnel_sock_release(listener->ipv6);
+		compat_udp_tunnel_release(listener->ipv6);
 	memset(listener, 0, sizeof(*listener));
 }
 

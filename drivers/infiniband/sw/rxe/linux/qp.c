@@ -116,8 +116,7 @@ static int rxe_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *attr, struct 
 
 	mutex_init(&qp->lock);
 	INIT_WORK(&qp->work, rxe_qp_work);
-	hrtimer_init(&qp->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
-	qp->timer.function = rxe_qp_timer;
+	hrtimer_setup(&qp->timer, rxe_qp_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 	INIT_LIST_HEAD(&qp->watch.list);
 	rxe_events_init(&qp->events, rxe_qp_deliver);
 

@@ -7,7 +7,6 @@
  */
 #include <net/inet_ecn.h>
 #include <net/ipv6.h>
-#include <net/ipv6_stubs.h>
 #include <net/l3mdev.h>
 #include <net/route.h>
 #include <net/udp.h>
@@ -52,7 +51,9 @@ static struct dst_entry *rxe_route_ipv6(struct net_device *netdev, const struct 
 		.fl6_dport = udp_hdr(skb)->dest,
 	};
 
-	return ipv6_stub->ipv6_dst_lookup_flow(dev_net(netdev), NULL, &flow, NULL);
+	if (!ipv6_mod_enabled())
+		return ERR_PTR(-EAFNOSUPPORT);
+	return ip6_dst_lookup_flow(dev_net(netdev), NULL, &flow, NULL);
 }
 
 /* Gives @skb its route, if it has one. Call under RCU. */

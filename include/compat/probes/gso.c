@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <linux/netdevice.h>
+#ifdef HAVE_NET_GSO_H
+#include <net/gso.h>
+#endif
 
-static_assert(sizeof(((struct net_device *)0)->lltx + 0));
+DECLARED(skb_gso_segment);
