@@ -12,6 +12,8 @@
 #include <net/rtnetlink.h>
 #include <rdma/e_ipoib.h>
 
+#include <compat/core.h>
+
 #include "translate/host.h"
 
 static_assert(sizeof(struct eipoib_gid) == sizeof(union ib_gid));

@@ -48,5 +48,6 @@ module_init(eipoib_init);
 module_exit(eipoib_exit);
 
 MODULE_DESCRIPTION("An Ethernet interface on an IPoIB one, for bridges and virtual machines");
+MODULE_VERSION(RXEPP_VERSION);
 MODULE_LICENSE("Dual BSD/GPL");
 MODULE_ALIAS_RTNL_LINK("eipoib");

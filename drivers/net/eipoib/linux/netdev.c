@@ -147,8 +147,8 @@ static int eipoib_register(struct net_device *dev, struct net_device *pif, u16 p
 	return 0;
 }
 
-static int eipoib_newlink(struct net *link_net, struct net_device *dev, struct nlattr *tb[],
-			  struct nlattr *data[], struct netlink_ext_ack *extack)
+static int eipoib_make_link(struct net *link_net, struct net_device *dev, struct nlattr *tb[],
+			    struct nlattr *data[], struct netlink_ext_ack *extack)
 {
 	struct net_device *pif;
 	int pkey, err;
@@ -177,6 +177,7 @@ static int eipoib_newlink(struct net *link_net, struct net_device *dev, struct n
 		ipoib_pif_release(pif);
 	return err;
 }
+COMPAT_DEFINE_NEWLINK(eipoib_newlink, eipoib_make_link)
 
 /* The links are cut here and not in ndo_uninit(), as the PIF or a VIF may go first. */
 void eipoib_dellink(struct net_device *dev, struct list_head *doomed)

@@ -9,7 +9,7 @@ static DECLARE_DELAYED_WORK(eipoib_work, eipoib_service);
 
 void eipoib_host_wake(struct eipoib_priv *priv)
 {
-	mod_delayed_work(system_unbound_wq, &eipoib_work, 0);
+	mod_delayed_work(system_dfl_wq, &eipoib_work, 0);
 }
 
 static void eipoib_service(struct work_struct *work)
@@ -30,7 +30,7 @@ static void eipoib_service(struct work_struct *work)
 	rtnl_unlock();
 
 	if (seconds)
-		queue_delayed_work(system_unbound_wq, &eipoib_work, seconds * HZ);
+		queue_delayed_work(system_dfl_wq, &eipoib_work, seconds * HZ);
 }
 
 static void eipoib_follow_pif(struct eipoib_priv *priv, unsigned long event)

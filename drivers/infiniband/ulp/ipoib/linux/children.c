@@ -18,14 +18,15 @@ void ipoib_plan_child(struct net_device *parent, struct ipoib_plan *plan)
 /* A VIF's state is its owner's business. */
 void ipoib_children_follow_state(struct ipoib_priv *parent)
 {
-	unsigned int up = parent->dev->flags & IFF_UP;
 	struct ipoib_priv *child;
 
 	list_for_each_entry(child, &ipoib_interfaces, node) {
-		unsigned int flags = dev_get_flags(child->dev);
-
-		if (child->parent == parent->dev && !child->vif_owner && (flags & IFF_UP) != up)
-			dev_change_flags(child->dev, flags ^ IFF_UP, NULL);
+		if (child->parent != parent->dev || child->vif_owner)
+			continue;
+		if (parent->dev->flags & IFF_UP)
+			dev_open(child->dev, NULL);
+		else
+			dev_close(child->dev);
 	}
 }
 

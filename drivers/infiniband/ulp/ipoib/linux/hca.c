@@ -62,7 +62,7 @@ static void ipoib_rescan(struct work_struct *work)
 	rdma_roce_rescan_device(hca->device);
 	WRITE_ONCE(hca->rescan_ms, wait_ms);
 	if (wait_ms <= IPOIB_LAST_RESCAN_MS)
-		queue_delayed_work(system_unbound_wq, &hca->rescan, msecs_to_jiffies(wait_ms));
+		queue_delayed_work(system_dfl_wq, &hca->rescan, msecs_to_jiffies(wait_ms));
 }
 
 /*
@@ -73,7 +73,7 @@ static void ipoib_rescan(struct work_struct *work)
 void ipoib_gid_released(struct ipoib_hca *hca)
 {
 	WRITE_ONCE(hca->rescan_ms, IPOIB_FIRST_RESCAN_MS);
-	mod_delayed_work(system_unbound_wq, &hca->rescan, msecs_to_jiffies(IPOIB_FIRST_RESCAN_MS));
+	mod_delayed_work(system_dfl_wq, &hca->rescan, msecs_to_jiffies(IPOIB_FIRST_RESCAN_MS));
 }
 
 /* Plans a parent interface on the RoCE port of @lower, if it has one. */

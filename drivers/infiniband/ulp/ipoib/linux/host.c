@@ -32,12 +32,12 @@ void ipoib_service(struct work_struct *work)
 	mutex_unlock(&priv->mutex);
 
 	if (again_ms)
-		queue_delayed_work(system_unbound_wq, &priv->service, msecs_to_jiffies(again_ms));
+		queue_delayed_work(system_dfl_wq, &priv->service, msecs_to_jiffies(again_ms));
 }
 
 void ipoib_host_wake(struct ipoib_priv *priv)
 {
-	mod_delayed_work(system_unbound_wq, &priv->service, 0);
+	mod_delayed_work(system_dfl_wq, &priv->service, 0);
 }
 
 void ipoib_host_quiesce(void)
@@ -203,7 +203,7 @@ static void ipoib_release_ah(struct kref *ref)
 	struct ipoib_hca *hca = owned->hca;
 
 	llist_add(&owned->dead, &hca->dead_ahs);
-	queue_work(system_unbound_wq, &hca->reaper);
+	queue_work(system_dfl_wq, &hca->reaper);
 }
 
 struct ipoib_ah *ipoib_host_create_ah(struct ipoib_query *query)

@@ -18,6 +18,9 @@
 #include <rdma/e_ipoib.h>
 #include <rdma/ib_ipoib_accel_ops.h>
 
+#include <compat/core.h>
+#include <compat/netdev.h>
+
 #include "link/host.h"
 
 static_assert(sizeof(struct ipoib_gid) == sizeof(union ib_gid));
@@ -197,6 +200,9 @@ void ipoib_reap_ahs(struct work_struct *work);
 u32 ipoib_cm_receive_size(struct ib_device *device, u32 port);
 int ipoib_cm_listen(struct ipoib_priv *priv, const u64 *services, u32 count);
 void ipoib_cm_unlisten(struct ipoib_priv *priv);
+
+/* sysfs.c */
+void ipoib_link_to_adapter(struct net_device *dev);
 
 /* plain.c, netlink.c, sysfs.c, ethtool.c */
 extern const struct ib_ipoib_accel_ops ipoib_plain_ops;

@@ -75,5 +75,6 @@ module_init(ipoib_init);
 module_exit(ipoib_exit);
 
 MODULE_DESCRIPTION("IP over InfiniBand on RoCE ports, with no subnet manager");
+MODULE_VERSION(RXEPP_VERSION);
 MODULE_LICENSE("Dual BSD/GPL");
 MODULE_ALIAS_RTNL_LINK("ipoib");

@@ -225,7 +225,7 @@ static void ipoib_uninit(struct net_device *dev)
 	struct ipoib_priv *priv = ipoib_priv(dev);
 
 	list_del_init(&priv->node);
-	del_timer_sync(&priv->retry);
+	timer_delete_sync(&priv->retry);
 	cancel_delayed_work_sync(&priv->service);
 	skb_queue_purge(&priv->too_big);
 	ipoib_backlog_destroy(priv);
@@ -358,6 +358,7 @@ int ipoib_register(struct net_device *dev, const struct ipoib_plan *plan,
 
 	err = register_netdevice(dev);
 	if (!err) {
+		ipoib_link_to_adapter(dev);
 		ipoib_update(ipoib_priv(dev));
 		return 0;
 	}

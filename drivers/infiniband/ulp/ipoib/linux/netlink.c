@@ -53,8 +53,8 @@ static int ipoib_plan_on(struct net_device *link, struct ipoib_plan *plan,
 	return 0;
 }
 
-static int ipoib_newlink(struct net *link_net, struct net_device *dev, struct nlattr *tb[],
-			 struct nlattr *data[], struct netlink_ext_ack *extack)
+static int ipoib_make_link(struct net *link_net, struct net_device *dev, struct nlattr *tb[],
+			   struct nlattr *data[], struct netlink_ext_ack *extack)
 {
 	struct ipoib_plan plan = {
 		.origin = IPOIB_BY_NETLINK,
@@ -86,6 +86,7 @@ static int ipoib_newlink(struct net *link_net, struct net_device *dev, struct nl
 	plan.pkey = ipoib_full_pkey(ipoib_attribute(data, IFLA_IPOIB_PKEY, plan.pkey));
 	return ipoib_register(dev, &plan, extack);
 }
+COMPAT_DEFINE_NEWLINK(ipoib_newlink, ipoib_make_link)
 
 static int ipoib_changelink(struct net_device *dev, struct nlattr *tb[], struct nlattr *data[],
 			    struct netlink_ext_ack *extack)

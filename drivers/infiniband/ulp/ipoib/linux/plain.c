@@ -80,7 +80,7 @@ static void ipoib_plain_recover(struct work_struct *work)
 	if (plain->open) {
 		ipoib_qp_reset(&plain->qp);
 		if (ipoib_plain_start(&plain->qp))
-			queue_delayed_work(system_unbound_wq, &plain->recovery,
+			queue_delayed_work(system_dfl_wq, &plain->recovery,
 					   IPOIB_RECOVERY_RETRY);
 	}
 	mutex_unlock(&plain->mutex);
@@ -90,7 +90,7 @@ static void ipoib_plain_failed(struct ipoib_qp *qp)
 {
 	struct ipoib_plain *plain = container_of(qp, struct ipoib_plain, qp);
 
-	queue_delayed_work(system_unbound_wq, &plain->recovery, IPOIB_RECOVERY_DELAY);
+	queue_delayed_work(system_dfl_wq, &plain->recovery, IPOIB_RECOVERY_DELAY);
 }
 
 static void ipoib_plain_throttle(struct ipoib_qp *qp, bool full)

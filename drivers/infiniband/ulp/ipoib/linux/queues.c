@@ -97,7 +97,7 @@ static bool ipoib_send_ahead(struct ipoib_priv *priv, u16 queue)
 	while (!skb_queue_empty(ahead)) {
 		if (atomic_read(&priv->holds) || netif_xmit_frozen_or_stopped(txq)) {
 			/* A provider wakes the queue without telling us. */
-			queue_delayed_work(system_unbound_wq, &priv->ahead_work, 1);
+			queue_delayed_work(system_dfl_wq, &priv->ahead_work, 1);
 			return false;
 		}
 		ipoib_transmit(priv, __skb_dequeue(ahead));

@@ -217,13 +217,13 @@ static DECLARE_WORK(ipoib_update_work, ipoib_update_stale);
 void ipoib_update_soon(struct ipoib_priv *priv)
 {
 	WRITE_ONCE(priv->stale, 1);
-	queue_work(system_unbound_wq, &ipoib_update_work);
+	queue_work(system_dfl_wq, &ipoib_update_work);
 }
 
 void ipoib_update_all_soon(void)
 {
 	WRITE_ONCE(ipoib_all_stale, 1);
-	queue_work(system_unbound_wq, &ipoib_update_work);
+	queue_work(system_dfl_wq, &ipoib_update_work);
 }
 
 void ipoib_retry(struct timer_list *timer)
