@@ -111,6 +111,42 @@ TEST_P(Keys, NeedTheRightOnBothTheRegionAndTheQp)
     EXPECT_TRUE(remote.is_blank());
 }
 
+Wr flush_to_persistence(const Sge &range)
+{
+    return {.opcode = RXE_WR_FLUSH, .remote = range, .placement = 2};
+}
+
+TEST_P(Keys, MakeWhatWasWrittenDurableByTheEndOfAFlush)
+{
+    remote.persistent = true;
+    ASSERT_EQ(remote.reregister(*far.pd, kAllRights | RXE_ACCESS_FLUSH_PERSISTENT), 0);
+    server->modify({.access = kRemoteRights | RXE_ACCESS_FLUSH_PERSISTENT}, RXE_QP_ACCESS_FLAGS);
+    EXPECT_EQ(run(touch(RXE_WR_RDMA_WRITE, local, remote.sge(101, 9000))), RXE_WC_SUCCESS);
+    u32 offset = 0;
+    for (const u32 opcode : kRemoteOpcodes)
+        EXPECT_EQ(run(touch(opcode, local, remote.sge(offset += 8, 8))), RXE_WC_SUCCESS);
+    EXPECT_EQ(run(flush_to_persistence(remote.all())), RXE_WC_SUCCESS);
+    EXPECT_FALSE(remote.is_blank());
+    EXPECT_EQ(remote.read_durable(0, kBytes), remote.read(0, kBytes));
+}
+
+TEST_P(Keys, PromiseNoPersistenceOfVolatileMemory)
+{
+    constexpr u32 kPersistent = kRemoteRights | RXE_ACCESS_FLUSH_PERSISTENT;
+    EXPECT_EQ(error_of([&] { far.mr(8, kAllRights | kPersistent); }), EINVAL);
+    EXPECT_EQ(run(flush_to_persistence(remote.all())), RXE_WC_REM_INV_REQ_ERR);
+
+    open();
+    server->modify({.access = kPersistent}, RXE_QP_ACCESS_FLAGS);
+    EXPECT_EQ(run(flush_to_persistence(remote.all())), RXE_WC_REM_ACCESS_ERR);
+
+    open();
+    const Mw &window = far.make<Mw>(*far.pd, 2);
+    EXPECT_EQ(run_on(*server, bind(window.key, remote.all(), kPersistent)), RXE_WC_MW_BIND_ERR);
+    open();
+    EXPECT_EQ(run_on(*server, bind(window.key, remote.all())), RXE_WC_SUCCESS);
+}
+
 TEST_P(Keys, RefuseLocalRangesThatTheyDoNotGive)
 {
     Mr &foreign = near.make<Mr>(near.make<Pd>(near), kBytes);

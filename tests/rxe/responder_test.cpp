@@ -272,7 +272,8 @@ TEST_F(Responder, EndsTheConnectionOnAMalformedRequest)
         {changed(read(0, 1), &Packet::length, 0x80000001)},
         {changed(add(0), &Packet::address, memory.iova + 4)},
         {changed(changed(write(0), &Packet::opcode, kAtomicWrite), &Packet::payload, Data(12))},
-        {changed(changed(read(0, 1), &Packet::opcode, kFlush), &Packet::flush, 2)},
+        {changed(changed(read(0, 1), &Packet::opcode, kFlush), &Packet::flush, 0)},
+        {changed(changed(read(0, 1), &Packet::opcode, kFlush), &Packet::flush, 4)},
     };
     for (const auto &script : scripts) {
         SCOPED_TRACE(&script - scripts);

@@ -158,6 +158,12 @@ bool rxe_host_has_fast_strings()
     return world().has_fast_strings;
 }
 
+void rxe_host_persist(u8 *address, u32 bytes)
+{
+    for (u32 i = 0; i < bytes; i++)
+        world().durable[address + i] = address[i];
+}
+
 void rxe_host_qp_schedule(rxe_host_qp *host)
 {
     Qp &qp = living(host);

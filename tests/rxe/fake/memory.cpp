@@ -49,6 +49,17 @@ Data Memory::read(u32 offset, u32 bytes) const
     return data;
 }
 
+Data Memory::read_durable(u32 offset, u32 bytes) const
+{
+    auto &durable = World::current().durable;
+    Data data;
+    each_run(offset, bytes, [&](u8 *at, u32, u32 run) {
+        for (u32 i = 0; i < run; i++)
+            data.push_back(durable.contains(at + i) ? durable[at + i] : kBlank);
+    });
+    return data;
+}
+
 Data Memory::read(const Sges &sges) const
 {
     Data data;

@@ -34,11 +34,18 @@ public:
     bool is_blank() const;
     bool is_blank_around() const;
 
-    rxe_pages pages() const { return {pages_.data(), pages_.size(), iova % kPage, kShift}; }
+    // What would be left of those bytes after a loss of power.
+    Data read_durable(u32 offset, u32 bytes) const;
+
+    rxe_pages pages() const
+    {
+        return {pages_.data(), pages_.size(), iova % kPage, kShift, persistent, persistent};
+    }
 
     const u64 iova;
     const u32 size;
     u32 key = 0;
+    bool persistent = false; // from the next registration on
 
 private:
     static constexpr u32 kShift = 12;

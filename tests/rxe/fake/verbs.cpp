@@ -21,7 +21,7 @@ rxe_abi_request request_for(const Wr &wr)
     else if (wr.opcode == RXE_WR_ATOMIC_CMP_AND_SWP || wr.opcode == RXE_WR_ATOMIC_FETCH_AND_ADD)
         request.atomic = {address, wr.compare_add, wr.swap, key};
     else if (wr.opcode == RXE_WR_FLUSH)
-        request.flush = {address, 0, key, 1, 0};
+        request.flush = {address, 0, key, wr.placement, 0};
     else if (wr.opcode == RXE_WR_BIND_MW || wr.opcode == RXE_WR_REG_MR)
         request.bind = {address, length, key, wr.new_key, wr.new_key, wr.access};
     else

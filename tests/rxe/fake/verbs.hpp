@@ -48,6 +48,7 @@ struct Wr {
     u32 qkey = kQkey;
     u32 new_key = 0;
     u32 access = 0;
+    u8 placement = 1; // of a FLUSH: global visibility
 };
 
 class Ring {

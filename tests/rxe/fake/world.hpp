@@ -78,7 +78,8 @@ public:
     bool interrupts_off = false; // so no QP may run
     bool tracing = false;
     rxe_simd simd;
-    bool has_fast_strings = false; // ASan does not see their accesses
+    bool has_fast_strings = false;    // ASan does not see their accesses
+    std::map<const u8 *, u8> durable; // what a loss of power would leave
     u64 worker_delay = 5 * kMicrosecond;
     u32 waiting_per_worker = 0;
 

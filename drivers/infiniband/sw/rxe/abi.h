@@ -78,6 +78,7 @@ enum rxe_access {
 	RXE_ACCESS_ZERO_BASED = 1 << 5,
 	RXE_ACCESS_HUGETLB = 1 << 7,
 	RXE_ACCESS_FLUSH_GLOBAL = 1 << 8,
+	RXE_ACCESS_FLUSH_PERSISTENT = 1 << 9,
 	RXE_ACCESS_OPTIONAL = 0x3ff << 20,	/* hints, free to be ignored */
 };
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // core.h: C's handles and errnos on the outside, the core's types on the inside.
+#include <objects/performance.hpp>
 #include <transport/device.hpp>
 
 using namespace rxe;
@@ -129,6 +130,16 @@ bool rxe_core_pkey_put(rxe_core_device *device, u16 pkey)
 void rxe_core_receive(rxe_core_device *device, const rxe_batch *batch, u32 footprint, u16 vlan)
 {
     of(device).receive(*batch, footprint, vlan);
+}
+
+bool rxe_core_is_performance_request(const u8 *mad)
+{
+    return is_performance_request({mad, RXE_MAD_BYTES});
+}
+
+void rxe_core_answer_performance_request(const u8 *request, const rxe_counts *counts, u8 *response)
+{
+    answer_performance_request({request, RXE_MAD_BYTES}, *counts, {response, RXE_MAD_BYTES});
 }
 
 u32 rxe_core_merit(rxe_core_device *device, const rxe_batch *batch, bool on_arrival_link,

@@ -69,6 +69,12 @@ void rxe_core_receive(struct rxe_core_device *device,
 u32 rxe_core_merit(struct rxe_core_device *device, const struct rxe_batch *batch,
 		   bool on_arrival_link, bool visible);
 
+/* The performance management agent. A MAD is this long, and a response starts as zeros. */
+#define RXE_MAD_BYTES 256
+bool rxe_core_is_performance_request(const u8 *mad);
+void rxe_core_answer_performance_request(const u8 *request, const struct rxe_counts *counts,
+					 u8 *response);
+
 /* Protection domains and address handles */
 
 int rxe_core_pd_create(struct rxe_core_device *device, struct rxe_core_pd **pd);
@@ -104,6 +110,8 @@ struct rxe_pages {
 	u64 count;
 	u64 offset;	/* of the region's first byte in its first page */
 	u32 shift;
+	bool some_persistent;
+	bool all_persistent;
 };
 
 struct rxe_registration {

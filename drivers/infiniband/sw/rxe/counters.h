@@ -3,6 +3,8 @@
 #ifndef RXE_COUNTERS_H
 #define RXE_COUNTERS_H
 
+#include <kxx/types.h>
+
 #define RXE_COUNTERS(X)						\
 	X(SENT_PKTS, sent_pkts)					\
 	X(RCVD_PKTS, rcvd_pkts)					\
@@ -19,12 +21,15 @@
 	X(LINK_DOWNED, link_downed)				\
 	X(RDMA_SENDS, rdma_sends)				\
 	X(RDMA_RECVS, rdma_recvs)				\
+	X(SENT_BYTES, sent_bytes)				\
+	X(RCVD_BYTES, rcvd_bytes)				\
 	X(SENT_BATCHES, sent_batches)				\
 	X(RCVD_BATCHES, rcvd_batches)				\
 	X(RESENT_PKTS, resent_pkts)				\
 	X(SENT_PROBES, sent_probes)				\
 	X(SEND_PAUSES, send_pauses)				\
 	X(SAME_DEVICE_BYTES, same_device_bytes)			\
+	X(SAME_DEVICE_PKTS, same_device_pkts)			\
 	X(DROP_BAD_ICRC, drop_bad_icrc)				\
 	X(DROP_BAD_LENGTH, drop_bad_length)			\
 	X(DROP_BAD_HEADER, drop_bad_header)			\
@@ -48,6 +53,10 @@ enum rxe_counter {
 	RXE_COUNTERS(RXE_COUNTER_ENUM)
 #undef RXE_COUNTER_ENUM
 	RXE_COUNTER_COUNT
+};
+
+struct rxe_counts {
+	u64 of[RXE_COUNTER_COUNT];
 };
 
 #endif

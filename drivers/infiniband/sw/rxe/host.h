@@ -44,6 +44,9 @@ void rxe_host_simd_end(void);
 /* Whether x86's string instructions copy faster than a loop. */
 bool rxe_host_has_fast_strings(void);
 
+/* Returns when what this CPU has written there would survive a loss of power. */
+void rxe_host_persist(u8 *address, u32 bytes);
+
 /* Asks for one call of rxe_core_qp_work(), from a thread. */
 void rxe_host_qp_schedule(struct rxe_host_qp *qp);
 /* How many such calls wait for each thread, in all devices. */

@@ -42,6 +42,7 @@ rxe_accel_sent AccelSender::send(const Route &route, const rxe_accel_packet &pac
             sent.datagrams += job.count;
             sent.bytes += (job.count - 1) * job.segments.bytes(job.first) +
                           job.segments.bytes(job.first + job.count - 1);
+            qp_.device.count(RXE_SENT_BYTES, job.ip_bytes);
         }
         qp_.device.count(sent.lost ? RXE_SEND_ERR : RXE_SENT_PKTS, job.count);
         if (!sent.lost && job.count > 1)
@@ -72,6 +73,8 @@ bool AccelSender::send_batch(Job &job, Way way)
         .checksummed = job.checksummed,
         .unqueued_until_resolved = Pause::spares_unresolved(qp_.context),
     };
+
+    job.ip_bytes = ip_bytes(batch, job.count);
 
     const bool filled = fill(buffer, job);
     if (filled && way == Way::Wire)

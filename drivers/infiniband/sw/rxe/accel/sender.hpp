@@ -29,6 +29,7 @@ private:
         Segments segments;
         u32 first = 0;
         u32 count = 0;
+        u32 ip_bytes = 0; // of those, once they are sent
         bool checksummed = false;
 
         u32 packet_bytes(u32 index);

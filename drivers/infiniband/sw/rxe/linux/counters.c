@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The port's counters, kept for each CPU and summed for `rdma statistic`. */
+/* The port's counters, kept for each CPU and summed for `rdma statistic` and the PMA. */
+#include <rdma/ib_mad.h>
+
 #include "rxe.h"
 
 u64 rxe_counter_total(const struct rxe_host_device *rxe, enum rxe_counter counter)
@@ -24,13 +26,36 @@ static struct rdma_hw_stats *rxe_alloc_port_stats(struct ib_device *ib, u32 port
 					  RDMA_HW_STATS_DEFAULT_LIFESPAN);
 }
 
-static int rxe_get_stats(struct ib_device *ib, struct rdma_hw_stats *stats, u32 port, int index)
+static void rxe_sum_counters(const struct rxe_host_device *rxe, u64 *totals)
 {
 	int counter;
 
 	for (counter = 0; counter < RXE_COUNTER_COUNT; counter++)
-		stats->value[counter] = rxe_counter_total(to_rxe(ib), counter);
+		totals[counter] = rxe_counter_total(rxe, counter);
+}
+
+static int rxe_get_stats(struct ib_device *ib, struct rdma_hw_stats *stats, u32 port, int index)
+{
+	rxe_sum_counters(to_rxe(ib), stats->value);
 	return RXE_COUNTER_COUNT;
+}
+
+static_assert(sizeof(struct ib_mad) == RXE_MAD_BYTES);
+
+/* Every MAD that arrives comes here first, and so does a read in ports/1/counters/. */
+static int rxe_process_mad(struct ib_device *ib, int flags, u32 port, const struct ib_wc *wc,
+			   const struct ib_grh *grh, const struct ib_mad *request,
+			   struct ib_mad *response, size_t *response_bytes, u16 *pkey_index)
+{
+	struct rxe_counts counts;
+
+	if (!rxe_core_is_performance_request((const u8 *)request))
+		return IB_MAD_RESULT_SUCCESS;
+
+	rxe_sum_counters(to_rxe(ib), counts.of);
+	memset(response, 0, sizeof(*response));
+	rxe_core_answer_performance_request((const u8 *)request, &counts, (u8 *)response);
+	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
 }
 
 void rxe_host_count(struct rxe_host_device *rxe, enum rxe_counter counter, u32 amount)
@@ -41,4 +66,5 @@ void rxe_host_count(struct rxe_host_device *rxe, enum rxe_counter counter, u32 a
 const struct ib_device_ops rxe_counter_ops = {
 	.alloc_hw_port_stats = rxe_alloc_port_stats,
 	.get_hw_stats = rxe_get_stats,
+	.process_mad = rxe_process_mad,
 };

@@ -9,6 +9,8 @@
 
 #define RXE_ABI_VERSION	2
 #define RXE_NO_VENDOR	0xffffff
+#define RXE_FLUSH_PERSISTENT \
+	(IS_ENABLED(CONFIG_ARCH_HAS_PMEM_API) ? IB_DEVICE_FLUSH_PERSISTENT : 0)
 
 struct rxe_ucontext {
 	struct ib_ucontext ib;
@@ -21,7 +23,9 @@ static const struct ib_device_attr rxe_limits = {
 			    IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
 			    IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_SRQ_RESIZE |
 			    IB_DEVICE_MEM_MGT_EXTENSIONS | IB_DEVICE_MEM_WINDOW |
-			    IB_DEVICE_MEM_WINDOW_TYPE_2B | COMPAT_DEVICE_FLUSH_AND_ATOMIC_WRITE,
+			    IB_DEVICE_MEM_WINDOW_TYPE_2B
+			    COMPAT_WITH_ATOMIC_WRITE(| IB_DEVICE_ATOMIC_WRITE)
+			    COMPAT_WITH_FLUSH(| IB_DEVICE_FLUSH_GLOBAL | RXE_FLUSH_PERSISTENT),
 	.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
 	.atomic_cap = IB_ATOMIC_HCA,
 	.max_mr_size = U64_MAX,
@@ -91,29 +95,15 @@ static int rxe_dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 	return 0;
 }
 
-static ssize_t parent_show(struct device *device, struct device_attribute *attr, char *buf)
-{
-	struct rxe_host_device *rxe = rdma_device_to_drv_device(device, struct rxe_host_device, ib);
-
-	return sysfs_emit(buf, "%s\n", rxe->netdev->name);
-}
-static DEVICE_ATTR_RO(parent);
-
-static struct attribute *rxe_attributes[] = {
-	&dev_attr_parent.attr,
-	NULL
-};
-
-static const struct attribute_group rxe_attribute_group = {
-	.attrs = rxe_attributes,
-};
-
 static void rxe_dealloc_driver(struct ib_device *ib)
 {
 	struct rxe_host_device *rxe = to_rxe(ib);
 
 	rxe_default_gid_cleanup(rxe);
 	rxe_mcast_cleanup(rxe);
+	rxe_port_cleanup(rxe);
+	rxe_sysfs_cleanup(rxe);
+	rxe_net_leave(&rxe->tenant);
 	/* Its GIDs are gone, but a packet may have found it through one. */
 	synchronize_net();
 	if (rxe->core)
@@ -126,7 +116,6 @@ static const struct ib_device_ops rxe_device_ops = {
 	.owner = THIS_MODULE,
 	.driver_id = RDMA_DRIVER_RXE,
 	.uverbs_abi_ver = RXE_ABI_VERSION,
-	.device_group = &rxe_attribute_group,
 
 	.query_device = rxe_query_device,
 	.modify_device = rxe_modify_device,
@@ -144,7 +133,7 @@ static const struct ib_device_ops rxe_device_ops = {
 static const struct ib_device_ops *const rxe_all_ops[] = {
 	&rxe_device_ops, &rxe_address_ops, &rxe_counter_ops, &rxe_cq_ops, &rxe_gid_ops,
 	&rxe_mcast_ops, &rxe_memory_ops, &rxe_port_ops, &rxe_post_ops, &rxe_qp_ops, &rxe_ring_ops,
-	&rxe_srq_ops,
+	&rxe_srq_ops, &rxe_sysfs_ops,
 };
 
 /* ib_cm tells peers apart by GUID, and a VLAN has its parent's MAC address. */
@@ -174,10 +163,13 @@ int rxe_device_add(const char *name, struct net_device *netdev)
 
 	dev_hold(netdev);
 	rxe->netdev = netdev;
+	rxe->tenant.rxe = rxe;
+	rxe->leaving = true;
 	INIT_LIST_HEAD(&rxe->gids);
 	mutex_init(&rxe->resize_lock);
 	rxe_default_gid_init(rxe);
 	rxe_mcast_init(rxe);
+	rxe_port_init(rxe);
 
 	strscpy(rxe->ib.node_desc, "rxe", sizeof(rxe->ib.node_desc));
 	rxe->ib.node_type = RDMA_NODE_IB_CA;
@@ -193,11 +185,10 @@ int rxe_device_add(const char *name, struct net_device *netdev)
 	rxe->counts = alloc_percpu(struct rxe_counts);
 	err = rxe->counts ? rxe_core_device_create(rxe, &rxe->core) : -ENOMEM;
 	if (!err)
-		err = ib_device_set_netdev(&rxe->ib, netdev, RXE_PORT);
+		err = rxe_net_enter(&rxe->tenant, netdev, RXE_AS_DEVICE) ?:
+		      ib_device_set_netdev(&rxe->ib, netdev, RXE_PORT);
 	if (!err) {
-		rtnl_lock();
-		rxe_port_refresh(rxe);
-		rtnl_unlock();
+		rxe_port_start(rxe);
 		err = ib_register_device(&rxe->ib, name, NULL);
 	}
 	if (err)

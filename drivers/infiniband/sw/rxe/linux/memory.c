@@ -3,6 +3,9 @@
  * Memory regions and windows. The device has no DMA, so ib_core's "DMA
  * addresses" are the kernel's virtual ones, and the core copies through them.
  */
+#include <linux/ioport.h>
+#include <linux/libnvdimm.h>
+
 #include "rxe.h"
 
 struct rxe_mr {
@@ -75,6 +78,28 @@ static int rxe_register(struct rxe_mr *mr, struct ib_pd *pd, u64 iova, u64 lengt
 	return err;
 }
 
+void rxe_host_persist(u8 *address, u32 bytes)
+{
+	arch_wb_cache_pmem(address, bytes);
+	pmem_wmb();
+}
+
+/* The test for device memory spares ordinary memory the search of the resource tree. */
+static void rxe_find_persistence(struct rxe_pages *pages)
+{
+	u64 i, count = 0;
+
+	for (i = 0; IS_ENABLED(CONFIG_ARCH_HAS_PMEM_API) && i < pages->count; i++) {
+		u8 *first = pages->pages[i] + (i ? 0 : pages->offset);
+
+		count += is_zone_device_page(virt_to_page(first)) &&
+			 region_intersects(virt_to_phys(first), 1, IORESOURCE_MEM,
+					   IORES_DESC_PERSISTENT_MEMORY) == REGION_INTERSECTS;
+	}
+	pages->some_persistent = count;
+	pages->all_persistent = count == pages->count;
+}
+
 /* Fills in the umem, table and pages of @mr, with pages as large as the memory allows. */
 static int rxe_pin(struct rxe_mr *mr, struct ib_device *device, u64 start, u64 length, u64 iova,
 		   u32 access)
@@ -88,7 +113,7 @@ static int rxe_pin(struct rxe_mr *mr, struct ib_device *device, u64 start, u64 l
 	/* An empty region has no pages, wherever it begins. */
 	if (err || !length)
 		return err;
-	umem = ib_umem_get(device, start, length, access);
+	umem = ib_umem_get_va(device, start, length, access);
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 	mr->umem = umem;
@@ -106,6 +131,7 @@ static int rxe_pin(struct rxe_mr *mr, struct ib_device *device, u64 start, u64 l
 	mr->pages.offset = iova & (page_size - 1);
 	rdma_umem_for_each_dma_block(umem, &block, page_size)
 		mr->table[mr->pages.count++] = (u8 *)(uintptr_t)rdma_block_iter_dma_address(&block);
+	rxe_find_persistence(&mr->pages);
 	return 0;
 }
 
@@ -131,7 +157,7 @@ static int rxe_pin_and_register(struct rxe_mr *mr, struct ib_pd *pd, u64 start, 
 }
 
 static struct ib_mr *rxe_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-				     int access, struct ib_udata *udata)
+				     int access, COMPAT_REG_USER_MR_TAIL)
 {
 	struct rxe_mr *mr = rxe_new_mr(pd, RXE_MR_USER);
 

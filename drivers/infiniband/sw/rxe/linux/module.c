@@ -6,19 +6,26 @@
 #include "rxe.h"
 
 MODULE_DESCRIPTION("Software RoCE v2");
+MODULE_VERSION(RXEPP_VERSION);
 MODULE_LICENSE("Dual BSD/GPL");
 MODULE_ALIAS_RDMA_LINK("rxe");
 
 struct workqueue_struct *rxe_workqueue;
 
-static void rxe_follow(struct net_device *netdev, bool gone)
+/*
+ * Some interfaces send their events with their own lock held, so nothing here may
+ * call into their driver.
+ */
+static void rxe_follow(struct net_device *netdev, unsigned long event)
 {
 	struct ib_device *ib = ib_device_get_by_netdev(netdev, RDMA_DRIVER_RXE);
 
 	if (!ib)
 		return;
-	if (gone) {
+	if (event == NETDEV_UNREGISTER) {
 		ib_unregister_device_queued(ib);
+	} else if (event == NETDEV_CHANGENAME) {
+		rxe_sysfs_link(to_rxe(ib));
 	} else {
 		rxe_port_refresh(to_rxe(ib));
 		rxe_mcast_sync(to_rxe(ib));
@@ -34,7 +41,8 @@ static int rxe_netdev_event(struct notifier_block *block, unsigned long event, v
 	case NETDEV_DOWN:
 	case NETDEV_CHANGE:
 	case NETDEV_CHANGEMTU:
-		rxe_follow(netdev_notifier_info_to_dev(info), event == NETDEV_UNREGISTER);
+	case NETDEV_CHANGENAME:
+		rxe_follow(netdev_notifier_info_to_dev(info), event);
 	}
 	return NOTIFY_DONE;
 }
@@ -42,6 +50,13 @@ static int rxe_netdev_event(struct notifier_block *block, unsigned long event, v
 static struct notifier_block rxe_netdev_notifier = {
 	.notifier_call = rxe_netdev_event,
 };
+
+static void rxe_client_rename(struct ib_device *ib, void *data)
+{
+	rtnl_lock();
+	rxe_sysfs_link(to_rxe(ib));
+	rtnl_unlock();
+}
 
 /*
  * A provider is not told that its device is going until its consumers have gone.
@@ -52,18 +67,23 @@ static int rxe_client_add(struct ib_device *ib)
 	if (ib->ops.owner != THIS_MODULE)
 		return -EOPNOTSUPP;
 	WRITE_ONCE(to_rxe(ib)->leaving, false);
+	rxe_client_rename(ib, NULL);
 	return 0;
 }
 
 static void rxe_client_remove(struct ib_device *ib, void *data)
 {
 	WRITE_ONCE(to_rxe(ib)->leaving, true);
+	rtnl_lock();
+	rxe_sysfs_unlink(to_rxe(ib));
+	rtnl_unlock();
 }
 
 static struct ib_client rxe_client = {
 	.name = "rxe",
 	.add = rxe_client_add,
 	.remove = rxe_client_remove,
+	.rename = rxe_client_rename,
 };
 
 static int rxe_newlink(const char *name, struct net_device *netdev)
@@ -82,7 +102,7 @@ static int rxe_newlink(const char *name, struct net_device *netdev)
 		ib_device_put(existing);
 		err = -EEXIST;
 	} else {
-		err = rxe_gid_listen(netdev) ?: rxe_device_add(name, netdev);
+		err = rxe_device_add(name, netdev);
 	}
 	mutex_unlock(&one_at_a_time);
 	if (err)
@@ -90,7 +110,8 @@ static int rxe_newlink(const char *name, struct net_device *netdev)
 
 	/* The notifier could not find the device until now. */
 	rtnl_lock();
-	rxe_follow(netdev, netdev->reg_state != NETREG_REGISTERED);
+	rxe_follow(netdev, netdev->reg_state == NETREG_REGISTERED ? NETDEV_CHANGE :
+								    NETDEV_UNREGISTER);
 	rtnl_unlock();
 	return 0;
 }
@@ -114,12 +135,12 @@ static int __init rxe_init(void)
 		return -ENOMEM;
 
 	rxe_lane_init();
-	err = rxe_gid_init();
+	err = rxe_net_init();
 	if (err)
 		goto destroy_workqueue;
 	err = register_netdevice_notifier(&rxe_netdev_notifier);
 	if (err)
-		goto exit_gid;
+		goto exit_net;
 	err = ib_register_client(&rxe_client);
 	if (err)
 		goto unregister_notifier;
@@ -128,8 +149,8 @@ static int __init rxe_init(void)
 
 unregister_notifier:
 	unregister_netdevice_notifier(&rxe_netdev_notifier);
-exit_gid:
-	rxe_gid_exit();
+exit_net:
+	rxe_net_exit();
 destroy_workqueue:
 	destroy_workqueue(rxe_workqueue);
 	return err;
@@ -142,7 +163,7 @@ static void __exit rxe_exit(void)
 	ib_unregister_client(&rxe_client);
 	unregister_netdevice_notifier(&rxe_netdev_notifier);
 	rxe_lane_exit();
-	rxe_gid_exit();
+	rxe_net_exit();
 	/* A socket's callback may have been entered just before it was unhooked. */
 	synchronize_rcu();
 	rxe_watch_exit();

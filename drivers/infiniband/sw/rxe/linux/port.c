@@ -28,17 +28,50 @@ static enum ib_mtu rxe_active_mtu(const struct rxe_host_device *rxe)
 	return iboe_get_mtu(READ_ONCE(rxe->netdev->mtu)) ?: IB_MTU_256;
 }
 
-/* The speed is kept, so that query_port() can do without RTNL. */
+/*
+ * The speed is kept, so that query_port() can do without RTNL. Asking for it takes
+ * the interface's own lock, which a notifier may be called with.
+ */
+static void rxe_port_read_speed(struct work_struct *work)
+{
+	struct rxe_host_device *rxe = container_of(work, struct rxe_host_device, speed_work);
+	struct ethtool_link_ksettings link;
+
+	rtnl_lock();
+	if (rxe->active && netif_running(rxe->netdev) &&
+	    !__ethtool_get_link_ksettings(rxe->netdev, &link) &&
+	    link.base.speed != (u32)SPEED_UNKNOWN)
+		WRITE_ONCE(rxe->megabits, link.base.speed);
+	rtnl_unlock();
+}
+
+void rxe_port_init(struct rxe_host_device *rxe)
+{
+	INIT_WORK(&rxe->speed_work, rxe_port_read_speed);
+}
+
+/* Before the device is registered, so that its first query finds the port as it is. */
+void rxe_port_start(struct rxe_host_device *rxe)
+{
+	rtnl_lock();
+	rxe_port_refresh(rxe);
+	rtnl_unlock();
+	flush_work(&rxe->speed_work);
+}
+
+void rxe_port_cleanup(struct rxe_host_device *rxe)
+{
+	cancel_work_sync(&rxe->speed_work);
+}
+
 void rxe_port_refresh(struct rxe_host_device *rxe)
 {
 	bool active = netif_running(rxe->netdev) && netif_carrier_ok(rxe->netdev);
-	struct ethtool_link_ksettings link;
 
 	ASSERT_RTNL();
 	rxe_core_set_mtu(rxe->core, ib_mtu_enum_to_int(rxe_active_mtu(rxe)));
-	if (active && !__ethtool_get_link_ksettings(rxe->netdev, &link) &&
-	    link.base.speed != (u32)SPEED_UNKNOWN)
-		WRITE_ONCE(rxe->megabits, link.base.speed);
+	if (active)
+		schedule_work(&rxe->speed_work);
 
 	if (active == rxe->active)
 		return;
@@ -174,4 +207,5 @@ const struct ib_device_ops rxe_port_ops = {
 	.get_netdev = rxe_get_netdev,
 	.query_pkey = rxe_query_pkey,
 	.rdma_netdev_get_params = rxe_get_netdev_params,
+	COMPAT_OWN_PORT_EVENTS
 };

@@ -8,6 +8,7 @@
 #include <linux/netdevice.h>
 #include <rdma/rdma_user_rxe.h>
 
+#include <compat/core.h>
 #include <compat/verbs.h>
 #include <core.h>
 
@@ -15,8 +16,23 @@
 
 extern struct workqueue_struct *rxe_workqueue;
 
-struct rxe_counts {
-	u64 of[RXE_COUNTER_COUNT];
+/* A reason for a network namespace to listen; see namespace.c. */
+struct rxe_tenant {
+	struct list_head list;
+	struct rxe_host_device *rxe;
+	struct net *net;		/* NULL once it has left */
+};
+
+struct rxe_sysfs_link {
+	struct device *owner;		/* of the folder; NULL if there is no link */
+	struct kobject *folder;
+	char name[IB_DEVICE_NAME_MAX];
+};
+
+/* The links change under RTNL. */
+struct rxe_sysfs {
+	struct kobject *device, *net, *infiniband;
+	struct rxe_sysfs_link to_netdev, to_ib, from_netdev;
 };
 
 struct rxe_host_device {
@@ -24,9 +40,11 @@ struct rxe_host_device {
 	struct rxe_core_device *core;
 	struct net_device *netdev;
 	struct rxe_counts __percpu *counts;
+	struct rxe_tenant tenant;
+	struct rxe_sysfs sysfs;
 	struct list_head gids;		/* RCU; see gid.c */
 	struct mutex resize_lock;	/* the rings of CQs and SRQs */
-	bool leaving;			/* its consumers are being removed */
+	bool leaving;			/* its consumers are being removed, or yet to come */
 
 	struct work_struct default_gid_work;
 	int advised;			/* the log has said that GID 0 does not work */
@@ -34,6 +52,7 @@ struct rxe_host_device {
 	/* Written under RTNL. */
 	bool active;
 	u32 megabits;
+	struct work_struct speed_work;
 
 	struct mutex groups_lock;
 	struct list_head groups;
@@ -151,7 +170,7 @@ static inline int rxe_respond(struct ib_udata *udata, void *response, size_t byt
 /* Each of these files supplies its own part of the device's operations. */
 extern const struct ib_device_ops rxe_address_ops, rxe_counter_ops, rxe_cq_ops,
 	rxe_gid_ops, rxe_mcast_ops, rxe_memory_ops, rxe_port_ops, rxe_post_ops,
-	rxe_qp_ops, rxe_ring_ops, rxe_srq_ops;
+	rxe_qp_ops, rxe_ring_ops, rxe_srq_ops, rxe_sysfs_ops;
 
 /* accel.c */
 extern const struct ib_ipoib_accel_ops rxe_ipoib_ops;
@@ -183,9 +202,6 @@ void rxe_events_raise(struct rxe_events *events, enum rxe_event event);
 void rxe_events_cancel(struct rxe_events *events);
 
 /* gid.c */
-int rxe_gid_init(void);
-void rxe_gid_exit(void);
-int rxe_gid_listen(struct net_device *netdev);
 const struct ib_gid_attr *rxe_gid_lowest(struct rxe_host_device *rxe, u16 least_index);
 u16 rxe_gid_vlan(const struct ib_gid_attr *attr);
 struct net_device *rxe_gid_netdev(struct rxe_host_device *rxe, u64 link);
@@ -210,8 +226,23 @@ void rxe_mcast_init(struct rxe_host_device *rxe);
 void rxe_mcast_sync(struct rxe_host_device *rxe);
 void rxe_mcast_cleanup(struct rxe_host_device *rxe);
 
+/* namespace.c */
+enum rxe_tenancy {
+	RXE_AS_DEVICE,
+	RXE_AS_GID,
+};
+
+int rxe_net_init(void);
+void rxe_net_exit(void);
+int rxe_net_enter(struct rxe_tenant *tenant, struct net_device *netdev, enum rxe_tenancy tenancy);
+void rxe_net_leave(struct rxe_tenant *tenant);
+const struct list_head *rxe_net_gids(const struct net *net);
+
 /* port.c */
+void rxe_port_init(struct rxe_host_device *rxe);
+void rxe_port_start(struct rxe_host_device *rxe);
 void rxe_port_refresh(struct rxe_host_device *rxe);
+void rxe_port_cleanup(struct rxe_host_device *rxe);
 
 /* ring.c */
 struct rxe_ring_memory *rxe_ring_alloc(struct rxe_ring *ring, struct ib_udata *udata,
@@ -220,6 +251,11 @@ void rxe_ring_free(struct rxe_ring_memory *memory);
 
 /* route.c */
 bool rxe_route(struct net_device *netdev, struct sk_buff *skb, kuid_t uid);
+
+/* sysfs.c */
+void rxe_sysfs_link(struct rxe_host_device *rxe);
+void rxe_sysfs_unlink(struct rxe_host_device *rxe);
+void rxe_sysfs_cleanup(struct rxe_host_device *rxe);
 
 /* transmit.c */
 int rxe_transmit_open(struct rxe_host_qp *qp);

@@ -7,6 +7,12 @@
 
 namespace rxe {
 
+// What the packets of a batch measure on the wire, each with its IP and UDP headers.
+inline u32 ip_bytes(const rxe_batch &batch, u32 packets)
+{
+    return batch.bytes + packets * batch.envelope_bytes;
+}
+
 // All that a device and its one port hold, but for the QPs.
 struct Adapter : kxx::Pinned {
     explicit Adapter(rxe_host_device *device) : host(device) {}

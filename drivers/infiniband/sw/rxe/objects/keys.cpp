@@ -5,12 +5,18 @@ namespace rxe {
 namespace {
 
 constexpr u32 kRemoteChanges = RXE_ACCESS_REMOTE_WRITE | RXE_ACCESS_REMOTE_ATOMIC;
-constexpr u32 kRemoteRights = kRemoteChanges | RXE_ACCESS_REMOTE_READ | RXE_ACCESS_FLUSH_GLOBAL;
+constexpr u32 kRemoteRights =
+    kRemoteChanges | RXE_ACCESS_REMOTE_READ | RXE_ACCESS_FLUSH_GLOBAL | RXE_ACCESS_FLUSH_PERSISTENT;
 
 bool backs(const rxe_pages &pages, u64 length)
 {
     const u64 bytes = pages.count << pages.shift;
     return length == 0 || (pages.offset <= bytes && length <= bytes - pages.offset);
+}
+
+bool can_honour(const rxe_pages &pages, u32 access)
+{
+    return pages.all_persistent || !(access & RXE_ACCESS_FLUSH_PERSISTENT);
 }
 
 // Completes a grant that names its first byte by the address that its owner uses.
@@ -33,7 +39,8 @@ bool can_carry_window(const Region *region, const ProtectionDomain &pd,
     const u32 needed =
         RXE_ACCESS_MW_BIND | (bind.access & kRemoteChanges ? RXE_ACCESS_LOCAL_WRITE : 0);
     return grant.key == Key(bind.region) && grant.pd == &pd && (grant.access & needed) == needed &&
-           !(grant.access & RXE_ACCESS_ZERO_BASED) && grant.covers(bind.address, bind.length);
+           !(grant.access & RXE_ACCESS_ZERO_BASED) && grant.covers(bind.address, bind.length) &&
+           can_honour(region->pages, bind.access);
 }
 
 } // namespace
@@ -62,7 +69,8 @@ Result<> Keys::register_region(Region &region, Grant grant, const rxe_pages &pag
 {
     KXX_TRY(check_access(grant.access));
     grant = KXX_TRY(checked(grant));
-    if (region.kind != RXE_MR_DMA && !backs(pages, grant.length))
+    if ((region.kind != RXE_MR_DMA && !backs(pages, grant.length)) ||
+        !can_honour(pages, grant.access))
         return Errno::Invalid;
 
     auto changes = changes_.lock();
@@ -146,7 +154,8 @@ Result<> Keys::fast_register(const ProtectionDomain &pd, const rxe_abi_request &
     Region *region = regions_.find(index);
     if (!region || region->kind != RXE_MR_FAST || region->grant.pd != &pd || region->gate.is_open())
         return Errno::Invalid;
-    if (grant.key.index() != index || !backs(region->pages, grant.length))
+    if (grant.key.index() != index || !backs(region->pages, grant.length) ||
+        !can_honour(region->pages, grant.access))
         return Errno::Invalid;
     region->grant = grant;
     region->gate.open();

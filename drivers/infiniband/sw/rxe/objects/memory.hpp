@@ -30,11 +30,19 @@ public:
     // Whether a program can change the bytes while they are read.
     bool may_change() const { return keys_; }
 
+    // Makes the last `bytes` of the current SGE durable, if its memory can be.
+    void persist(u32 bytes) const
+    {
+        if (lease_.region && lease_.region->pages.some_persistent)
+            write_back(bytes);
+    }
+
     // Ends the lease, which next() renews. Call it before taking any lock.
     void release() { lease_ = {}; }
 
 private:
     Bytes next_slowly(u32 most);
+    void write_back(u32 bytes) const;
 
     Bytes next_leased(u32 most)
     {

@@ -85,6 +85,7 @@ void Batch::flush()
 
     qp_.adapter.count(result == RXE_SENT ? RXE_SENT_PKTS : RXE_SEND_ERR, packets_);
     if (result == RXE_SENT) {
+        qp_.adapter.count(RXE_SENT_BYTES, ip_bytes(batch, packets_));
         outlet_.on_sent(batch.bytes, !responses_);
         if (packets_ > 1)
             qp_.adapter.count(RXE_SENT_BATCHES);

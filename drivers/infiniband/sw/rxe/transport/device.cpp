@@ -65,6 +65,7 @@ void Device::receive(const rxe_batch &batch, u32 footprint, u16 vlan)
     const u32 stride = kxx::max(batch.stride, 1U);
     const u32 packets = packets_for(batch.bytes, stride);
     count(RXE_RCVD_PKTS, packets);
+    count(RXE_RCVD_BYTES, ip_bytes(batch, packets));
     if (packets > 1)
         count(RXE_RCVD_BATCHES);
 

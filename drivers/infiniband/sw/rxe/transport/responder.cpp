@@ -41,25 +41,32 @@ constinit const Responder::Failure
 
 namespace {
 
-constexpr u32 right_for(Kind kind)
+constexpr u32 rights_for(const Header &header)
 {
-    switch (kind) {
+    switch (header.opcode.kind()) {
     case Kind::Write:
     case Kind::AtomicWrite:
         return RXE_ACCESS_REMOTE_WRITE;
     case Kind::Read:
         return RXE_ACCESS_REMOTE_READ;
     case Kind::Flush:
-        return RXE_ACCESS_FLUSH_GLOBAL;
+        return (header.placement & kGlobalVisibility ? RXE_ACCESS_FLUSH_GLOBAL : 0) |
+               (header.placement & kPersistence ? RXE_ACCESS_FLUSH_PERSISTENT : 0);
     default:
         return RXE_ACCESS_REMOTE_ATOMIC;
     }
 }
 
+// A FLUSH may name a whole region, which would take far too long to write back in one turn. So
+// what a WRITE or an atomic leaves in persistent memory is made durable at once.
+enum class Durable : bool { No, Yes };
+
 // Ends both sides' leases, since completing takes locks.
-Fault place(Memory &to, Payload &from, u32 bytes)
+Fault place(Memory &to, Payload &from, u32 bytes, Durable durable = Durable::No)
 {
     const Fault fault = copy(to, from, bytes);
+    if (durable == Durable::Yes && fault == Fault::None)
+        to.persist(bytes);
     to.release();
     from.release();
     return fault;
@@ -192,7 +199,8 @@ const Responder::Failure *Responder::check_form(const Request &request) const
     if (has_own_response(kind) && qp_.attr.max_dest_rd_atomic == 0)
         return &Failure::kOpcode;
     if (kind == Kind::Flush &&
-        (header.placement != kGlobalVisibility || header.selectivity > kFlushRegion))
+        (header.placement == 0 || header.placement > (kGlobalVisibility | kPersistence) ||
+         header.selectivity > kFlushRegion))
         return &Failure::kOpcode;
 
     const u32 full = request.packets * qp_.attr.mtu;
@@ -221,8 +229,8 @@ const Responder::Failure *Responder::check_permission(const Header &header) cons
         return nullptr;
 
     const Kind kind = header.opcode.kind();
-    const u32 right = right_for(kind);
-    if (!(qp_.attr.access & right))
+    const u32 rights = rights_for(header);
+    if ((qp_.attr.access & rights) != rights)
         return &Failure::kOpcode;
 
     Sge range{header.address, header.length, header.key.value()};
@@ -237,7 +245,7 @@ const Responder::Failure *Responder::check_permission(const Header &header) cons
         if (range.address % kAtomicBytes)
             return &Failure::kOpcode;
     }
-    return qp_.adapter.keys.allows(qp_.claim(right), range) ? nullptr : &Failure::kAccess;
+    return qp_.adapter.keys.allows(qp_.claim(rights), range) ? nullptr : &Failure::kAccess;
 }
 
 Verdict Responder::send(Request &request)
@@ -280,7 +288,7 @@ Verdict Responder::write(Request &request)
 
     Memory to(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_WRITE), {&message_.target, 1},
               message_.received);
-    const Fault fault = place(to, request.payload, header.payload);
+    const Fault fault = place(to, request.payload, header.payload, Durable::Yes);
     if (fault != Fault::None)
         return fault == Fault::Source ? Verdict{Verdict::Unreadable} : refuse_access(header);
 
@@ -303,7 +311,7 @@ Verdict Responder::atomic(Request &request)
         return {Verdict::Unreadable};
 
     const Sge range{header.address, kAtomicBytes, header.key.value()};
-    Memory memory(qp_.adapter.keys, qp_.claim(right_for(kind)), {&range, 1}, 0);
+    Memory memory(qp_.adapter.keys, qp_.claim(rights_for(header)), {&range, 1}, 0);
     const Bytes bytes = memory.next(kAtomicBytes);
     // A zero-based key can make an aligned address of one that is not.
     if (bytes.size() != kAtomicBytes || reinterpret_cast<u64>(bytes.data()) % kAtomicBytes) {
@@ -320,6 +328,7 @@ Verdict Responder::atomic(Request &request)
     else
         __atomic_compare_exchange_n(&target, &verdict.original, header.operand, false,
                                     __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    memory.persist(kAtomicBytes);
     return verdict;
 }
 

@@ -35,8 +35,11 @@ Verdict deliver(Device &device, Qpn qpn, Request &request, Memory &memory)
     Verdict verdict = peer->responder.receive(request);
     if (verdict.outcome == Verdict::Executed && read)
         verdict = read_from(*peer, header, memory);
-    if (verdict.outcome == Verdict::Executed)
+    if (verdict.outcome == Verdict::Executed) {
         device.count(RXE_SAME_DEVICE_BYTES, read ? header.length : header.payload);
+        device.count(RXE_SAME_DEVICE_PKTS,
+                     read ? packets_for(header.length, peer->context.attr.mtu) : request.packets);
+    }
     return verdict;
 }
 
