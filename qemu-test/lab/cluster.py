@@ -13,7 +13,7 @@ from pathlib import Path
 from . import host, initramfs, modules, qemu
 from .errors import LabError
 from .guest import KMEMLEAK, Guest
-from .kernel import find
+from .kernel import MAIN, Kernel, find
 from .paths import BUILD, ROOT
 
 BOOT_SECONDS = 180
@@ -31,11 +31,16 @@ def turn_at_the_machine() -> AbstractContextManager[None]:
 
 def _first_script(guest: Guest) -> str:
     """Name the guest, address eth0, and give modprobe the kernel's modules."""
+    folder = shlex.quote(f"/lib/modules/{guest.kernel.release}")
     script = f"""
         echo {guest.name} >/proc/sys/kernel/hostname
         echo 7 >/proc/sys/kernel/printk
         # Every verbs program would load all of these providers.
-        find /etc/libibverbs.d -type f ! -name rxe.driver -delete
+        [ ! -d /etc/libibverbs.d ] || find /etc/libibverbs.d -type f ! -name rxe.driver -delete
+        if [ ! -d {folder}/kernel ]; then
+            mkdir -p {folder}
+            mount --bind {shlex.quote(str(guest.kernel.modules))} {folder}
+        fi
         ip link set lo up
         ip address add {guest.ipv4}/24 dev eth0
         if [ -d /proc/sys/net/ipv6 ]; then
@@ -47,7 +52,6 @@ def _first_script(guest: Guest) -> str:
     """
     if guest.kernel.debug:
         script += f"""
-            ln -s {shlex.quote(str(guest.kernel.modules))} /lib/modules
             echo scan=off >{KMEMLEAK}
             # A device holds its interface while ib_core removes three sysfs files for each of
             # 1,024 GIDs, which takes this kernel ten seconds.
@@ -90,22 +94,24 @@ def _built(machine: qemu.Machine, name: str, source: Path) -> dict[str, str]:
 
 
 @contextmanager
-def boot(kernel: str = "6.12", drivers: Sequence[str] = ("ours",), *, cpus: int = 2,
+def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpus: int = 2,
          memory: int = 1024, pclmul: bool = False, kvm: bool = True, append: str = "",
-         logs: Path | None = None, base: Path | None = None) -> Iterator[list[Guest]]:
+         nvdimm: int = 0, logs: Path | None = None,
+         base: Path | None = None) -> Iterator[list[Guest]]:
     """Boot a guest for each of one or two drivers, "ours" or "stock", with nothing loaded yet.
 
     If the body ends well, each guest must then pass its verdict. Runs take turns at the machine,
     but for those with a folder of their own for `logs`. The sources in `base` make a third driver,
     "base", for Guest.use_driver().
     """
+    target = find(kernel) if isinstance(kernel, str) else kernel
     if not logs and WORKER in os.environ:
-        logs = BUILD / "logs" / kernel / f"worker{os.environ[WORKER]}"
+        logs = BUILD / "logs" / target.name / f"worker{os.environ[WORKER]}"
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rxepp-")))
-        machine = qemu.Machine(find(kernel), cpus, memory, pclmul, kvm, append,
+        machine = qemu.Machine(target, cpus, memory, pclmul, kvm, append,
                                scratch / "initramfs", scratch / "shared",
-                               logs or BUILD / "logs" / kernel)
+                               logs or BUILD / "logs" / target.name, nvdimm)
         machine.shared.mkdir()
         machine.logs.mkdir(parents=True, exist_ok=True)
         rules = {"ours": _built(machine, ".modules", ROOT) if "ours" in drivers else {},

@@ -18,6 +18,7 @@ from .cluster import boot
 from .errors import CommandTimedOut, LabError
 from .guest import Guest
 from .job import Job
+from .kernel import for_this_machine
 from .options import parse
 from .paths import BUILD
 from .printer import Printer
@@ -57,9 +58,9 @@ def _own_logs() -> Iterator[Path]:
 def _lab(options: argparse.Namespace) -> Iterator[list[Guest]]:
     with ExitStack() as stack:
         guests = stack.enter_context(boot(
-            options.kernel, options.drivers, cpus=options.cpus, memory=options.memory,
-            pclmul=options.pclmul, kvm=not options.no_kvm, append=options.append,
-            logs=stack.enter_context(_own_logs())))
+            for_this_machine(options.kernel), options.drivers, cpus=options.cpus,
+            memory=options.memory, pclmul=options.pclmul, kvm=not options.no_kvm,
+            append=options.append, logs=stack.enter_context(_own_logs())))
         if options.pcap:
             stack.enter_context(guests[0].capture(options.pcap.resolve()))
         for guest in guests:

@@ -9,7 +9,7 @@ import pytest
 from . import cli
 from .cluster import boot
 from .guest import Guest
-from .kernel import KERNELS, STOCK_KERNELS
+from .kernel import KERNELS, MAIN, NEWEST, OLDEST
 
 # Undo what a test may have made. Some of it goes by itself with the rest, hence `|| true`.
 SWEEP = """
@@ -56,26 +56,36 @@ def _kernel_of(item: pytest.Item) -> str | None:
     return kernel
 
 
+def _can_run(item: pytest.Item, kernel: str | None) -> bool:
+    only = item.get_closest_marker("kernels")
+    if only:
+        return kernel in only.args
+    if item.get_closest_marker("main"):
+        return kernel in (MAIN, NEWEST)
+    return kernel != "debug" or "against_stock" not in getattr(item, "fixturenames", ())
+
+
 def _wanted(item: pytest.Item, first_case: bool) -> bool:
     """The marks, as docs/testing.md gives them."""
     kernel = _kernel_of(item)
     full = item.config.getoption("full")
-    only = item.get_closest_marker("kernels")
-    if ((item.get_closest_marker("full") and not full) or (only and kernel not in only.args)
-            or (kernel == "debug" and "against_stock" in getattr(item, "fixturenames", ()))):
+    if (item.get_closest_marker("full") and not full) or not _can_run(item, kernel):
         return False
-    if kernel in (None, KERNELS[0]) or item.config.getoption("kernel"):
+    if kernel in (None, MAIN) or item.config.getoption("kernel"):
         return True
+    booted = kernel in (OLDEST, NEWEST)
     if item.get_closest_marker("debug"):
         always = any(mark.kwargs.get("always") for mark in item.iter_markers("debug"))
-        return bool(full) or (first_case if kernel in STOCK_KERNELS else always)
-    return bool(only or (full and kernel in STOCK_KERNELS))
+        return bool(full) or (booted and first_case) or (kernel == "debug" and always)
+    if item.get_closest_marker("kernels"):
+        return bool(full) or booted or kernel == "debug"
+    return bool(full) and booted
 
 
 def group_of(item: pytest.Item) -> tuple[int, bool, bool, str]:
     """Kernel by kernel, and in each the tests that want the same guests side by side."""
     fixtures = getattr(item, "fixturenames", ())
-    return ((None, *STOCK_KERNELS, "debug").index(_kernel_of(item)), "own_boot" in fixtures,
+    return ((None, *KERNELS).index(_kernel_of(item)), "own_boot" in fixtures,
             "against_stock" in fixtures, item.location[0])
 
 

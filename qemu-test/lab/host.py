@@ -23,9 +23,14 @@ def say(message: str) -> None:
     print(f"lab: {message}", file=sys.stderr, flush=True)
 
 
-def run(*argv: str | Path, show_errors: bool = False) -> str:
+def within(root: Path | None, *argv: str | Path) -> list[str | Path]:
+    """A command line that runs among the programs of a suite's root, or else of this machine."""
+    return [ROOT / "scripts/in-root", root, *argv] if root else [*argv]
+
+
+def run(*argv: str | Path, show_errors: bool = False, root: Path | None = None) -> str:
     """Return what a command prints; a failure carries that too. No part of it outlives us."""
-    with subprocess.Popen(argv, env=ENVIRONMENT, text=True, process_group=0,
+    with subprocess.Popen(within(root, *argv), env=ENVIRONMENT, text=True, process_group=0,
                           stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=None if show_errors else subprocess.STDOUT) as process:
         try:
@@ -38,11 +43,11 @@ def run(*argv: str | Path, show_errors: bool = False) -> str:
     return output
 
 
-def configure(source: Path, tree: Path, *options: str) -> None:
+def configure(source: Path, tree: Path, *options: str, root: Path | None = None) -> None:
     """Make a CMake build tree. Through ccache, a new clone reuses the objects of the last."""
     launcher = f"env;CCACHE_BASEDIR={ROOT};CCACHE_NOHASHDIR=1;ccache"
     run("cmake", "-S", source, "-B", tree, "-GNinja", f"-DCMAKE_CXX_COMPILER_LAUNCHER={launcher}",
-        *options)
+        *options, root=root)
 
 
 @contextmanager

@@ -1,17 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """The initramfs: busybox, init, the agent and the modules that reach the host's root."""
 
-import lzma
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 from . import host
+from .errors import LabError
 from .kernel import Kernel
 from .paths import PACKAGE
 
 BOOT_MODULES = ("virtio_pci", "virtio_console", "virtio_net", "9pnet_virtio", "9p", "overlay")
+UNPACKERS = {".ko": ["cat"], ".xz": ["xz", "-dc"], ".zst": ["zstd", "-dc"], ".gz": ["gzip", "-dc"]}
 
 
 def _boot_modules(kernel: Kernel) -> list[Path]:
@@ -25,12 +26,16 @@ def _boot_modules(kernel: Kernel) -> list[Path]:
 def write(kernel: Kernel, archive: Path) -> None:
     with tempfile.TemporaryDirectory() as name, archive.open("wb") as output:
         root = Path(name)
-        for file in kernel.root / "bin/busybox", PACKAGE / "init", PACKAGE / "agent.py":
-            shutil.copy(file, root)
+        busybox = shutil.which("busybox", path=f"{kernel.root}/bin:{kernel.root}/sbin")
+        if not busybox:
+            raise LabError("guests boot with a statically linked busybox: install one")
+        for file in busybox, PACKAGE / "init", PACKAGE / "agent.py":
+            shutil.copy(str(file), root)
+        if kernel.system:
+            (root / "system").write_bytes(bytes(kernel.system.resolve()))
         for position, module in enumerate(_boot_modules(kernel)):
-            data = module.read_bytes()
-            (root / f"{position:02}.ko").write_bytes(
-                lzma.decompress(data) if module.suffix == ".xz" else data)
+            with (root / f"{position:02}.ko").open("wb") as unpacked:
+                subprocess.run([*UNPACKERS[module.suffix], module], stdout=unpacked, check=True)
         subprocess.run(["cpio", "--create", "--format=newc", "--quiet"], cwd=root, check=True,
                        input="\n".join(file.name for file in root.iterdir()).encode(),
                        stdout=output)

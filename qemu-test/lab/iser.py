@@ -4,7 +4,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from . import packages
 from .topology import End
 
 _IQN = "iqn.2014-08.org.example:ram"
@@ -42,10 +41,9 @@ def attached(target: End, initiator: End) -> Iterator[str]:
     """Yield the initiator's block device."""
     guest = initiator.guest
     node = f"iscsiadm --mode node --targetname {_IQN} --portal {target.address} --interface iser"
-    packages.unpack_storage_tools(guest)
     guest.run(f"""
         modprobe -a ib_iser sd_mod
-        mkdir -p /run/lock
+        mkdir -p /run/lock /var/lib/iscsi
         echo InitiatorName=iqn.2014-08.org.example:{guest.name} >/etc/iscsi/initiatorname.iscsi
         {node} --op new""", timeout=120)
     with _exported(target):

@@ -12,7 +12,7 @@ from .errors import LabError
 from .kernel import Kernel
 from .paths import BUILD, ROOT
 
-SOURCES = ("Makefile", "Kbuild", "drivers", "include", "kunit", "scripts")
+SOURCES = ("Makefile", "Kbuild", "dkms.conf", "drivers", "include", "kunit", "scripts")
 CCACHE = "/usr/lib/ccache"  # its stand-ins for the compilers, if it is installed
 
 
@@ -49,7 +49,7 @@ def make(kernel: Kernel, *arguments: str, source: Path = ROOT) -> str:
         cross = ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"] if kernel.arm64 else []
         return host.run("env", f"PATH={CCACHE}:{host.ENVIRONMENT['PATH']}",
                         "make", "-C", directory, f"-j{os.cpu_count()}", f"KDIR={kernel.headers}",
-                        *kunit, *cross, *arguments)
+                        *kunit, *cross, *arguments, root=kernel.builder)
 
 
 def build(kernel: Kernel, destination: Path, source: Path = ROOT) -> None:
@@ -71,7 +71,7 @@ def stock(kernel: Kernel) -> list[Path]:
 def spare_depmod(kernel: Kernel) -> str:
     """A guest's script that hides the thousands of modules that have no bearing on ours."""
     return f"""
-        for folder in {kernel.modules}/kernel/{{sound,fs/*,drivers/*}}/; do
+        for folder in /lib/modules/{kernel.release}/kernel/{{sound,fs/*,drivers/*}}/; do
             [[ $folder =~ /(infiniband|configfs)/$ ]] || mount -t tmpfs tmpfs $folder
         done"""
 

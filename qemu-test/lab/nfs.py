@@ -4,7 +4,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from . import packages
 from .topology import End
 
 _EXPORT = "/run/nfs/export"
@@ -14,12 +13,11 @@ _PORT = 20049
 
 @contextmanager
 def _exported(server: End) -> Iterator[None]:
-    packages.unpack_storage_tools(server.guest)
     server.guest.run(f"""
         modprobe -a nfsd rpcrdma
         mountpoint -q /proc/fs/nfsd || mount -t nfsd nfsd /proc/fs/nfsd
         mount --mkdir -t tmpfs tmpfs {_EXPORT}
-        touch /var/lib/nfs/etab
+        mkdir -p /var/lib/nfs; touch /var/lib/nfs/etab
         exportfs -i -o rw,insecure,no_root_squash,no_subtree_check,fsid=0 '*:{_EXPORT}'
         rpc.nfsd --no-nfs-version 3 --rdma={_PORT} 4
         echo Y >/proc/fs/nfsd/v4_end_grace""", timeout=120)
@@ -35,7 +33,6 @@ def _exported(server: End) -> Iterator[None]:
 def mounted(server: End, client: End) -> Iterator[str]:
     """Yield the client's mount point."""
     with _exported(server):
-        packages.unpack_storage_tools(client.guest)
         client.guest.run(f"""
             modprobe -a nfsv4 rpcrdma
             mkdir -p {_MOUNT}

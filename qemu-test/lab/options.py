@@ -7,9 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
-from .kernel import KERNELS
+from . import kernel
 
 DRIVERS = ("ours", "stock")
+KERNELS = f"{', '.join(kernel.KERNELS)}, an installed release, or the tree of a built kernel"
 WRONG_USAGE = 2
 
 Number = TypeVar("Number", int, float)
@@ -30,10 +31,16 @@ def _between(kind: type[Number], least: float, most: float) -> Callable[[str], N
     return number
 
 
+def _kernel(name: str) -> str:
+    if not kernel.exists(name):
+        raise argparse.ArgumentTypeError(f"invalid choice: {name!r} (choose from {KERNELS})")
+    return name
+
+
 def _guests() -> Parser:
     parser = Parser(add_help=False)
     add = parser.add_argument
-    add("--kernel", choices=KERNELS, default=KERNELS[0])
+    add("--kernel", type=_kernel, default=kernel.MAIN, help=KERNELS)
     add("--driver", choices=DRIVERS, default="ours", help="the stock one gives no ib0")
     add("--nodes", type=int, choices=(1, 2), default=1, help="two are joined by a wire")
     add("--peer-driver", choices=DRIVERS, help="the second node's, if it differs")
@@ -68,7 +75,7 @@ def parse() -> argparse.Namespace:
         if getattr(options, name) and options.nodes == 1:
             parser.error(f"--{name.replace('_', '-')} needs --nodes 2")
     options.drivers = [options.driver, options.peer_driver or options.driver][:options.nodes]
-    if options.kernel == "debug" and "stock" in options.drivers and not options.bare:
+    if options.kernel in kernel.DEBUG_KERNELS and "stock" in options.drivers and not options.bare:
         parser.error("the debug kernel has no stock driver")
     if options.pcap and not options.pcap.parent.is_dir():
         parser.error(f"--pcap: there is no folder {options.pcap.parent}")

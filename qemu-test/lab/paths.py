@@ -7,5 +7,5 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE.parent.parent
 
-CACHE = Path(os.environ.get("XDGCACHE_HOME") or Path.home() / ".cache", "rxepp")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rxepp")
 BUILD = ROOT / "build" if (ROOT / "tests").exists() else CACHE / "lab"

@@ -37,6 +37,7 @@ class Machine:
     initramfs: Path
     shared: Path
     logs: Path
+    nvdimm: int = 0  # MiB of persistent memory
 
 
 def _accelerator(machine: Machine) -> list[str]:
@@ -56,6 +57,14 @@ def _board(machine: Machine) -> list[str]:
     # The default board computes its interrupt routes in AML: minutes on the debug kernel.
     return [str(BINARY), *_accelerator(machine),
             "-machine", "q35,sata=off,smbus=off,i8042=off"]
+
+
+def _memory(machine: Machine) -> list[str]:
+    if not machine.nvdimm:
+        return ["-m", str(machine.memory)]
+    return ["-m", f"{machine.memory},slots=1,maxmem={machine.memory + machine.nvdimm}M",
+            "-machine", "nvdimm=on", "-device", "nvdimm,memdev=pmem",
+            "-object", f"memory-backend-ram,id=pmem,size={machine.nvdimm}M"]
 
 
 def mac_address(node: int) -> str:
@@ -79,7 +88,7 @@ class Qemu:
         argv = [
             "setpriv", "--pdeathsig=KILL", *_board(machine),
             "-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",
-            "-smp", str(machine.cpus), "-m", str(machine.memory),
+            "-smp", str(machine.cpus), *_memory(machine),
             "-kernel", str(machine.kernel.image), "-initrd", str(machine.initramfs),
             "-append", " ".join((f"console={serial}", *KERNEL_ARGUMENTS, machine.append)),
             "-serial", f"file:{console}",

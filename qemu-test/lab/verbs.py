@@ -4,42 +4,33 @@
 import functools
 import re
 import shutil
-from contextlib import AbstractContextManager
+from pathlib import Path
 
-from . import host, packages
+from . import host
 from .errors import LabError
 from .guest import Guest
 from .paths import BUILD, ROOT
 from .topology import End
 
-TREE = BUILD / "verbs"
+SOURCE = ROOT / "qemu-test/verbs"
 
 
 @functools.cache
-def configure(new_rdma_core: bool = False) -> None:
-    """With `new_rdma_core`, also for the programs that need it, which means fetching it."""
-    options = [f"-DNEW_RDMA_CORE={packages.new_rdma_core()}"] if new_rdma_core else []
-    with _locked():
-        host.configure(ROOT / "qemu-test/verbs", TREE, *options)
-
-
-def _locked() -> AbstractContextManager[None]:
-    TREE.mkdir(parents=True, exist_ok=True)
-    return host.locked(TREE, "another build of the verbs programs")
-
-
-@functools.cache
-def _build(name: str) -> None:
-    configure()
-    with _locked():
-        host.run("ninja", "-C", TREE, name)
+def _built(name: str, system: Path | None) -> Path:
+    """Each suite builds its own, against its own rdma-core."""
+    tree = BUILD / (f"verbs-{system.parent.name}" if system else "verbs")
+    tree.mkdir(parents=True, exist_ok=True)
+    with host.locked(tree, "another build of the verbs programs"):
+        if not (tree / "build.ninja").exists():
+            host.configure(SOURCE, tree, root=system)
+        host.run("ninja", "-C", tree, name, root=system)
+    return tree / "bin" / name
 
 
 def install(name: str, *guests: Guest) -> str:
     """Put a program on the guests' path. They may have cached an older build directory."""
-    _build(name)
     for guest in guests:
-        shutil.copy(TREE / "bin" / name, guest.shared)
+        shutil.copy(_built(name, guest.kernel.system), guest.shared)
         guest.run(f"[ -e /usr/bin/{name} ] || cp /run/shared/{name} /usr/bin")
     return name
 

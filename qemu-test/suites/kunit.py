@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-"""The KUnit modules, on the debug kernel."""
+"""The KUnit modules, on the newest debug kernel or on all."""
 
 import re
 import shlex
 from collections.abc import Iterator
 
 from lab import LabError, boot
+from lab.kernel import DEBUG_KERNELS
 
 from .outcome import Outcome, skip
 
@@ -37,8 +38,13 @@ def parse(suite: str, ktap: str) -> Iterator[Outcome]:
         yield Outcome(suite, False, f"the suite did not run as planned:\n{ktap}")
 
 
-def run() -> Iterator[Outcome]:
-    with boot("debug", pclmul=True) as [guest]:
+def run(full: bool) -> Iterator[Outcome]:
+    for kernel in DEBUG_KERNELS if full else ["debug"]:
+        yield from run_on(kernel)
+
+
+def run_on(kernel: str) -> Iterator[Outcome]:
+    with boot(kernel, pclmul=True) as [guest]:
         guest.run(DEVICE)
         guest.add_rxe("rxe0", "dummy0")
         guest.run("modprobe ib_ipoib")
@@ -52,5 +58,5 @@ def run() -> Iterator[Outcome]:
                 raise LabError(f"{module} ran no suite")
             for suite in suites:
                 results = shlex.quote(f"/sys/kernel/debug/kunit/{suite}/results")
-                yield from parse(suite, guest.run(f"cat {results}").stdout)
+                yield from parse(f"{kernel}.{suite}", guest.run(f"cat {results}").stdout)
             guest.run(f"rmmod {module}")

@@ -46,6 +46,15 @@ def _python() -> list[Path]:
     return _files(r"\.py$", r"#!.*python")
 
 
+def _root() -> Path:
+    """The linters are those of one suite, since no two versions agree."""
+    return kernel.suite_root(kernel.SUITES[kernel.MAIN])
+
+
+def _run(*argv: str | Path) -> None:
+    host.run(*argv, root=_root())
+
+
 def _reject(findings: list[str]) -> None:
     if findings:
         raise LabError("\n".join(findings))
@@ -69,20 +78,42 @@ def layers() -> None:
 
 
 def shellcheck() -> None:
-    host.run("shellcheck", *_files(r"\.sh$", r"#!.*\b(ba)?sh\b"))
+    _run("shellcheck", *_files(r"\.sh$", r"#!.*\b(ba)?sh\b"))
+
+
+def ci_recipes() -> None:
+    """The files that other people's CI runs: their form, and the shell commands in them."""
+    _run("yamllint", "--strict", "-d", "{extends: default, rules: {line-length: {max: 100}}}",
+         *_files(r"\.yml$"))
+    for name, command in (r"^action\.yml$", r"^ +run: (.*)"), ("^Containerfile$", r"^RUN (.*)"):
+        [file] = _files(name)
+        if not (commands := re.findall(command, file.read_text().replace("\\\n", ""), re.M)):
+            raise LabError(f"found no command in {file}")
+        script = BUILD / f"{file.name}.sh"
+        script.write_text("\n".join(commands))
+        _run("shellcheck", "--shell=sh", script)
 
 
 def flake8() -> None:
-    host.run("flake8", f"--config={ROOT}/.flake8", *_python())
+    _run("flake8", f"--config={ROOT}/.flake8", *_python())
 
 
 def mypy() -> None:
-    host.run("mypy", f"--config-file={ROOT}/qemu-test/mypy.ini", f"--cache-dir={BUILD}/mypy",
-             *(file for file in _python() if "tests" not in file.relative_to(ROOT).parts))
+    _run("mypy", f"--config-file={ROOT}/qemu-test/mypy.ini", f"--cache-dir={BUILD}/mypy",
+         *(file for file in _python() if "tests" not in file.relative_to(ROOT).parts))
 
 
 def clang_format() -> None:
-    host.run("clang-format", "--dry-run", "--Werror", *_files(r"\.[ch]pp$"))
+    _run("clang-format", "--dry-run", "--Werror", *_files(r"\.[ch]pp$"))
+
+
+def _configure_verbs() -> Path:
+    """With the verbs headers of a later suite for the program that needs them, and no others."""
+    tree = BUILD / "verbs-lint"
+    later = kernel.suite_root(kernel.SUITES[kernel.NEWEST]) / "usr/include/infiniband"
+    shutil.copytree(later, tree / "include/infiniband", dirs_exist_ok=True)
+    host.configure(verbs.SOURCE, tree, f"-DNEW_VERBS_INCLUDE={tree}/include", root=_root())
+    return tree
 
 
 def clang_tidy() -> None:
@@ -90,11 +121,11 @@ def clang_tidy() -> None:
     def findings(tree: Path, command: dict[str, str]) -> str:
         product = Path(command["file"]).is_relative_to(ROOT / "drivers")
         checks = ROOT / (".clang-tidy" if product else "scripts/clang-tidy-tests.yaml")
-        return tidy.findings(tree, command, checks)
+        return tidy.findings(tree, command, checks, _root())
 
     unit.configure()
-    verbs.configure(new_rdma_core=True)
-    files = {command["file"]: (tree, command) for tree in (unit.TREE, verbs.TREE)
+    programs = _configure_verbs()
+    files = {command["file"]: (tree, command) for tree in (unit.TREE, programs)
              for command in json.loads((tree / "compile_commands.json").read_text())}
     if not files:
         raise LabError("found no file to check")
@@ -104,13 +135,13 @@ def clang_tidy() -> None:
 
 def warnings(name: str) -> None:
     """A build from nothing, since a warning is printed only once. ccache repeats it."""
-    target = kernel.find(name)
+    target = kernel.to_build_for(name)
     shutil.rmtree(modules.tree(target), ignore_errors=True)
     _reject([line for line in modules.make(target).splitlines() if "warning" in line.lower()])
 
 
 def sparse() -> None:
-    target = kernel.find(STOCK_KERNELS[0])
+    target = kernel.to_build_for(kernel.MAIN)
     lines = modules.make(target, "C=2").splitlines()
     if not any(line.lstrip().startswith("CHECK") for line in lines):
         raise LabError("\n".join(("sparse checked no file", *lines)))
@@ -122,6 +153,7 @@ LINTERS: dict[str, Callable[[], None]] = {
     "SPDX lines": spdx,
     "layers": layers,
     "shellcheck": shellcheck,
+    "CI recipes": ci_recipes,
     "flake8": flake8,
     "mypy": mypy,
     "clang-format": clang_format,
@@ -132,6 +164,9 @@ LINTERS: dict[str, Callable[[], None]] = {
 
 
 def run() -> Iterator[Outcome]:
+    BUILD.mkdir(exist_ok=True)
+    for suite in kernel.MAIN, kernel.NEWEST:
+        kernel.suite_root(kernel.SUITES[suite])  # or the builds would unpack lesser roots too
     for name, linter in LINTERS.items():
         print(name, flush=True)
         try:

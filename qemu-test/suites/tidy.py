@@ -4,7 +4,6 @@
 import functools
 import hashlib
 import shlex
-import shutil
 from pathlib import Path
 
 from lab import ROOT, LabError, host
@@ -14,29 +13,33 @@ PASSED = CACHE / "clang-tidy"  # an empty file for each digest
 
 
 @functools.cache
-def _version() -> bytes:
-    return hashlib.sha256(Path(shutil.which("clang-tidy") or "").read_bytes()).digest()
+def _version(root: Path) -> bytes:
+    return bytes.fromhex(host.run("sha256sum", "/usr/bin/clang-tidy", root=root).split()[0])
 
 
-def _digest(command: dict[str, str], checks: Path) -> str:
+def _read(file: Path, root: Path) -> bytes:
+    return (root / file.relative_to("/") if file.is_relative_to("/usr") else file).read_bytes()
+
+
+def _digest(command: dict[str, str], checks: Path, root: Path) -> str:
     """Of all that decides the verdict. It is the same in every checkout."""
     argv = shlex.split(command["command"])
     del argv[argv.index("-o"):argv.index("-o") + 2]
-    _, *sources = shlex.split(host.run(*argv, "-M").replace("\\\n", " "))
-    digest = hashlib.sha256(_version())
+    _, *sources = shlex.split(host.run(*argv, "-M", root=root).replace("\\\n", " "))
+    digest = hashlib.sha256(_version(root))
     digest.update(shlex.join([*argv, *sources]).replace(str(ROOT), "").encode())
     for file in checks, *map(Path, sources):
-        digest.update(file.read_bytes())
+        digest.update(_read(file, root))
     return digest.hexdigest()
 
 
-def findings(tree: Path, command: dict[str, str], checks: Path) -> str:
-    """For an entry of the tree's compile_commands.json."""
+def findings(tree: Path, command: dict[str, str], checks: Path, root: Path) -> str:
+    """For an entry of the tree's compile_commands.json, with the tools of that root."""
     try:
-        stamp = PASSED / _digest(command, checks)
+        stamp = PASSED / _digest(command, checks, root)
         if not stamp.exists():
             host.run("clang-tidy", "--quiet", f"--config-file={checks}", "-p", tree,
-                     command["file"])
+                     command["file"], root=root)
             PASSED.mkdir(parents=True, exist_ok=True)
             stamp.touch()
     except LabError as error:

@@ -1,15 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """Other people's programs, unmodified."""
 
+import dataclasses
 import gzip
 import re
-from pathlib import Path
 
 import pytest
+from lab import boot
+from lab.kernel import find, suite_root
 from lab.programs import perftest, pingpong, ports
 from lab.topology import ends
 
-PYVERBS_TESTS = Path("/usr/share/doc/rdma-core/tests")
+PYVERBS_TESTS = "usr/share/doc/rdma-core/tests"
 VENDORS = re.compile("mlx5|efa|cuda")
 
 # Each tool, with the connection types that have its operation.
@@ -56,7 +58,7 @@ def test_multicast_by_rdma_cm(pair):
         assert "data transfers complete" in member.wait().stdout
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_ucx(pair):
     server, client = pair
     port = next(ports)
@@ -68,7 +70,7 @@ def test_ucx(pair):
     served.wait()
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_libfabric(pair):
     server, client = pair
     port = next(ports)
@@ -80,26 +82,44 @@ def test_libfabric(pair):
     served.wait()
 
 
-def unpack_pyverbs_tests(directory):
+def unpack_pyverbs_tests(system, directory):
     directory.mkdir(exist_ok=True)
-    for file in PYVERBS_TESTS.glob("*.py*"):
+    for file in (system / PYVERBS_TESTS).glob("*.py*"):
         if not (file.name.startswith("test_") and VENDORS.search(file.name)):
             data = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
-            # A software device has no parent in sysfs through which to find its interface.
-            (directory / file.name.removesuffix(".gz")).write_bytes(
-                data.replace(b"/sys/class/infiniband/{}/device/net/", b"/run/netdev/{}/"))
+            (directory / file.name.removesuffix(".gz")).write_bytes(data)
 
 
-@pytest.mark.full
-@pytest.mark.debug
-def test_rdma_core_suite(guest):
-    unpack_pyverbs_tests(guest.shared / "tests")
+def run_pyverbs_tests(guest):
+    """Return how many passed, and the names of those that failed."""
+    unpack_pyverbs_tests(guest.kernel.system, guest.shared / "tests")
     report = guest.run(f"""
-        mkdir -p /run/netdev/rxe0/eth0
         echo 16 >/proc/sys/vm/nr_hugepages
         cp -r /run/shared/tests /run
         python3 /run/tests/run_tests.py -v --dev rxe0 --gid {guest.gid_index(guest.ipv4)}
-        """, timeout=400).output
+        """, timeout=900, check=False).output
     print(report)
-    ran, skipped = re.search(r"Ran (\d+) tests.*OK \(skipped=(\d+)\)", report, re.S).groups()
-    assert int(ran) - int(skipped) >= 97
+    ran, skipped = re.search(r"Ran (\d+) tests.*skipped=(\d+)", report, re.S).groups()
+    failed = set(re.findall(r"^(?:FAIL|ERROR): \w+ \((\S+)\)", report, re.M))
+    return int(ran) - int(skipped) - len(failed), failed
+
+
+@pytest.mark.full
+@pytest.mark.kernels("6.12", "6.1")
+def test_rdma_core_suite(guest):
+    passed, failed = run_pyverbs_tests(guest)
+    assert not failed and passed >= 97
+
+
+@pytest.mark.full
+@pytest.mark.kernels("7.3")
+@pytest.mark.parametrize("suite", ["trixie-backports", "forky"])
+def test_later_rdma_core_suite_fails_only_where_stock_does(kernel, own_boot, suite):
+    with boot(dataclasses.replace(find(kernel), system=suite_root(suite)), [own_boot]) as [guest]:
+        guest.add_rxe()
+        passed, failed = run_pyverbs_tests(guest)
+        assert passed >= 97
+        if failed:
+            guest.use_driver("stock")
+            guest.add_rxe()
+            assert failed <= run_pyverbs_tests(guest)[1]

@@ -83,7 +83,7 @@ def full_except(quick):
             for name in SCENARIOS]
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_ours_to_ours(pair, scenario):
     SCENARIOS[scenario](*pair)
@@ -95,7 +95,7 @@ def test_ours_to_ours_on_the_other_kernels(pair, scenario):
     SCENARIOS[scenario](*pair)
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 @pytest.mark.parametrize("scenario", full_except("loss_1"))
 def test_stock_responds(against_stock, scenario):
     SCENARIOS[scenario](*reversed(against_stock))
@@ -103,7 +103,7 @@ def test_stock_responds(against_stock, scenario):
 
 # Whoever its peer, the stock requester fails when the network moves an ACK into a READ response.
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 @pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name != "reordering"])
 def test_stock_requests(against_stock, scenario):
     SCENARIOS[scenario](*against_stock)

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-"""FLUSH as rdma-core's own provider posts it. Debian 12's cannot, so this takes a newer one."""
+"""FLUSH as rdma-core's own provider posts it. Debian 12's cannot."""
 
 import pytest
-from lab import packages, topology, verbs
+from lab import boot, topology, verbs
 
-REGION = 16384
+REGION = 2 << 20
 RANGES = {
     (0, REGION): "success",
     (4000, 100): "success",
@@ -14,11 +14,31 @@ RANGES = {
 }
 
 
-@pytest.mark.kernels("6.12")
+def flush(ends, placement, file):
+    ranges = " ".join(f"{offset} {length}" for offset, length in RANGES)
+    return ends[0].guest.run(f"{verbs.between('flush', ends)} {placement} {file} {REGION} {ranges}",
+                             check=False)
+
+
+def statuses(result):
+    assert result.status == 0, result.output
+    return dict(zip(RANGES, result.stdout.splitlines(), strict=True))
+
+
+@pytest.mark.kernels("7.2", "7.3")
 @pytest.mark.parametrize("place", [topology.namespaces, topology.one_device])
 def test_flush_covers_the_length_that_was_posted(guest, place):
-    verbs.configure(new_rdma_core=True)
-    ranges = " ".join(f"{offset} {length}" for offset, length in RANGES)
-    command = f"{verbs.between('flush', place(guest))} {REGION} {ranges}"
-    statuses = guest.run(packages.with_new_rdma_core(command)).stdout.splitlines()
-    assert dict(zip(RANGES, statuses, strict=True)) == RANGES
+    assert statuses(flush(place(guest), "global", "/dev/zero")) == RANGES
+
+
+@pytest.mark.kernels("7.3")
+def test_flush_to_persistence_takes_persistent_memory(kernel, own_boot):
+    with boot(kernel, [own_boot], nvdimm=256) as [guest]:
+        guest.run("modprobe -a nfit nd_pmem dax_pmem device_dax")
+        guest.wait_until("test -b /dev/pmem0")
+        guest.run("ndctl create-namespace --force --reconfig=namespace0.0 --mode=devdax --map=mem")
+        guest.add_rxe()
+        for ends in topology.one_device(guest), topology.namespaces(guest):
+            assert statuses(flush(ends, "persistent", "/dev/dax0.0")) == RANGES
+        refused = flush(ends, "persistent", "/dev/zero")
+        assert refused.status and "MR: Invalid argument" in refused.output

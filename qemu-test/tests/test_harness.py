@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from lab import CommandFailed, CommandTimedOut, GuestHung, KernelComplaint, boot, host, job
 from lab.console import Console
+from lab.kernel import suite_root
 from suites import kunit, system, tidy
 from suites.outcome import Outcome, junit, run_all
 
@@ -81,7 +82,7 @@ def test_clang_tidy_looks_again_when_a_header_or_the_checks_change(tmp_path, mon
     def passes(declared, check):
         header.write_text(f"using Type = {declared};\n")
         checks.write_text(f"Checks: '-*,{check}'\nWarningsAsErrors: '*'\n")
-        return not tidy.findings(tmp_path, command, checks)
+        return not tidy.findings(tmp_path, command, checks, suite_root("bookworm"))
 
     assert passes("int", "modernize-use-nullptr") and passes("int *", "modernize-use-override")
     assert not passes("int *", "modernize-use-nullptr")
@@ -135,5 +136,6 @@ def test_hang_is_reported_with_a_backtrace(kernel, own_boot, monkeypatch):
 def test_debug_kernel_catches_a_faulty_module(kernel, own_boot, overrun, report):
     with pytest.raises(KernelComplaint, match=report), boot(kernel, ["stock"]) as [guest]:
         source = shutil.copytree(Path(__file__).with_name("faulty"), guest.shared / "faulty")
-        host.run("make", "-C", guest.kernel.headers, f"M={source}", "modules")
+        host.run("make", "-C", guest.kernel.headers, f"M={source}", "modules",
+                 root=guest.kernel.builder)
         guest.run(f"insmod /run/shared/faulty/faulty.ko overrun={overrun}; rmmod faulty")

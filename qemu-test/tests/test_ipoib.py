@@ -14,7 +14,7 @@ def unload(pair):
 
 
 @pytest.mark.parametrize("_", [
-    pytest.param(None, id="stock", marks=pytest.mark.kernels("6.12", "6.1")),
+    pytest.param(None, id="stock", marks=pytest.mark.kernels("6.12", "6.1", "7.2", "7.3")),
     pytest.param(None, id="slow", marks=[pytest.mark.kernels("debug"), pytest.mark.full]),
 ])
 def test_eight_mebibytes_arrive_equal(pair, _):
@@ -51,7 +51,7 @@ def test_over_the_stock_driver(pair, mode):
         guest.unload()
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 @on_both_paths
 def test_broadcast_and_multicast(pair, accel):
     for guest in pair:
@@ -78,7 +78,7 @@ def test_broadcast_and_multicast(pair, accel):
     second.guest.wait_until("! grep -q ff12401bffff0000000000000f010203 /proc/net/igmp6")
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_own_multicast_does_not_come_back(pair):
     alone = Interface(pair[0]).add()
     alone.run("ping -U -b -c 3 -i 0.05 -W 0.2 192.168.0.255", check=False)
@@ -230,7 +230,7 @@ def test_bond_fails_over(pair, accel):
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_an_instant_neighbour_and_an_absent_one(pair):
     """Over veth, the answer to a solicitation comes before anyone waits for it."""
     first, second = (

@@ -27,7 +27,7 @@ def test_accelerated_and_plain_hosts_talk(pair, mode):
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_plain_receives_past_its_own_mtu(pair):
     load(pair[1], "accel=0")
     fast, plain = connect(pair)
@@ -80,7 +80,7 @@ def eight_flows(sender, receiver):
     return port
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_flows_keep_their_entropy_and_spread(pair, tmp_path):
     first, second = connect(pair)
     guest = first.guest
@@ -178,7 +178,7 @@ def test_dead_peers_do_not_stop_the_queues(pair, accel):
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_without_batching(pair):
     first, second = connect(pair)
     batches = first.guest.counters()["sent_batches"]

@@ -24,7 +24,7 @@ def test_largest_packets_and_mode_changes(pair):
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_a_datagram_only_peer_teaches_its_mtu(pair):
     load(pair[1], "max_nonsrq_conn_qp=0")
     first, second = connect(pair, lower_mtu=JUMBO)
@@ -40,7 +40,7 @@ def test_a_datagram_only_peer_teaches_its_mtu(pair):
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_a_peer_at_its_limit_is_reached_by_datagram(pair):
     load(pair[1], "max_nonsrq_conn_qp=1")
     first = Interface(pair[0]).add(options="mode connected")
@@ -55,7 +55,7 @@ def test_a_peer_at_its_limit_is_reached_by_datagram(pair):
     assert "mtu" not in first.run(f"ip route get {second.ipv4}").stdout
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_reconnects_after_the_peer_restarts_unheard(pair):
     first, second = connect(pair, "mode connected")
     first.ping(second.ipv4, LARGEST)
@@ -72,7 +72,7 @@ def test_reconnects_after_the_peer_restarts_unheard(pair):
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_survives_loss(pair):
     first, second = connect(pair, "mode connected")
     first.ping(second.ipv4, LARGEST)
@@ -87,7 +87,7 @@ def test_survives_loss(pair):
     assert first.count("tx_errors") == 0
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_a_busy_connection_has_a_receive_for_each_send(pair):
     first, second = connect(pair, "mode connected")
     first.run("ip link set ib0 mtu 1424")

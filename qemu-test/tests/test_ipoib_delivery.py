@@ -43,14 +43,14 @@ def introduce(first, second):
               f"dev {first.name}")
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_a_flow_keeps_its_order_while_it_gets_a_connection(pair):
     first, second = connect(pair, "mode connected")
     introduce(first, second)
     assert_in_order(first, second, 60, "9000 100")
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_a_flow_keeps_to_one_transmit_queue(pair):
     first, second = connect(pair)
     introduce(first, second)
@@ -65,7 +65,7 @@ def test_a_flow_keeps_to_one_transmit_queue(pair):
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_a_flow_keeps_its_order_when_cpus_take_turns_to_receive(pair):
     guest = pair[0]
     load(guest, "accel=0")
@@ -97,7 +97,7 @@ def test_long_multicast_in_connected_mode(pair, accel):
     assert first.count("tx_dropped") == 1
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_a_default_bond_on_default_ethernet(pair):
     """The bond has an MTU of 1500, which is more than its slave can send."""
     for guest in pair:

@@ -70,7 +70,7 @@ def test_a_bad_value_changes_nothing(pair):
     assert guest.run("ip -d link show type ipoib").stdout == before
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_an_mtu_is_taken_and_holds_when_it_fits(pair):
     guest = pair[0]
     parent, child = Interface(guest).add(), Interface(guest, "child")
@@ -80,7 +80,7 @@ def test_an_mtu_is_taken_and_holds_when_it_fits(pair):
     assert (parent.read("mtu"), child.read("mtu")) == ("3000", "2044")
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 @pytest.mark.parametrize("command, shown", [
     ("ethtool -C ib0 rx-usecs 7; ethtool -c ib0", "rx-usecs: 7"),
     ("ip link set ib0 type ipoib pkey 5 umcast 1; cat pkey umcast", "0xffff\n1"),
@@ -94,7 +94,7 @@ def test_what_linux_takes_is_taken(pair, command, shown):
     assert shown in guest.run(f"cd {parent.sysfs}; {command}").stdout
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_children_go_down_and_up_with_their_parent(pair):
     guest = pair[0]
     parent = Interface(guest).add()
@@ -108,7 +108,7 @@ def test_children_go_down_and_up_with_their_parent(pair):
                 if "UP" in link.get("flags", ())] == running
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_a_child_may_come_with_an_address_that_the_port_lacks(pair):
     """systemd-networkd makes one up for each child."""
     parent, peer = connect(pair)
@@ -119,7 +119,7 @@ def test_a_child_may_come_with_an_address_that_the_port_lacks(pair):
     child.ping(Interface(peer.guest, "child", net=1).add("ib0", "pkey 1").ipv4)
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_children_that_share_a_key_do_not_share_a_link_local_address(pair):
     guest = pair[0]
     interfaces = [Interface(guest).add(),
@@ -133,7 +133,7 @@ def test_children_that_share_a_key_do_not_share_a_link_local_address(pair):
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_setting_the_address_picks_another_gid(pair):
     first, second = connect(pair)
     guest = first.guest
@@ -164,7 +164,7 @@ def test_setting_the_address_picks_another_gid(pair):
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_parameters(pair):
     guest = pair[0]
     load(guest, "auto_create=1 accel=0 send_queue_size=300 recv_queue_size=100000 qkey=0x1234")
@@ -198,7 +198,7 @@ def test_children_by_sysfs(pair):
     assert "0x80f0" not in first.run(keys).stdout
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 @pytest.mark.parametrize("accel, mode", [full(0, "datagram"), (1, "datagram"),
                                          full(1, "connected")])
 def test_partitions_separate_traffic(pair, accel, mode):
@@ -238,7 +238,7 @@ def test_another_vlan_of_the_port_is_not_heard(pair, accel):
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 @pytest.mark.parametrize("accel, mode", [(0, "datagram"), (1, "datagram"), (1, "connected")])
 def test_children_that_share_a_key_reach_everyone(pair, accel, mode):
     load(pair[0], f"accel={accel}")

@@ -7,15 +7,6 @@ import lab
 import pytest
 from ipoib import Interface
 
-ARCHIVES = lab.BUILD / "guest-packages"  # fetched by scripts/setup
-
-UNPACK = f"""
-    shopt -s nullglob
-    for package in {shlex.quote(str(ARCHIVES))}/*.deb; do
-        dpkg-deb --fsys-tarfile $package | tar -x -C / --keep-directory-symlink
-    done
-"""
-
 START = """
     printf '%s\\n' '[main]' plugins=keyfile auth-polkit=false dhcp=internal dns=none \
         'no-auto-default=*' '[keyfile]' unmanaged-devices=interface-name:eth0 \
@@ -34,11 +25,9 @@ START = """
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_profiles_get_leases(kernel, own_boot):
-    assert (ARCHIVES / "complete").exists(), "run scripts/setup test"
     with lab.boot(kernel, [own_boot] * 2) as [client, server]:
-        client.run(UNPACK, timeout=300)
         for guest in client, server:
             guest.add_rxe()
 
@@ -88,11 +77,9 @@ START_NETWORKD = """
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_networkd_configures_a_parent_and_a_child(kernel, own_boot):
-    assert (ARCHIVES / "complete").exists(), "run scripts/setup test"
     with lab.boot(kernel, [own_boot] * 2) as [client, server]:
-        client.run(f"[ ! -x /lib/systemd/systemd-networkd ] || exit 0\n{UNPACK}", timeout=300)
         for guest in client, server:
             guest.add_rxe()
         Interface(server).add()

@@ -41,10 +41,16 @@ def test_mistake_is_one_clear_line(arguments, status, message):
     assert ran.returncode == status and message in line
 
 
-def test_missing_kernel_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(kernels.META_PACKAGES, "0.1", "linux-image-0.1-amd64")
-    with pytest.raises(LabError, match="apt install linux-image-0.1-amd64 linux-headers-0.1-amd64"):
-        kernels.find("0.1")
+@pytest.mark.parametrize("files, message", [
+    (["build/Makefile"], "no image that you may read"), (["vmlinuz"], "no headers")])
+def test_installed_kernel_says_what_it_lacks(monkeypatch, tmp_path, files, message):
+    monkeypatch.setattr(kernels, "INSTALLED", tmp_path)
+    (tmp_path / "0.1-mine/build").mkdir(parents=True)
+    for file in files:
+        (tmp_path / "0.1-mine" / file).touch()
+    assert kernels.exists("0.1-mine")
+    with pytest.raises(LabError, match=message):
+        kernels.for_this_machine("0.1-mine")
 
 
 def test_lines_of_two_nodes_do_not_mix(capsys):

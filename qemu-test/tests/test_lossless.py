@@ -10,7 +10,7 @@ from lab.programs import perftest
 MOST_RESENT = 0.001
 FEWEST_PACKETS = 15_000  # so that the traffic crossed the link, and the share means something
 
-pytestmark = pytest.mark.kernels("6.12")
+pytestmark = pytest.mark.main
 
 
 @pytest.fixture(params=[False, True], ids=["plain", "nic_like"])

@@ -136,6 +136,68 @@ def test_port_state_follows_the(guest, cause):
     rping(end, peer)
 
 
+@pytest.mark.debug(always=True)
+def test_each_change_of_a_locking_interface_is_one_event(guest):
+    """A dummy of a new kernel sends its events with its own lock held, as many NICs do."""
+    end = dummy(guest)
+    topology.ib0_over(end, "10.9.0.1")
+    guest.run("ip link add link ib0 name eib0 up type eipoib")
+    events = end.start(f"stdbuf -oL ibv_asyncwatch -d {end.device}")
+    events.expect("async event FD")
+    expected = []
+    for change in "down", "up", "carrier off", "carrier on", "down":
+        up = change in ("up", "carrier on")
+        expected.append("ACTIVE" if up else "ERR")
+        guest.run(f"ip link set dummy0 {change}; ip link set dummy0 mtu {1500 + len(expected)}")
+        guest.wait_until(f"grep -qx {int(up)} /sys/class/net/ib0/carrier")
+        events.expect("(?s)" + ".*".join(f"PORT_{event}" for event in expected))
+        guest.run("ethtool eib0")
+    guest.run("rdma link del rxe1")
+    events.expect("DEVICE_FATAL")
+    assert re.findall(r"IBV_EVENT_PORT_(\w+)", events.output) == expected
+
+
+def listens(end):
+    return ":4791" in end.run("ss -Huln").stdout
+
+
+@pytest.mark.debug(always=True)
+def test_udp_port_is_held_by_devices_and_their_gids_alone(guest):
+    here = topology.End(guest, guest.ipv4)
+    box = dataclasses.replace(here, namespace="box")
+    guest.run("""
+        ip netns add box
+        ip link add link eth0 name upper type macvlan; ip link set upper netns box
+        ip -n box address add 10.0.0.9/24 dev upper; ip -n box link set upper up""")
+    guest.gid_index("10.0.0.9")
+    dummy(guest)
+    assert listens(here) and listens(box)
+    guest.run("rdma link del rxe0")
+    assert listens(here) and not listens(box)
+    guest.run("ip link del dummy0")
+    assert not listens(here)
+
+    squatter = guest.start("socat UDP-RECV:4791 -")
+    guest.wait_until("ss -Huln | grep -q :4791")
+    assert "in use" in guest.run("rdma link add rxe0 type rxe netdev eth0", check=False).stderr
+    squatter.stop()
+    guest.add_rxe()
+    rping(here, here)
+
+
+def test_device_on_an_interface_with_no_mac_address(guest):
+    both = [topology.End(guest, f"10.4.0.{side}", f"rxe_tun{side}", f"tun{side}", f"side{side}")
+            for side in (1, 2)]
+    guest.run("modprobe tun")
+    guest.start("socat -s TUN,tun-name=tun1,iff-no-pi TUN,tun-name=tun2,iff-no-pi")
+    guest.wait_until("test -e /sys/class/net/tun2")
+    for end in both:
+        guest.run(f"ip netns add {end.namespace}; ip link set {end.netdev} netns {end.namespace}")
+        ip(end, f"address add {end.address}/24 dev {end.netdev} \n link set {end.netdev} up")
+        end.run(f"rdma link add {end.device} type rxe netdev {end.netdev}")
+    talk(*both)
+
+
 def test_mtu_follows_the_interface(guest):
     dummy(guest)
     for ethernet, infiniband in {9000: 4096, 4096: 2048, 4200: 4096, 1024: 512, 1500: 1024}.items():

@@ -22,7 +22,7 @@ def store_and_read_back(*guests):
         assert not any(word in log for word in ("error recovery", "failed", "timeout")), log
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_ours_on_both_sides(pair):
     store_and_read_back(*pair)
 

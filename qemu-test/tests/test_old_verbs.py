@@ -60,8 +60,9 @@ int today(struct ib_qp *qp, struct ib_rdma_wr *write, struct ib_client *client)
 
 
 def kbuild(kernel, folder, *arguments):
-    return ["make", "-j2", "-C", kernels.find(kernel).headers, f"M={folder}", f"RXEPP={ROOT}",
-            *arguments]
+    target = kernels.find(kernel)
+    return host.within(target.builder, "make", "-j2", "-C", target.headers, f"M={folder}",
+                       f"RXEPP={ROOT}", *arguments)
 
 
 def errors(kernel, folder, source):
@@ -121,7 +122,7 @@ def test_old_consumer_on_one_device(consumer, guest):
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_old_consumer_over_the_stock_driver(consumer, against_stock):
     run_cases(consumer, *one_device(against_stock[1]))
 
@@ -138,7 +139,7 @@ def test_a_file_without_the_header_is_unaffected(kernel, tmp_path):
     assert not errors(kernel, tmp_path, TODAY)
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_old_and_new_layouts_do_not_mix(kernel, tmp_path):
     mixed = ["ib_post_send(0, &((struct ib_rdma_wr *)64)->wr, 0);",
              "rdma_wr((struct ib_send_wr *)64);",
@@ -164,7 +165,7 @@ def test_old_types_and_later_includes(kernel, tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_sparse_finds_nothing(kernel, tmp_path):
     lines = host.run(*kbuild(kernel, copy_consumer(tmp_path), "C=1", "old_verbs.o")).splitlines()
     assert any(line.lstrip().startswith("CHECK") for line in lines)

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 
 import pytest
-from lab import ROOT, STOCK_KERNELS, boot, host
+from lab import ROOT, boot, host
 from lab import kernel as kernels
 from lab.guest import MODPROBE_RULES, MODULES
 from lab.modules import spare_depmod
@@ -57,33 +57,25 @@ def test_ipoib_refuses_a_host_with_infiniband(guest, packages):
     guest.run("! ls /usr/src/rxepp-ipoib-*")
 
 
-def ours(guest, target, module):
-    return "/updates/dkms/" in guest.run(f"modinfo -k {target.release} -n {module}").stdout
-
-
-def use_and_remove(guest, targets):
-    assert all(ours(guest, target, module) for target in targets for module in MODULES)
-    for module in MODULES:
-        assert "O" in guest.run(f"modprobe {module}; cat /sys/module/{module}/taint").stdout
-    guest.run("modprobe rdma_ucm; rdma link add rxe0 type rxe netdev eth0")
-    add_ib0(guest)
-    rping(*one_device(guest))
-
-    guest.unload()
-    guest.run("dpkg --remove rxepp-rxe-dkms rxepp-ipoib-dkms", timeout=900)
-    assert not any(ours(guest, target, module) for target in targets
-                   for module in ("rdma_rxe", "ib_ipoib"))
-    guest.add_rxe()  # which insists on the stock driver
+def ours(guest, module):
+    return "/updates/dkms/" in guest.run(f"modinfo -n {module}").stdout
 
 
 @pytest.mark.kernels("6.12")
-def test_dkms_puts_ours_ahead_until_it_is_removed(kernel, own_boot, packages):
-    """Emulated, each kernel's builds take about twenty minutes."""
-    targets = [*map(kernels.find, STOCK_KERNELS)]
-    with boot(kernel, ["stock"], memory=4096) as [guest]:
-        guest.run("\n".join([f"rm {MODPROBE_RULES}", *map(spare_depmod, targets)]), timeout=600)
+@pytest.mark.parametrize("target", [kernels.DEBIAN_13, kernels.NEWEST])
+def test_dkms_puts_ours_ahead_until_it_is_removed(kernel, own_boot, packages, target):
+    """On Debian 13. Emulated, the builds take about twenty minutes."""
+    with boot(target, ["stock"], memory=4096) as [guest]:
+        guest.run(f"rm {MODPROBE_RULES}\n{spare_depmod(guest.kernel)}", timeout=600)
         log = guest.run(f"dpkg --install {packages}/*-dkms_*.deb", timeout=3600).output
-        assert ours(guest, targets[0], "rdma_rxe"), log
-        for target in targets:
-            guest.run(f"dkms autoinstall -k {target.release}", timeout=3600)
-        use_and_remove(guest, targets)
+        for module in MODULES:
+            assert ours(guest, module), log
+            assert "O" in guest.run(f"modprobe {module}; cat /sys/module/{module}/taint").stdout
+        guest.run("modprobe rdma_ucm; rdma link add rxe0 type rxe netdev eth0")
+        add_ib0(guest)
+        rping(*one_device(guest))
+
+        guest.unload()
+        guest.run("dpkg --remove rxepp-rxe-dkms rxepp-ipoib-dkms", timeout=900)
+        assert not ours(guest, "rdma_rxe") and not ours(guest, "ib_ipoib")
+        guest.add_rxe()  # which insists on the stock driver

@@ -9,7 +9,7 @@ WAKINGS = "workqueue:workqueue_execute_start timer:hrtimer_expire_entry"
 # All namespaces share one table of neighbours.
 MOST_NEIGHBOURS = "/proc/sys/net/ipv4/neigh/default/gc_thresh3"
 
-pytestmark = [pytest.mark.full, pytest.mark.kernels("6.12")]
+pytestmark = [pytest.mark.full, pytest.mark.main]
 
 
 def test_32_namespaces_on_a_bridge_all_talk(guest):

@@ -76,7 +76,7 @@ def test_stock_peer_on(against_stock, network):
     pingpong(ours, stock, "ud", size=1024)
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_crc_by_pclmulqdq_agrees_with_stock(kernel, own_boot):
     with boot(kernel, [own_boot, "stock"], pclmul=True) as guests:
         for guest in guests:

@@ -27,20 +27,20 @@ def test_verbs(guest, place, suite):
     verbs.test(place(guest), SUITES[suite], before="echo 4 >/proc/sys/vm/nr_hugepages")
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 def test_transfers_and_datagrams_on_a_nic_like_link(guest):
     verbs.test(topology.namespaces(guest, nic_like=True),
                f"{SUITES['transfers']}:{SUITES['datagrams']}")
 
 
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 @on_both_paths
 def test_atomic_write(guest, place):
     verbs.test(place(guest), "AtomicWrite.*")
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12")
+@pytest.mark.main
 @on_both_paths
 def test_largest_queues_and_messages(kernel, own_boot, place):
     with boot(kernel, [own_boot], memory=6144) as [guest]:

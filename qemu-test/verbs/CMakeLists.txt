@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-# Built on the host and run in guests, by the system tests.
+# Built by the system tests, and run in guests.
 cmake_minimum_required(VERSION 3.25)
 project(rxepp_verbs_test CXX)
 
@@ -30,8 +30,6 @@ add_executable(random_verbs random_verbs.cpp)
 set_target_properties(random_verbs PROPERTIES ENABLE_EXPORTS ON) # for its mmap()
 add_executable(unreliable_traffic unreliable_traffic.cpp)
 
-# What scripts/new-rdma-core prints. ibv_wr_flush() is inline, so only the headers are needed.
-if(NEW_RDMA_CORE)
-  add_executable(flush flush.cpp)
-  target_compile_options(flush PRIVATE -isystem ${NEW_RDMA_CORE}/verbs-include)
-endif()
+# It needs rdma-core 45 or later. ibv_wr_flush() is inline, so that release's headers will do.
+add_executable(flush EXCLUDE_FROM_ALL flush.cpp)
+target_include_directories(flush SYSTEM PRIVATE ${NEW_VERBS_INCLUDE})
