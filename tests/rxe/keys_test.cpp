@@ -130,6 +130,30 @@ TEST_P(Keys, MakeWhatWasWrittenDurableByTheEndOfAFlush)
     EXPECT_EQ(remote.read_durable(0, kBytes), remote.read(0, kBytes));
 }
 
+TEST_P(Keys, MakeWhatWasReceivedOrFetchedDurableToo)
+{
+    local.persistent = true;
+    ASSERT_EQ(local.reregister(*near.pd, kAllRights), 0);
+    remote.write(0, Data(kBytes, 0x11));
+    local.write(0, Data(kBytes, 0x22));
+    const Sges received{local.sge(3, 100), local.sge(200, 5000)};
+    const Sges fetched{local.sge(5301, 50), local.sge(5400, 4500)};
+    const Sges original{local.sge(9992, 8)};
+
+    client->post_receive(received);
+    EXPECT_EQ(run_on(*server, {.sges = {remote.sge(0, length_of(received))}}), RXE_WC_SUCCESS);
+    EXPECT_EQ(status(client->cq), RXE_WC_SUCCESS);
+    for (const auto &[opcode, sges] : {std::pair{RXE_WR_RDMA_READ, fetched},
+                                       std::pair{RXE_WR_ATOMIC_CMP_AND_SWP, original}})
+        EXPECT_EQ(run({.opcode = opcode, .sges = sges, .remote = remote.sge(0, length_of(sges))}),
+                  RXE_WC_SUCCESS);
+
+    for (const Sges &sges : {received, fetched, original})
+        for (const Sge &sge : sges)
+            EXPECT_EQ(local.read_durable(u32(sge.address - local.iova), sge.length),
+                      Data(sge.length, 0x11));
+}
+
 TEST_P(Keys, PromiseNoPersistenceOfVolatileMemory)
 {
     constexpr u32 kPersistent = kRemoteRights | RXE_ACCESS_FLUSH_PERSISTENT;

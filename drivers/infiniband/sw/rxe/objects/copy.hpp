@@ -129,6 +129,7 @@ Fault copy(To &to, From &from, u32 bytes)
             return Fault::Destination;
         if (!copier.fill(room))
             return Fault::Source;
+        to.wrote(room);
         bytes -= u32(room.size());
     }
     return Fault::None;

@@ -16,13 +16,4 @@ Bytes Memory::next_slowly(u32 most)
     return lease_.region ? next_leased(most) : Bytes();
 }
 
-void Memory::write_back(u32 bytes) const
-{
-    while (bytes > 0) {
-        const Bytes run = lease_.region->run(lease_.offset + offset_ - bytes, bytes);
-        rxe_host_persist(run.data(), run.size());
-        bytes -= run.size();
-    }
-}
-
 } // namespace rxe

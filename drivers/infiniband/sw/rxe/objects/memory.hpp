@@ -30,11 +30,12 @@ public:
     // Whether a program can change the bytes while they are read.
     bool may_change() const { return keys_; }
 
-    // Makes the last `bytes` of the current SGE durable, if its memory can be.
-    void persist(u32 bytes) const
+    // Call it after writing to the bytes that next() gave. A FLUSH may name a whole region, which
+    // would take far too long to write back in one turn, so they are made durable at once.
+    void wrote(Bytes run) const
     {
         if (lease_.region && lease_.region->pages.some_persistent)
-            write_back(bytes);
+            rxe_host_persist(run.data(), u32(run.size()));
     }
 
     // Ends the lease, which next() renews. Call it before taking any lock.
@@ -42,7 +43,6 @@ public:
 
 private:
     Bytes next_slowly(u32 most);
-    void write_back(u32 bytes) const;
 
     Bytes next_leased(u32 most)
     {

@@ -57,16 +57,10 @@ constexpr u32 rights_for(const Header &header)
     }
 }
 
-// A FLUSH may name a whole region, which would take far too long to write back in one turn. So
-// what a WRITE or an atomic leaves in persistent memory is made durable at once.
-enum class Durable : bool { No, Yes };
-
 // Ends both sides' leases, since completing takes locks.
-Fault place(Memory &to, Payload &from, u32 bytes, Durable durable = Durable::No)
+Fault place(Memory &to, Payload &from, u32 bytes)
 {
     const Fault fault = copy(to, from, bytes);
-    if (durable == Durable::Yes && fault == Fault::None)
-        to.persist(bytes);
     to.release();
     from.release();
     return fault;
@@ -288,7 +282,7 @@ Verdict Responder::write(Request &request)
 
     Memory to(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_WRITE), {&message_.target, 1},
               message_.received);
-    const Fault fault = place(to, request.payload, header.payload, Durable::Yes);
+    const Fault fault = place(to, request.payload, header.payload);
     if (fault != Fault::None)
         return fault == Fault::Source ? Verdict{Verdict::Unreadable} : refuse_access(header);
 
@@ -328,7 +322,7 @@ Verdict Responder::atomic(Request &request)
     else
         __atomic_compare_exchange_n(&target, &verdict.original, header.operand, false,
                                     __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
-    memory.persist(kAtomicBytes);
+    memory.wrote(bytes);
     return verdict;
 }
 
