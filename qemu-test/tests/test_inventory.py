@@ -94,6 +94,13 @@ def test_sysfs_leads_from_a_device_to_its_interface_and_back(guest):
     check("rxe1", "dummy0")
     guest.run("ip link set dummy0 down; ip link set dummy0 name wire; rdma dev set rxe1 name soft")
     check("soft", "wire")
+    guest.run("""
+        for _ in $(seq 40); do echo dev set soft name other; echo dev set other name soft; done |
+            rdma -batch - &
+        for _ in $(seq 40); do echo link set wire name cord; echo link set cord name wire; done |
+            ip -batch -
+        wait $!""")
+    check("soft", "wire")
 
     guest.run("""
         rdma link del soft; rdma link del rxe0

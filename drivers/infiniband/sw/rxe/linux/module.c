@@ -25,7 +25,7 @@ static void rxe_follow(struct net_device *netdev, unsigned long event)
 	if (event == NETDEV_UNREGISTER) {
 		ib_unregister_device_queued(ib);
 	} else if (event == NETDEV_CHANGENAME) {
-		rxe_sysfs_link(to_rxe(ib));
+		rxe_sysfs_link_netdev(to_rxe(ib));
 	} else {
 		rxe_port_refresh(to_rxe(ib));
 		rxe_mcast_sync(to_rxe(ib));

@@ -30,7 +30,8 @@ static enum ib_mtu rxe_active_mtu(const struct rxe_host_device *rxe)
 
 /*
  * The speed is kept, so that query_port() can do without RTNL. Asking for it takes
- * the interface's own lock, which a notifier may be called with.
+ * the interface's own lock, which a notifier may be called with. So it follows the
+ * port's state by a moment.
  */
 static void rxe_port_read_speed(struct work_struct *work)
 {

@@ -254,6 +254,7 @@ bool rxe_route(struct net_device *netdev, struct sk_buff *skb, kuid_t uid);
 
 /* sysfs.c */
 void rxe_sysfs_link(struct rxe_host_device *rxe);
+void rxe_sysfs_link_netdev(struct rxe_host_device *rxe);
 void rxe_sysfs_unlink(struct rxe_host_device *rxe);
 void rxe_sysfs_cleanup(struct rxe_host_device *rxe);
 

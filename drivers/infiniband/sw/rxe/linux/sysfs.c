@@ -66,17 +66,32 @@ void rxe_sysfs_unlink(struct rxe_host_device *rxe)
 	rxe_link_remove(&rxe->sysfs.from_netdev);
 }
 
-/* Makes the links, under the names that the two have now. */
+static bool rxe_may_link(const struct rxe_host_device *rxe)
+{
+	return !READ_ONCE(rxe->leaving) && rxe->netdev->reg_state == NETREG_REGISTERED;
+}
+
+/* Makes the link to the interface, under the name that it has now. */
+void rxe_sysfs_link_netdev(struct rxe_host_device *rxe)
+{
+	ASSERT_RTNL();
+	rxe_link_remove(&rxe->sysfs.to_netdev);
+	if (rxe_may_link(rxe))
+		rxe_link_make(&rxe->sysfs.to_netdev, &rxe->ib.dev, rxe->sysfs.net,
+			      rxe->netdev->name, &rxe->netdev->dev.kobj);
+}
+
+/* Makes all the links. Only in a client's callback does the device's name hold still. */
 void rxe_sysfs_link(struct rxe_host_device *rxe)
 {
 	struct device *netdev = &rxe->netdev->dev, *nic = netdev->parent, *ib = &rxe->ib.dev;
 	struct rxe_sysfs *sysfs = &rxe->sysfs;
 
 	rxe_sysfs_unlink(rxe);
-	if (READ_ONCE(rxe->leaving) || rxe->netdev->reg_state != NETREG_REGISTERED)
+	if (!rxe_may_link(rxe))
 		return;
 
-	rxe_link_make(&sysfs->to_netdev, ib, sysfs->net, rxe->netdev->name, &netdev->kobj);
+	rxe_sysfs_link_netdev(rxe);
 	rxe_link_make(&sysfs->to_ib, ib, sysfs->infiniband, dev_name(ib), &ib->kobj);
 	if (!nic)
 		rxe_link_make(&sysfs->from_netdev, netdev, &netdev->kobj, "device", sysfs->device);
