@@ -30,18 +30,24 @@ def test_no_later_kernel_is_refused_for_its_version(tmp_path, release):
     assert make_headers(tmp_path, release, FIT).returncode == 0
 
 
-def probe(folder, header):
+def probe(folder, header, compiler=("gcc",)):
     """One interface, whose `changed` was an int and is now a long."""
     (folder / "probe.h").write_text(header)
     (folder / "changed.c").write_text(
         "#ifdef HAVE_LONG\nextern long changed;\n#else\nextern int changed;\n#endif\n")
-    return subprocess.run([ROOT / "scripts/probe", folder, "gcc"], capture_output=True, text=True)
+    return subprocess.run([ROOT / "scripts/probe", folder, *compiler], capture_output=True,
+                          text=True)
 
 
 def test_probe_picks_the_form_that_compiles(tmp_path):
     assert probe(tmp_path, "long changed;").stdout == "#define HAVE_LONG 1\n"
     old = probe(tmp_path, "int changed;")
-    assert (old.returncode, old.stdout.strip()) == (0, "")
+    assert old.returncode == 0 and "#define" not in old.stdout
+
+
+def test_probe_that_is_killed_picks_no_form(tmp_path):
+    killed = probe(tmp_path, "long changed;", compiler=["sh", "-c", "kill -9 $PPID"])
+    assert killed.returncode and "killed" in killed.stderr and not killed.stdout
 
 
 @pytest.mark.parametrize("header, reason", [("char changed;", "conflicting types"),

@@ -5,4 +5,5 @@
 DECLARED(timer_delete_sync);
 #else
 DECLARED(del_timer_sync);
+UNDECLARED(timer_delete_sync);
 #endif

@@ -5,4 +5,5 @@
 DECLARED(system_dfl_wq);
 #else
 DECLARED(system_unbound_wq);
+UNDECLARED(system_dfl_wq);
 #endif
