@@ -160,6 +160,9 @@ def test_runner_gets_a_working_device(kernel, own_boot):
             {checkout_in(guest)}/scripts/add-rxe""", timeout=3600)
         assert ran.stdout.endswith("rxe0 works, on eth0\n")
         assert "O" in guest.run("cat /sys/module/rdma_rxe/taint").stdout
+        guest.run("ip link add dummy0 up type dummy; ip address add 10.2.0.1/24 dev dummy0\n"
+                  "/run/rxepp/scripts/add-rxe dummy0 rxe1", timeout=600)
+        assert guest.run("ls /sys/class/infiniband").stdout.split() == ["rxe0", "rxe1"]
 
 
 @pytest.mark.full
