@@ -35,7 +35,7 @@ coverage: ## print how much of the C++ cores the host tests run
 	@gcovr --root . --filter drivers/ --fail-under-line 90 build/coverage
 
 fuzz: ## run each of FUZZERS for FUZZ_SECONDS
-	$(call host_build,-DFUZZ=ON -DCMAKE_CXX_COMPILER=clang++-14,$(FUZZERS:%=fuzz_%))
+	$(call host_build,-DFUZZ=ON -DCMAKE_CXX_COMPILER=clang++,$(FUZZERS:%=fuzz_%))
 	@set -e; for name in $(FUZZERS); do \
 		mkdir -p build/fuzz/corpus/$$name; \
 		build/fuzz/fuzz/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -timeout=60 \

@@ -58,10 +58,10 @@ def _kernel_of(item: pytest.Item) -> str | None:
 
 def _can_run(item: pytest.Item, kernel: str | None) -> bool:
     only = item.get_closest_marker("kernels")
-    if only:
-        return kernel in only.args
     if item.get_closest_marker("main"):
         return kernel in (MAIN, NEWEST)
+    if only:
+        return kernel in only.args
     return kernel != "debug" or "against_stock" not in getattr(item, "fixturenames", ())
 
 

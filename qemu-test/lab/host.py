@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import LabError
-from .paths import ROOT
+from .paths import BUILD, ROOT
 
 # kmod's tools are in sbin, which is not on an ordinary user's path. A parent make's
 # variables and job server are not meant for the builds that we start.
@@ -25,7 +25,12 @@ def say(message: str) -> None:
 
 def within(root: Path | None, *argv: str | Path) -> list[str | Path]:
     """A command line that runs among the programs of a suite's root, or else of this machine."""
-    return [ROOT / "scripts/in-root", root, *argv] if root else [*argv]
+    if not root:
+        return [*argv]
+    for folder in BUILD, root:
+        if folder.is_relative_to("/usr"):
+            raise LabError(f"a suite's /usr would hide {folder}: move it out of /usr")
+    return [ROOT / "scripts/in-root", root, *argv]
 
 
 def run(*argv: str | Path, show_errors: bool = False, root: Path | None = None) -> str:

@@ -87,7 +87,7 @@ def for_this_machine(name: str) -> Kernel:
     if name in DEBUG_KERNELS:
         return _debug(name, suite_root(SUITES[DEBUG_KERNELS[name]]), None)
     if name in SUITES:
-        for headers in INSTALLED.glob(f"{name}.*[0-9]-amd64/build"):
+        for headers in sorted(INSTALLED.glob(f"{name}.*[0-9]-amd64/build")):
             if (headers / "Makefile").exists() and (headers.parent / "kernel").exists():
                 return _installed(headers.parent)
         return to_build_for(name)

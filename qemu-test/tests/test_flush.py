@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """FLUSH as rdma-core's own provider posts it. Debian 12's cannot."""
 
+from dataclasses import replace
+
 import pytest
 from lab import boot, topology, verbs
+from lab.kernel import NEWEST, find
 
 REGION = 2 << 20
 RANGES = {
@@ -29,6 +32,15 @@ def statuses(result):
 @pytest.mark.parametrize("place", [topology.namespaces, topology.one_device])
 def test_flush_covers_the_length_that_was_posted(guest, place):
     assert statuses(flush(place(guest), "global", "/dev/zero")) == RANGES
+
+
+@pytest.mark.full
+@pytest.mark.kernels("6.12")
+def test_flush_by_a_later_provider_than_the_kernels_own(kernel, own_boot):
+    with boot(replace(find(kernel), system=find(NEWEST).system), [own_boot]) as [guest]:
+        guest.add_rxe()
+        for ends in topology.one_device(guest), topology.namespaces(guest):
+            assert statuses(flush(ends, "global", "/dev/zero")) == RANGES
 
 
 @pytest.mark.kernels("7.3")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from lab import ROOT, LabError, kernel as kernels
+from lab.paths import CACHE
 from lab.printer import Printer
 from scapy.contrib.roce import BTH
 from scapy.utils import rdpcap
@@ -185,7 +186,7 @@ def test_ctrl_c_leaves_nothing_behind(kernel, own_boot, tmp_path):
 def test_shell_takes_keys(kernel, own_boot, tmp_path):
     keyboard, terminal = pty.openpty()
     with subprocess.Popen([LAB, "shell"], stdin=terminal, stdout=terminal,
-                          env={"HOME": tmp_path}) as shell:
+                          env={"HOME": tmp_path, "XDG_CACHE_HOME": CACHE.parent}) as shell:
         os.close(terminal)
 
         def answer(prompt, keys):

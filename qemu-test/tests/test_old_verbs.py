@@ -165,7 +165,7 @@ def test_old_types_and_later_includes(kernel, tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.main
+@pytest.mark.kernels(kernels.MAIN)  # 7.3 wants a later sparse than its suite has
 def test_sparse_finds_nothing(kernel, tmp_path):
     lines = host.run(*kbuild(kernel, copy_consumer(tmp_path), "C=1", "old_verbs.o")).splitlines()
     assert any(line.lstrip().startswith("CHECK") for line in lines)

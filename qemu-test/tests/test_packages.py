@@ -4,6 +4,7 @@
 import os
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 from lab import ROOT, boot, host
@@ -36,9 +37,15 @@ def test_lab_package_needs_neither_root_nor_the_checkout(kernel, own_boot, packa
         if [ $NODE = 1 ]; then rping -s -C 3; else until rping -c -v -C 3 -a $PEER; do :; done; fi
     """
     nobody = {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.getuid() == 0 else {}
-    with tempfile.TemporaryDirectory() as home:
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
         host.run("dpkg-deb", "--extract", *packages.glob("rxepp-lab_*.deb"), home)
-        os.chmod(home, 0o777)
+        # nobody has no subordinate IDs with which to unpack a root.
+        root = kernels.to_build_for(kernel).builder
+        cached = Path(home, ".cache/rxepp", root.parent.name)
+        cached.mkdir(parents=True)
+        host.run("cp", "--archive", "--reflink=auto", root, cached)
+        for folder in cached, *cached.parents[:3]:
+            folder.chmod(0o777)
         ran = subprocess.run(["usr/bin/rxepp-lab", "run", "--nodes=2", "--", "sh", "-ec", script],
                              cwd=home, env={"HOME": home, "PATH": "/usr/bin"}, **nobody,
                              capture_output=True, text=True)
