@@ -4,6 +4,7 @@
 #include <linux/ethtool.h>
 #include <linux/fs.h>
 #include <linux/module.h>
+#include <linux/namei.h>
 #include <net/arp.h>
 #include <net/rtnetlink.h>
 
@@ -211,6 +212,9 @@ static void plain_path_recovers_from_a_qp_error(struct kunit *test)
 	KUNIT_EXPECT_STREQ(test, fake->states, "IRS0IRS");
 }
 
+/* Found by whoever loads the module: on later kernels, a kernel thread sees no files. */
+static struct path sysfs;
+
 struct sysfs_write {
 	struct work_struct work;
 	const char *path;
@@ -220,7 +224,7 @@ struct sysfs_write {
 static void write_pkey(struct work_struct *work)
 {
 	struct sysfs_write *write = container_of(work, struct sysfs_write, work);
-	struct file *file = filp_open(write->path, O_WRONLY, 0);
+	struct file *file = file_open_root(&sysfs, write->path, O_WRONLY, 0);
 	loff_t position = 0;
 
 	write->result = PTR_ERR_OR_ZERO(file);
@@ -233,7 +237,7 @@ static void write_pkey(struct work_struct *work)
 /* While a deleted child has a user, its deleter takes RTNL again every second. */
 static void delete_child_waits_outside_sysfs(struct kunit *test)
 {
-	struct sysfs_write write = { .path = "/sys/class/net/" NAME "/create_child" };
+	struct sysfs_write write = { .path = "class/net/" NAME "/create_child" };
 	struct net_device *parent = add_interface(test), *child;
 
 	write_pkey(&write.work);
@@ -241,7 +245,7 @@ static void delete_child_waits_outside_sysfs(struct kunit *test)
 	child = dev_get_by_name(&init_net, NAME ".8001");
 	KUNIT_ASSERT_NOT_NULL(test, child);
 
-	write.path = "/sys/class/net/" NAME "/delete_child";
+	write.path = "class/net/" NAME "/delete_child";
 	INIT_WORK_ONSTACK(&write.work, write_pkey);
 	queue_work(system_dfl_wq, &write.work);
 	while (READ_ONCE(child->reg_state) != NETREG_UNREGISTERED && work_busy(&write.work))
@@ -288,6 +292,16 @@ static void selection_exit(struct kunit *test)
 		fake_unregister(test->priv);
 }
 
+static int find_sysfs(struct kunit_suite *suite)
+{
+	return kern_path("/sys", LOOKUP_DIRECTORY, &sysfs);
+}
+
+static void put_sysfs(struct kunit_suite *suite)
+{
+	path_put(&sysfs);
+}
+
 static struct kunit_case selection_cases[] = {
 	KUNIT_CASE(no_hook),
 	KUNIT_CASE(no_table),
@@ -312,6 +326,8 @@ static struct kunit_case selection_cases[] = {
 
 static struct kunit_suite selection_suite = {
 	.name = "ipoib_selection",
+	.suite_init = find_sysfs,
+	.suite_exit = put_sysfs,
 	.init = selection_init,
 	.exit = selection_exit,
 	.test_cases = selection_cases,

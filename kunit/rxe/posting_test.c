@@ -63,7 +63,8 @@ static void post_from_interrupt(struct irq_work *work)
 static void from_a_hard_interrupt(struct kunit *test)
 {
 	struct interrupt interrupt = {
-		.work = IRQ_WORK_INIT_HARD(post_from_interrupt),
+		/* Like a driver's handler: a hard interrupt, but on PREEMPT_RT. */
+		.work = IRQ_WORK_INIT(post_from_interrupt),
 		.fixture = test->priv,
 	};
 

@@ -21,6 +21,8 @@ KERNEL_ARGUMENTS = (
     "panic=-1", "oops=panic", "sysctl.kernel.hung_task_timeout_secs=60",
     # A hung guest is sent an NMI, and then shows its CPUs and its blocked tasks.
     "unknown_nmi_panic", "panic_print=0xc0",
+    # Or else later kernels load a KUnit module without running it.
+    "kunit.autorun=1",
 )
 
 

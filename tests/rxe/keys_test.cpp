@@ -143,8 +143,8 @@ TEST_P(Keys, MakeWhatWasReceivedOrFetchedDurableToo)
     client->post_receive(received);
     EXPECT_EQ(run_on(*server, {.sges = {remote.sge(0, length_of(received))}}), RXE_WC_SUCCESS);
     EXPECT_EQ(status(client->cq), RXE_WC_SUCCESS);
-    for (const auto &[opcode, sges] : {std::pair{RXE_WR_RDMA_READ, fetched},
-                                       std::pair{RXE_WR_ATOMIC_CMP_AND_SWP, original}})
+    for (const auto &[opcode, sges] :
+         {std::pair{RXE_WR_RDMA_READ, fetched}, std::pair{RXE_WR_ATOMIC_CMP_AND_SWP, original}})
         EXPECT_EQ(run({.opcode = opcode, .sges = sges, .remote = remote.sge(0, length_of(sges))}),
                   RXE_WC_SUCCESS);
 
