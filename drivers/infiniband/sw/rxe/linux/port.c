@@ -1,13 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The one port: its state, which follows the interface, and its P_Keys. */
 #include <linux/ethtool.h>
+#include <linux/moduleparam.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_ipoib_accel_ops.h>
 #include <rdma/ib_mad.h>
 
 #include "rxe.h"
 
-#define RXE_GID_TABLE_LENGTH 1024
+#define RXE_FEWEST_GIDS	16
+#define RXE_MOST_GIDS	1024
+
+static int rxe_set_max_gids(const char *text, const struct kernel_param *param)
+{
+	return param_set_uint_minmax(text, param, RXE_FEWEST_GIDS, RXE_MOST_GIDS);
+}
+
+/* ib_core makes three sysfs files for each, which is most of the cost of a device. */
+static unsigned int max_gids = RXE_MOST_GIDS;
+module_param_call(max_gids, rxe_set_max_gids, param_get_uint, &max_gids, 0444);
+MODULE_PARM_DESC(max_gids, "The length of each device's GID table, from 16 to 1024 (default: 1024)");
 
 static void rxe_port_event(struct ib_device *ib, enum ib_event_type type)
 {
@@ -122,7 +134,7 @@ static int rxe_query_port(struct ib_device *ib, u32 port, struct ib_port_attr *a
 	attr->max_mtu = ib_mtu_int_to_enum(RXE_MAX_MTU);
 	attr->active_mtu = rxe_active_mtu(rxe);
 	attr->phys_mtu = READ_ONCE(rxe->netdev->mtu);
-	attr->gid_tbl_len = RXE_GID_TABLE_LENGTH;
+	attr->gid_tbl_len = max_gids;
 	attr->pkey_tbl_len = RXE_MAX_PKEYS;
 	attr->ip_gids = true;
 	attr->port_cap_flags = IB_PORT_CM_SUP;
@@ -138,7 +150,7 @@ static int rxe_get_port_immutable(struct ib_device *ib, u32 port,
 				  struct ib_port_immutable *immutable)
 {
 	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
-	immutable->gid_tbl_len = RXE_GID_TABLE_LENGTH;
+	immutable->gid_tbl_len = max_gids;
 	immutable->pkey_tbl_len = RXE_MAX_PKEYS;
 	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
 	return 0;
