@@ -25,8 +25,23 @@ static ssize_t parent_show(struct device *device, struct device_attribute *attr,
 }
 static DEVICE_ATTR_RO(parent);
 
+/* Tools such as node_exporter pass over a device that lacks these two. */
+static ssize_t hca_type_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "rxe\n");
+}
+static DEVICE_ATTR_RO(hca_type);
+
+static ssize_t board_id_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "rxepp\n");
+}
+static DEVICE_ATTR_RO(board_id);
+
 static struct attribute *rxe_attributes[] = {
 	&dev_attr_parent.attr,
+	&dev_attr_hca_type.attr,
+	&dev_attr_board_id.attr,
 	NULL
 };
 
