@@ -136,7 +136,9 @@ def _veth_ends(guest: Guest, namespaces: bool, mtu: int, nic_like: bool) -> list
     for side, end in enumerate(both, start=1):
         if namespaces:
             script += [f"ip netns add {end.namespace}",
-                       f"ip link set {end.netdev} netns {end.namespace}"]
+                       f"ip link set {end.netdev} netns {end.namespace}",
+                       # No neighbour can be resolved while the link-local address is tentative.
+                       f"{end.prefix} sysctl -q net.ipv6.conf.{end.netdev}.accept_dad=0"]
         if nic_like:
             script.append(f"{end.prefix} sh -ec {shlex.quote(nic.imitate(end.netdev, guest.cpus))}")
         script.append(f"""{end.prefix} ip -batch - <<<"

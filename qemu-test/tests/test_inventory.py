@@ -2,6 +2,8 @@
 """What monitoring and inventory tools find: the port's standard counters, and sysfs links."""
 
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 from lab import topology
@@ -52,11 +54,13 @@ def test_standard_counters_count_batches_and_what_stays_on_the_device(pair):
 
 
 @pytest.mark.kernels("7.3")
-def test_perfquery_reads_a_peer_of_either_driver(against_stock):
+def test_management_agent_answers_a_peer_of_either_driver(against_stock):
     move_bytes(ends(against_stock))
+    script = Path(__file__).with_name("read_port_counters.py")
+    shutil.copy(script, against_stock[0].shared)
     for asker, asked in against_stock, against_stock[::-1]:
         gid = asked.run("cat /sys/class/infiniband/rxe0/ports/1/gids/0").stdout.strip()
-        report = asker.run(f"modprobe ib_umad; perfquery -C rxe0 -x --dgid {gid} 1 1").stdout
+        report = asker.run(f"modprobe ib_umad; python3 /run/shared/{script.name} {gid}").stdout
         words = int(re.search(r"PortXmitData:\.+(\d+)", report)[1])
         assert MOVED // 4 < words <= standard_counters(asked)["port_xmit_data"]
 
@@ -96,7 +100,7 @@ def test_sysfs_leads_from_a_device_to_its_interface_and_back(guest):
     check("soft", "wire")
     guest.run("""
         for _ in $(seq 40); do echo dev set soft name other; echo dev set other name soft; done |
-            rdma -batch - &
+            rdma -b - &
         for _ in $(seq 40); do echo link set wire name cord; echo link set cord name wire; done |
             ip -batch -
         wait $!""")

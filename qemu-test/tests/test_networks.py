@@ -177,7 +177,7 @@ def test_udp_port_is_held_by_devices_and_their_gids_alone(guest):
     guest.run("ip link del dummy0")
     assert not listens(here)
 
-    squatter = guest.start("socat UDP-RECV:4791 -")
+    squatter = guest.start("socat -u UDP4-RECV:4791 -")
     guest.wait_until("ss -Huln | grep -q :4791")
     assert "in use" in guest.run("rdma link add rxe0 type rxe netdev eth0", check=False).stderr
     squatter.stop()
@@ -185,7 +185,8 @@ def test_udp_port_is_held_by_devices_and_their_gids_alone(guest):
     rping(here, here)
 
 
-def test_device_on_an_interface_with_no_mac_address(guest):
+@pytest.mark.debug
+def test_device_on_an_interface_with_no_mac_address(guest, kernel):
     both = [topology.End(guest, f"10.4.0.{side}", f"rxe_tun{side}", f"tun{side}", f"side{side}")
             for side in (1, 2)]
     guest.run("modprobe tun")
@@ -195,7 +196,10 @@ def test_device_on_an_interface_with_no_mac_address(guest):
         guest.run(f"ip netns add {end.namespace}; ip link set {end.netdev} netns {end.namespace}")
         ip(end, f"address add {end.address}/24 dev {end.netdev} \n link set {end.netdev} up")
         end.run(f"rdma link add {end.device} type rxe netdev {end.netdev}")
-    talk(*both)
+    pingpong(*both)
+    pingpong(*both, "ud", size=1024, iterations=10)
+    if kernel in ("7.3", "debug"):  # whose RDMA CM takes such an interface
+        rping(*both)
 
 
 def test_mtu_follows_the_interface(guest):

@@ -101,10 +101,13 @@ def inject(sender, receiver, payload):
 @pytest.mark.debug
 def test_bad_packets_are_dropped_and_counted(pair):
     receiver, sender = pair
-    assert inject(sender, receiver, datagram()) == {"rcvd_pkts": 1, "rdma_recvs": 1}
+    assert inject(sender, receiver, datagram()) == {
+        "rcvd_pkts": 1, "rcvd_bytes": len(framed(sender, receiver, datagram())) - len(Ether()),
+        "rdma_recvs": 1}
     for name, (payload, counter) in BAD_PACKETS.items():
         changes = inject(sender, receiver, payload)
-        changes.pop("rcvd_pkts", None)
+        for passed_the_icrc in "rcvd_pkts", "rcvd_bytes":
+            changes.pop(passed_the_icrc, None)
         assert changes == {counter: 1}, name
     rping(*ends(pair))
 
