@@ -130,7 +130,7 @@ static int __init rxe_init(void)
 	 * user can keep it busy, so it has no priority over other tasks.
 	 */
 	rxe_workqueue = alloc_workqueue("rxe", WQ_UNBOUND | WQ_MEM_RECLAIM,
-					min_t(int, num_online_cpus(), WQ_MAX_ACTIVE));
+					min_t(int, num_present_cpus(), WQ_MAX_ACTIVE));
 	if (!rxe_workqueue)
 		return -ENOMEM;
 
