@@ -53,8 +53,8 @@ def _first_script(guest: Guest) -> str:
     if guest.kernel.debug:
         script += f"""
             echo scan=off >{KMEMLEAK}
-            # A device holds its interface while ib_core removes three sysfs files for each of
-            # 1,024 GIDs, which takes this kernel ten seconds.
+            # This kernel would take ten seconds to remove the sysfs files of 1,024 GIDs.
+            echo options rdma_rxe max_gids=64 >>/run/modprobe.d/lab.conf
             echo 40 >/proc/sys/net/core/netdev_unregister_timeout_secs
         """
     return script
@@ -96,7 +96,7 @@ def _built(machine: qemu.Machine, name: str, source: Path) -> dict[str, str]:
 @contextmanager
 def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpus: int = 2,
          memory: int = 1024, pclmul: bool = False, kvm: bool = True, append: str = "",
-         nvdimm: int = 0, logs: Path | None = None,
+         nvdimm: int = 0, one_cpu_first: bool = False, logs: Path | None = None,
          base: Path | None = None) -> Iterator[list[Guest]]:
     """Boot a guest for each of one or two drivers, "ours" or "stock", with nothing loaded yet.
 
@@ -111,7 +111,7 @@ def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpu
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rxepp-")))
         machine = qemu.Machine(target, cpus, memory, pclmul, kvm, append,
                                scratch / "initramfs", scratch / "shared",
-                               logs or BUILD / "logs" / target.name, nvdimm)
+                               logs or BUILD / "logs" / target.name, nvdimm, one_cpu_first)
         machine.shared.mkdir()
         machine.logs.mkdir(parents=True, exist_ok=True)
         rules = {"ours": _built(machine, ".modules", ROOT) if "ours" in drivers else {},

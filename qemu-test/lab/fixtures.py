@@ -104,7 +104,11 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
 
 
 class SharedPair:
-    """Two guests, booted on demand, and again after a test has wrecked them."""
+    """Two guests, booted on demand, and again after a test has wrecked them.
+
+    An emulated CPU spins while it waits for another that the host is not running, which triples
+    the cost of loading a module or deleting an interface. So they have one CPU between tests.
+    """
 
     def __init__(self, kernel: str, driver: str) -> None:
         self.driver = driver
@@ -112,19 +116,22 @@ class SharedPair:
         self._stack = ExitStack()
         self._guests: list[Guest] = []
 
-    def lend(self, *drivers: str) -> Iterator[list[Guest]]:
+    def lend(self, cpus: int, *drivers: str) -> Iterator[list[Guest]]:
         """Lend the first guests, one for each driver, with rxe0 on eth0."""
         if not self._guests:
-            self._guests = self._stack.enter_context(boot(self._kernel, [self.driver] * 2))
+            self._guests = self._stack.enter_context(
+                boot(self._kernel, [self.driver] * 2, one_cpu_first=True))
         guests = self._guests[:len(drivers)]
         try:
             for guest, driver in zip(guests, drivers):
                 if guest.driver != driver:
                     guest.use_driver(driver)
                 guest.add_rxe()
+                guest.use_cpus(cpus)
             yield guests
             for guest in guests:
                 guest.stop_jobs()
+                guest.use_cpus(1)
             for job in [guest.start(SWEEP) for guest in guests]:
                 job.wait()
         except Exception as error:
@@ -151,22 +158,28 @@ def shared_pair(kernel: str, pytestconfig: pytest.Config) -> Iterator[SharedPair
 
 
 @pytest.fixture
-def guest(shared_pair: SharedPair) -> Iterator[Guest]:
+def cpus(request: pytest.FixtureRequest) -> int:
+    mark = request.node.get_closest_marker("cpus")
+    return int(mark.args[0]) if mark and not request.config.getoption("full") else 2
+
+
+@pytest.fixture
+def guest(shared_pair: SharedPair, cpus: int) -> Iterator[Guest]:
     """One guest with rxe0 on eth0."""
-    for [first] in shared_pair.lend(shared_pair.driver):
+    for [first] in shared_pair.lend(cpus, shared_pair.driver):
         yield first
 
 
 @pytest.fixture
-def pair(shared_pair: SharedPair) -> Iterator[list[Guest]]:
+def pair(shared_pair: SharedPair, cpus: int) -> Iterator[list[Guest]]:
     """Two guests on a wire, each with rxe0 on eth0."""
-    yield from shared_pair.lend(shared_pair.driver, shared_pair.driver)
+    yield from shared_pair.lend(cpus, shared_pair.driver, shared_pair.driver)
 
 
 @pytest.fixture
-def against_stock(shared_pair: SharedPair) -> Iterator[list[Guest]]:
+def against_stock(shared_pair: SharedPair, cpus: int) -> Iterator[list[Guest]]:
     """The same, but the second guest runs the stock driver."""
-    yield from shared_pair.lend(shared_pair.driver, "stock")
+    yield from shared_pair.lend(cpus, shared_pair.driver, "stock")
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ class Guest:
         self.node = node
         self.name = f"node{node}"
         self.kernel = machine.kernel
-        self.cpus = machine.cpus
+        self.cpus = 1 if machine.one_cpu_first else machine.cpus  # online
         self.shared = machine.shared  # the host's path of the guests' /run/shared
         self.mac = mac_address(node)
         self.ipv4 = f"10.0.0.{node}"
@@ -66,6 +66,13 @@ class Guest:
         for job in self._channel.jobs:
             if job.status is None:
                 job.stop()
+
+    def use_cpus(self, count: int) -> None:
+        """Keep the first CPUs online, and take the others offline."""
+        if switches := [f"echo {int(cpu < count)} >/sys/devices/system/cpu/cpu{cpu}/online"
+                        for cpu in range(*sorted((count, self.cpus)))]:
+            self.run("\n".join(switches))
+        self.cpus = count
 
     def use_driver(self, driver: str) -> None:
         """Unload the modules, and make modprobe take "ours", "stock" or "base" from now on."""

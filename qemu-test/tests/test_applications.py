@@ -11,6 +11,8 @@ from lab.kernel import find, suite_root
 from lab.programs import perftest, pingpong, ports
 from lab.topology import ends
 
+pytestmark = pytest.mark.cpus(1)
+
 PYVERBS_TESTS = "usr/share/doc/rdma-core/tests"
 VENDORS = re.compile("mlx5|efa|cuda")
 

@@ -6,6 +6,8 @@ import re
 import pytest
 from ipoib import JUMBO, Interface, connect, full, ports, together, transfer
 
+pytestmark = pytest.mark.cpus(1)
+
 BRIDGE = """ip -batch - <<<"
     link add link ib0 name eib0 type eipoib
     link add br0 up type bridge
@@ -187,6 +189,7 @@ def test_a_station_with_a_new_vif_is_announced(pair):
         inside.run(f"ping -U -c 1 -i 0.2 -w 10 {address}")
 
 
+@pytest.mark.cpus(2)
 def test_a_flood_of_macs_stops_at_the_cap_and_ages_out(pair):
     guest = pair[0]
     _, peer = connect(pair)
@@ -387,6 +390,7 @@ REMOVALS = {
     full(1, "datagram", " ".join(REMOVALS)),
     full(0, "connected", " ".join(REMOVALS)),
 ])
+@pytest.mark.cpus(2)
 def test_removal_under_traffic(pair, accel, mode, removals):
     guest = pair[0]
     peer = Interface(pair[1])

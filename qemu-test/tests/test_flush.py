@@ -45,7 +45,7 @@ def test_flush_by_a_later_provider_than_the_kernels_own(kernel, own_boot):
 
 @pytest.mark.kernels("7.3")
 def test_flush_to_persistence_takes_persistent_memory(kernel, own_boot):
-    with boot(kernel, [own_boot], nvdimm=256) as [guest]:
+    with boot(kernel, [own_boot], cpus=1, nvdimm=256) as [guest]:
         guest.run("modprobe -a nfit nd_pmem dax_pmem device_dax")
         guest.wait_until("test -b /dev/pmem0")
         guest.run("ndctl create-namespace --force --reconfig=namespace0.0 --mode=devdax --map=mem")

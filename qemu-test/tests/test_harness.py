@@ -13,6 +13,8 @@ from lab.kernel import suite_root
 from suites import kunit, system, tidy
 from suites.outcome import Outcome, junit, run_all
 
+pytestmark = pytest.mark.cpus(1)
+
 KTAP = """\
 KTAP version 1
 1..1

@@ -10,6 +10,8 @@ from lab import topology
 from lab.programs import pingpong
 from lab.topology import add_ib0, dummy, ends
 
+pytestmark = pytest.mark.cpus(1)
+
 COUNTERS = "/sys/class/infiniband/rxe0/ports/1/counters"
 MOVED = 20 * 8192
 
@@ -24,6 +26,7 @@ def standard_counters(guest):
 
 
 @pytest.mark.debug
+@pytest.mark.cpus(2)
 def test_byte_counters_agree_with_the_interface(guest):
     sender, receiver = topology.namespaces(guest, nic_like=True)
     sender.run("nft 'add table ip t; add chain ip t c { type filter hook output priority 0; }; "
@@ -85,6 +88,7 @@ def linked(guest, device, netdev):
 
 
 @pytest.mark.debug(always=True)
+@pytest.mark.cpus(2)
 def test_sysfs_leads_from_a_device_to_its_interface_and_back(guest):
     def check(device, netdev):
         name, index, back, description, true_index = linked(guest, device, netdev)
@@ -99,9 +103,8 @@ def test_sysfs_leads_from_a_device_to_its_interface_and_back(guest):
     guest.run("ip link set dummy0 down; ip link set dummy0 name wire; rdma dev set rxe1 name soft")
     check("soft", "wire")
     guest.run("""
-        for _ in $(seq 40); do echo dev set soft name other; echo dev set other name soft; done |
-            rdma -b - &
-        for _ in $(seq 40); do echo link set wire name cord; echo link set cord name wire; done |
+        for _ in {1..5}; do rdma dev set soft name other; rdma dev set other name soft; done &
+        while kill -0 $!; do printf 'link set %s name %s\\n' wire cord cord wire; sleep 0.01; done |
             ip -batch -
         wait $!""")
     check("soft", "wire")

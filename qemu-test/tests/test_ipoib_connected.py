@@ -5,6 +5,8 @@ import pytest
 from ipoib import JUMBO, Interface, connect, load, transfer
 from test_ipoib import unload  # noqa: F401
 
+pytestmark = pytest.mark.cpus(1)
+
 LARGEST = "-M do -s 65492"
 
 
@@ -73,6 +75,7 @@ def test_reconnects_after_the_peer_restarts_unheard(pair):
 
 @pytest.mark.full
 @pytest.mark.main
+@pytest.mark.cpus(2)
 def test_survives_loss(pair):
     first, second = connect(pair, "mode connected")
     first.ping(second.ipv4, LARGEST)
@@ -88,6 +91,7 @@ def test_survives_loss(pair):
 
 
 @pytest.mark.main
+@pytest.mark.cpus(2)
 def test_a_busy_connection_has_a_receive_for_each_send(pair):
     first, second = connect(pair, "mode connected")
     first.run("ip link set ib0 mtu 1424")

@@ -5,6 +5,8 @@ import pytest
 from ipoib import JUMBO, Interface, connect, full, load, together, transfer
 from test_ipoib import unload  # noqa: F401
 
+pytestmark = pytest.mark.cpus(1)
+
 BROADCAST = "00:ff:ff:ff:ff:12:40:1b:{}:00:00:00:00:00:00:ff:ff:ff:ff"
 
 
@@ -298,6 +300,7 @@ CHURN = """
 
 @pytest.mark.kernels("debug")
 @pytest.mark.parametrize("accel, rounds", [(1, 3), full(0, 6), full(1, 6)])
+@pytest.mark.cpus(2)
 def test_children_and_namespaces_in_a_loop(pair, accel, rounds):
     parent, _ = connect(pair, "mode connected", accel=accel)
     parent.guest.run(f"ROUNDS={rounds}\n{CHURN}", timeout=120)

@@ -16,7 +16,7 @@ from scapy.contrib.roce import BTH
 from scapy.utils import rdpcap
 
 LAB = ROOT / "qemu-test/rxepp-lab"
-QUICKLY = ["--driver=stock", "--bare"]
+QUICKLY = ["--driver=stock", "--bare", "--cpus=1"]
 
 
 def lab(*arguments, **options):
@@ -83,7 +83,7 @@ def test_users_program_on_two_nodes(kernel, own_boot, tmp_path):
         exit $((NODE + 4))""")
     program.chmod(0o755)
     ran = lab("run", "--nodes=2", "--loss=2.5", "--delay=30", "--pcap=wire.pcap", "--mtu=4200",
-              "--", "./my=test", "as 'typed'", '"$x" *', "", "--nodes",
+              "--cpus=1", "--", "./my=test", "as 'typed'", '"$x" *', "", "--nodes",
               cwd=tmp_path, env={**os.environ, "GREETING": "a b"})
     assert ran.returncode == 6, ran.stderr
     for node in "node1", "node2":

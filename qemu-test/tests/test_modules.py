@@ -11,6 +11,8 @@ from lab.guest import MODPROBE_RULES
 from lab.programs import pingpong, rping
 from lab.topology import add_ib0, ends, ib0_address
 
+pytestmark = pytest.mark.cpus(1)
+
 FIT = "".join(f"CONFIG_{name}=m\n" for name in (
     "INFINIBAND_USER_ACCESS INFINIBAND_ADDR_TRANS INFINIBAND_VIRT_DMA IPV6 NETFILTER NET_UDP_TUNNEL"
 ).split())

@@ -9,6 +9,8 @@ from lab import boot, topology, verbs
 from lab.programs import pingpong, rping, start_rping
 from lab.topology import dummy
 
+pytestmark = pytest.mark.cpus(1)
+
 UPPERS = {
     "vlan": "link add upper link {lower} type vlan id 7",
     "macvlan": "link add upper link {lower} type macvlan mode bridge",

@@ -7,6 +7,8 @@ import pytest
 from lab.programs import pingpong
 from lab.topology import ends
 
+pytestmark = pytest.mark.cpus(1)
+
 TRACING = "/sys/kernel/tracing"
 
 

@@ -31,11 +31,9 @@ def hold(ends, load):
 def test_removal(guest, load, removal):
     ends = topology.namespaces(guest)
     holder = hold(ends, load)
-    # The debug kernel is here to complain. It spends 10 to 20 s on ib_core's sysfs files alone.
-    seconds = 3 * SECONDS if guest.kernel.debug else SECONDS
     removing = guest.start(f"""
         {REMOVALS[removal].format(end=ends[0])}
-        while [ -e /sys/class/infiniband/{ends[0].device} ]; do sleep 0.1; done""", seconds)
+        while [ -e /sys/class/infiniband/{ends[0].device} ]; do sleep 0.1; done""", SECONDS)
     removing.wait()
     holder.expect("event: local catastrophic error", removing.deadline)
     holder.expect("all completed", removing.deadline)

@@ -9,6 +9,8 @@ from lab import topology
 from lab.errors import LabError
 from lab.programs import converse, pingpong, rping
 
+pytestmark = pytest.mark.cpus(1)
+
 VLAN = "link add {name} up link {lower} type vlan id 7"
 BRIDGE = "link add {name} up type bridge \n link set {lower} master {name}"
 MACVLAN = "link add {name} up link {lower} type macvlan mode bridge"

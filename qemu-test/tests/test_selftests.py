@@ -7,6 +7,8 @@ import pytest
 from lab import host
 from lab.kernel import NEWEST, SUITES, suite_root
 
+pytestmark = pytest.mark.cpus(1)
+
 FOLDER = "tools/testing/selftests"
 
 

@@ -8,6 +8,8 @@ from lab import boot, verbs
 from lab.programs import converse, perftest, pingpong, rping
 from lab.topology import End, ends, namespaces
 
+pytestmark = pytest.mark.cpus(1)
+
 PROGRAMS = {
     "rc_pingpong": lambda *both: pingpong(*both, "rc"),
     "ud_pingpong": lambda *both: pingpong(*both, "ud", size=1024),
@@ -30,6 +32,7 @@ def vlan_ends(guests):
 
 @pytest.mark.debug
 @pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.cpus(2)
 def test_ipv4(pair, program):
     PROGRAMS[program](*ends(pair))
 
@@ -47,6 +50,7 @@ def test_vlan(pair):
     assert both[0].bytes_carried() > 2 * 50 * 4096
 
 
+@pytest.mark.cpus(2)
 def test_nic_like_link(guest):
     both = namespaces(guest, nic_like=True)
     for program in QUICK:
@@ -78,7 +82,7 @@ def test_stock_peer_on(against_stock, network):
 
 @pytest.mark.main
 def test_crc_by_pclmulqdq_agrees_with_stock(kernel, own_boot):
-    with boot(kernel, [own_boot, "stock"], pclmul=True) as guests:
+    with boot(kernel, [own_boot, "stock"], cpus=1, pclmul=True) as guests:
         for guest in guests:
             guest.run("grep -qw pclmulqdq /proc/cpuinfo")
             guest.add_rxe()

@@ -13,6 +13,8 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
 from scapy.utils import rdpcap
 
+pytestmark = pytest.mark.cpus(1)
+
 ROCE = 4791
 
 # SEND, WRITE, READ and its responses in every position, ACK, atomics, and a UD SEND.
@@ -113,6 +115,7 @@ def test_bad_packets_are_dropped_and_counted(pair):
 
 
 @pytest.mark.main
+@pytest.mark.cpus(2)
 def test_flood_costs_no_log_line_and_starves_no_qp(pair):
     receiver, sender = pair
     frames = " ".join(framed(sender, receiver, bad).hex() for bad, _ in BAD_PACKETS.values())
