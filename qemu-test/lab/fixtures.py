@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """The pytest plug-in: the tests of a kernel share one pair of guests, swept between them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from itertools import cycle
 
 import pytest
 
@@ -31,6 +32,9 @@ SWEEP = """
     ip link set eth0 mtu 1500 up
     while compgen -G '/sys/class/infiniband/*'; do sleep 0.1; done
 """
+
+# Kernel arguments for the shared guests, but for --full. Each saves about a tenth of the time.
+QUICK = "mitigations=off init_on_alloc=0 rdma_rxe.max_gids=64"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -110,24 +114,25 @@ class SharedPair:
     the cost of loading a module or deleting an interface. So they have one CPU between tests.
     """
 
-    def __init__(self, kernel: str, driver: str) -> None:
+    def __init__(self, kernel: str, driver: str, append: str) -> None:
         self.driver = driver
         self._kernel = kernel
+        self._append = append
         self._stack = ExitStack()
         self._guests: list[Guest] = []
 
-    def lend(self, cpus: int, *drivers: str) -> Iterator[list[Guest]]:
+    def lend(self, cpus: Sequence[int], *drivers: str) -> Iterator[list[Guest]]:
         """Lend the first guests, one for each driver, with rxe0 on eth0."""
         if not self._guests:
             self._guests = self._stack.enter_context(
-                boot(self._kernel, [self.driver] * 2, one_cpu_first=True))
+                boot(self._kernel, [self.driver] * 2, append=self._append, one_cpu_first=True))
         guests = self._guests[:len(drivers)]
         try:
-            for guest, driver in zip(guests, drivers):
+            for guest, driver, count in zip(guests, drivers, cycle(cpus)):
                 if guest.driver != driver:
                     guest.use_driver(driver)
                 guest.add_rxe()
-                guest.use_cpus(cpus)
+                guest.use_cpus(count)
             yield guests
             for guest in guests:
                 guest.stop_jobs()
@@ -152,32 +157,33 @@ def kernel(request: pytest.FixtureRequest) -> str:
 
 @pytest.fixture(scope="session")
 def shared_pair(kernel: str, pytestconfig: pytest.Config) -> Iterator[SharedPair]:
-    shared = SharedPair(kernel, pytestconfig.getoption("driver"))
+    shared = SharedPair(kernel, pytestconfig.getoption("driver"),
+                        "" if pytestconfig.getoption("full") else QUICK)
     yield shared
     shared.close()
 
 
 @pytest.fixture
-def cpus(request: pytest.FixtureRequest) -> int:
+def cpus(request: pytest.FixtureRequest) -> Sequence[int]:
     mark = request.node.get_closest_marker("cpus")
-    return int(mark.args[0]) if mark and not request.config.getoption("full") else 2
+    return tuple(mark.args) if mark and not request.config.getoption("full") else [2]
 
 
 @pytest.fixture
-def guest(shared_pair: SharedPair, cpus: int) -> Iterator[Guest]:
+def guest(shared_pair: SharedPair, cpus: Sequence[int]) -> Iterator[Guest]:
     """One guest with rxe0 on eth0."""
     for [first] in shared_pair.lend(cpus, shared_pair.driver):
         yield first
 
 
 @pytest.fixture
-def pair(shared_pair: SharedPair, cpus: int) -> Iterator[list[Guest]]:
+def pair(shared_pair: SharedPair, cpus: Sequence[int]) -> Iterator[list[Guest]]:
     """Two guests on a wire, each with rxe0 on eth0."""
     yield from shared_pair.lend(cpus, shared_pair.driver, shared_pair.driver)
 
 
 @pytest.fixture
-def against_stock(shared_pair: SharedPair, cpus: int) -> Iterator[list[Guest]]:
+def against_stock(shared_pair: SharedPair, cpus: Sequence[int]) -> Iterator[list[Guest]]:
     """The same, but the second guest runs the stock driver."""
     yield from shared_pair.lend(cpus, shared_pair.driver, "stock")
 

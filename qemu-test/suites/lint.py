@@ -11,6 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from lab import BUILD, ROOT, STOCK_KERNELS, LabError, host, kernel, modules, verbs
+from lab.paths import CACHE
 
 from . import tidy, unit
 from .outcome import Outcome
@@ -99,7 +100,7 @@ def flake8() -> None:
 
 
 def mypy() -> None:
-    _run("mypy", f"--config-file={ROOT}/qemu-test/mypy.ini", f"--cache-dir={BUILD}/mypy",
+    _run("mypy", f"--config-file={ROOT}/qemu-test/mypy.ini", f"--cache-dir={CACHE}/mypy",
          *(file for file in _python() if "tests" not in file.relative_to(ROOT).parts))
 
 

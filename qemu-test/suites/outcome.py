@@ -5,6 +5,7 @@ import re
 import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
@@ -71,6 +72,12 @@ def _outcomes(suite: Suite) -> Iterator[Outcome]:
             raise LabError("no test ran")
     except LabError as error:
         yield Outcome("the suite as a whole", False, str(error))
+
+
+def ahead(suite: Suite) -> Suite:
+    """Start a suite now, in the background. Its outcomes wait for their turn."""
+    outcomes = ThreadPoolExecutor(1).submit(list, _outcomes(suite))
+    return lambda: iter(outcomes.result())
 
 
 def run_all(suites: Mapping[str, Suite]) -> int:

@@ -189,7 +189,7 @@ def test_a_station_with_a_new_vif_is_announced(pair):
         inside.run(f"ping -U -c 1 -i 0.2 -w 10 {address}")
 
 
-@pytest.mark.cpus(2)
+@pytest.mark.cpus(2, 1)
 def test_a_flood_of_macs_stops_at_the_cap_and_ages_out(pair):
     guest = pair[0]
     _, peer = connect(pair)
@@ -390,7 +390,7 @@ REMOVALS = {
     full(1, "datagram", " ".join(REMOVALS)),
     full(0, "connected", " ".join(REMOVALS)),
 ])
-@pytest.mark.cpus(2)
+@pytest.mark.cpus(2, 1)
 def test_removal_under_traffic(pair, accel, mode, removals):
     guest = pair[0]
     peer = Interface(pair[1])

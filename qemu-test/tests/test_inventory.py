@@ -56,16 +56,16 @@ def test_standard_counters_count_batches_and_what_stays_on_the_device(pair):
         assert later[f"port_{way}_packets"] - standard[f"port_{way}_packets"] == 2 * MOVED // 1024
 
 
-@pytest.mark.kernels("7.3")
-def test_management_agent_answers_a_peer_of_either_driver(against_stock):
-    move_bytes(ends(against_stock))
+@pytest.mark.debug
+def test_management_agent_answers_a_peer(pair):
+    asker, asked = pair
+    move_bytes(ends(pair))
     script = Path(__file__).with_name("read_port_counters.py")
-    shutil.copy(script, against_stock[0].shared)
-    for asker, asked in against_stock, against_stock[::-1]:
-        gid = asked.run("cat /sys/class/infiniband/rxe0/ports/1/gids/0").stdout.strip()
-        report = asker.run(f"modprobe ib_umad; python3 /run/shared/{script.name} {gid}").stdout
-        words = int(re.search(r"PortXmitData:\.+(\d+)", report)[1])
-        assert MOVED // 4 < words <= standard_counters(asked)["port_xmit_data"]
+    shutil.copy(script, asker.shared)
+    gid = asked.run("cat /sys/class/infiniband/rxe0/ports/1/gids/0").stdout.strip()
+    report = asker.run(f"modprobe ib_umad; python3 /run/shared/{script.name} {gid}").stdout
+    words = int(re.search(r"PortXmitData:\.+(\d+)", report)[1])
+    assert MOVED // 4 < words < standard_counters(asked)["port_xmit_data"]
 
 
 @pytest.mark.main

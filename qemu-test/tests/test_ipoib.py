@@ -19,7 +19,7 @@ def unload(pair):
     pytest.param(None, id="stock", marks=pytest.mark.kernels("6.12", "6.1", "7.2", "7.3")),
     pytest.param(None, id="slow", marks=[pytest.mark.kernels("debug"), pytest.mark.full]),
 ])
-@pytest.mark.cpus(2)
+@pytest.mark.cpus(2, 1)
 def test_eight_mebibytes_arrive_equal(pair, _):
     first, second = connect(pair)
     assert first.read("type") == "32"
@@ -159,7 +159,7 @@ def test_the_port_keeps_its_first_gid_when_its_mac_changes(pair):
 @pytest.mark.full
 @pytest.mark.parametrize("removal", ["rdma link del rxe0", "rmmod ib_ipoib", "ip link del ib0"])
 @on_both_paths
-@pytest.mark.cpus(2)
+@pytest.mark.cpus(2, 1)
 def test_removal_under_traffic(pair, removal, accel):
     first, second = connect(pair, "mode connected", accel=accel)
     first.guest.run("ip link add link ib0 name ib1 up type ipoib")

@@ -300,7 +300,7 @@ CHURN = """
 
 @pytest.mark.kernels("debug")
 @pytest.mark.parametrize("accel, rounds", [(1, 3), full(0, 6), full(1, 6)])
-@pytest.mark.cpus(2)
+@pytest.mark.cpus(2, 1)
 def test_children_and_namespaces_in_a_loop(pair, accel, rounds):
     parent, _ = connect(pair, "mode connected", accel=accel)
     parent.guest.run(f"ROUNDS={rounds}\n{CHURN}", timeout=120)

@@ -80,6 +80,7 @@ def test_users_program_on_two_nodes(kernel, own_boot, tmp_path):
         touch written /run/shared/$NODE
         until [ -e /run/shared/$((3 - NODE)) ]; do sleep 0.1; done
         tc qdisc show dev eth0
+        ibv_devinfo -v | grep gid_tbl_len
         exit $((NODE + 4))""")
     program.chmod(0o755)
     ran = lab("run", "--nodes=2", "--loss=2.5", "--delay=30", "--pcap=wire.pcap", "--mtu=4200",
@@ -90,6 +91,7 @@ def test_users_program_on_two_nodes(kernel, own_boot, tmp_path):
         assert f"""{node}: <as 'typed'><"$x" *><><--nodes><a b>\n""" in ran.stdout
         assert float(re.search(rf"{node}: rtt .* = ([\d.]+)", ran.stdout)[1]) >= 60
         assert re.search(rf"{node}: qdisc netem .* loss 2.5%", ran.stdout)
+        assert re.search(rf"{node}: \s+gid_tbl_len:\s+1024", ran.stdout)
     assert sum(BTH in frame for frame in rdpcap(str(tmp_path / "wire.pcap"))) >= 80
     assert not (tmp_path / "written").exists()
 

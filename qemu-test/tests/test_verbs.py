@@ -89,4 +89,6 @@ def test_limits_are_at_least_those_of_stock(against_stock):
             r"^\s+(max_\w+|\w+_tbl_len):\s+(\w+)", guest.run("ibv_devinfo -v").stdout, re.M)}
         for guest in against_stock)
     assert "max_qp" in stock
+    if "max_gids" in against_stock[0].run("cat /proc/cmdline").stdout:
+        assert ours.pop("gid_tbl_len") == 64 < stock.pop("gid_tbl_len")
     assert {name: (ours[name], limit) for name, limit in stock.items() if ours[name] < limit} == {}

@@ -115,7 +115,7 @@ def test_bad_packets_are_dropped_and_counted(pair):
 
 
 @pytest.mark.main
-@pytest.mark.cpus(2)
+@pytest.mark.cpus(2, 1)
 def test_flood_costs_no_log_line_and_starves_no_qp(pair):
     receiver, sender = pair
     frames = " ".join(framed(sender, receiver, bad).hex() for bad, _ in BAD_PACKETS.values())
