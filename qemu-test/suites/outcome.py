@@ -76,7 +76,7 @@ def _outcomes(suite: Suite) -> Iterator[Outcome]:
 
 def ahead(suite: Suite) -> Suite:
     """Start a suite now, in the background. Its outcomes wait for their turn."""
-    outcomes = ThreadPoolExecutor(1).submit(list, _outcomes(suite))
+    outcomes = ThreadPoolExecutor(1).submit(lambda: list(_outcomes(suite)))
     return lambda: iter(outcomes.result())
 
 

@@ -139,7 +139,7 @@ def test_install_puts_ours_ahead_of_stock(kernel, own_boot):
         guest.run(f"""
             {modules.spare_depmod(guest.kernel)}
             cd {shlex.quote(str(modules.tree(guest.kernel)))}
-            make install KDIR={guest.kernel.headers}""", timeout=600)
+            make -o modules install KDIR={guest.kernel.headers}""", timeout=600)
         for module in "rdma_rxe", "ib_ipoib", "eth_ipoib":
             assert "O" in guest.run(f"modprobe {module}; cat /sys/module/{module}/taint").stdout
 
