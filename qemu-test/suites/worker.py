@@ -2,7 +2,7 @@
 """A pytest plug-in by which two processes share the system tests, each with guests of its own.
 
 Both collect the same list. One starts at its head and the other at its tail, so few guests are
-booted twice. Each claims a file's tests as it comes to them, and they stop where they meet.
+booted twice. Each claims a test as it comes to it, and they stop where they meet.
 """
 
 from collections.abc import Iterator
@@ -20,13 +20,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _claimed(items: list[pytest.Item], claims: Path, from_the_tail: bool) -> Iterator[pytest.Item]:
-    groups = [(key, list(group)) for key, group in groupby(items, group_of)]
-    for key, group in reversed(groups) if from_the_tail else groups:
+    groups = [list(group) for _, group in groupby(items, group_of)]
+    for item in chain(*(reversed(groups) if from_the_tail else groups)):
         try:
-            (claims / "-".join(map(str, key)).replace("/", "-")).touch(exist_ok=False)
+            (claims / str(items.index(item))).touch(exist_ok=False)
         except FileExistsError:
             continue
-        yield from group
+        yield item
 
 
 def pytest_runtestloop(session: pytest.Session) -> bool | None:
