@@ -64,7 +64,8 @@ def test_multicast_by_rdma_cm(pair):
 def test_ucx(pair):
     server, client = pair
     port = next(ports)
-    program = f"UCX_TLS=rc_verbs,ud_verbs ucx_perftest -p {port}"
+    # With a terminal for its input, it does not look for MPI.
+    program = f"UCX_TLS=rc_verbs,ud_verbs ucx_perftest </dev/ptmx -p {port}"
     served = server.start(program)
     server.wait_for_listener(port)
     assert re.search(r"Final: +10000 ",
@@ -98,6 +99,8 @@ def run_pyverbs_tests(guest):
     report = guest.run(f"""
         echo 16 >/proc/sys/vm/nr_hugepages
         cp -r /run/shared/tests /run
+        # The collector may close a context before its CQs, and pyverbs 56 then crashes.
+        sed -i '1a import gc; gc.disable()' /run/tests/run_tests.py
         python3 /run/tests/run_tests.py -v --dev rxe0 --gid {guest.gid_index(guest.ipv4)}
         """, timeout=900, check=False).output
     print(report)
@@ -107,7 +110,7 @@ def run_pyverbs_tests(guest):
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.12", "6.1")
+@pytest.mark.kernels("6.12", "6.1", "debug")
 def test_rdma_core_suite(guest):
     passed, failed = run_pyverbs_tests(guest)
     assert not failed and passed >= 97

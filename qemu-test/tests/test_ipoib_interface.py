@@ -37,7 +37,7 @@ def test_a_parent_looks_like_linuxs(pair):
     assert "tcp-segmentation-offload: off" in parent.run("ethtool -k ib0").stdout
 
     assert "driver: ib_ipoib" in parent.run("ethtool -i ib0").stdout
-    assert "rx-usecs: 0" in parent.run("ethtool -c ib0").stdout
+    assert "rx-usecs: 0" in parent.run("ethtool -c ib0 | xargs").stdout
     assert "Duplex: Full" in parent.run("ethtool ib0").stdout
     assert parent.run("ethtool -S ib0").stdout.split()[2::2] == [
         f"{name}:" for name in ("rx_packets", "tx_packets", "rx_bytes", "tx_bytes", "tx_errors",
@@ -84,7 +84,7 @@ def test_an_mtu_is_taken_and_holds_when_it_fits(pair):
 
 @pytest.mark.main
 @pytest.mark.parametrize("command, shown", [
-    ("ethtool -C ib0 rx-usecs 7; ethtool -c ib0", "rx-usecs: 7"),
+    ("ethtool -C ib0 rx-usecs 7; ethtool -c ib0 | xargs", "rx-usecs: 7"),
     ("ip link set ib0 type ipoib pkey 5 umcast 1; cat pkey umcast", "0xffff\n1"),
     ("echo ' 0x8005 # storage' >create_child; ls /sys/class/net", "ib0.8005"),
     (f"ip link add link ib0 name child broadcast {BROADCAST.format('00:00').replace('12', '15')} "
