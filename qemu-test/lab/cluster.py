@@ -12,12 +12,15 @@ from pathlib import Path
 
 from . import host, initramfs, modules, qemu
 from .errors import LabError
-from .guest import KMEMLEAK, Guest
+from .guest import DEBUG_SLOWDOWN, KMEMLEAK, Guest
 from .kernel import MAIN, Kernel, find
 from .paths import BUILD, ROOT
 
 BOOT_SECONDS = 180
 BOOT_ATTEMPTS = 3
+UNREGISTER_SECONDS = 10  # the kernel's default, after which it complains of a held interface
+# A debug kernel would take ten seconds to remove the sysfs files of 1,024 GIDs.
+SHORT_GID_TABLE = "rdma_rxe.max_gids=64"
 WORKER = "RXEPP_WORKER"  # in the environment: the number of a process whose parent has the turn
 
 
@@ -53,9 +56,8 @@ def _first_script(guest: Guest) -> str:
     if guest.kernel.debug:
         script += f"""
             echo scan=off >{KMEMLEAK}
-            # This kernel would take ten seconds to remove the sysfs files of 1,024 GIDs.
-            echo options rdma_rxe max_gids=64 >>/run/modprobe.d/lab.conf
-            echo 40 >/proc/sys/net/core/netdev_unregister_timeout_secs
+            echo {UNREGISTER_SECONDS * DEBUG_SLOWDOWN} \
+                >/proc/sys/net/core/netdev_unregister_timeout_secs
         """
     return script
 
@@ -96,7 +98,7 @@ def _built(machine: qemu.Machine, name: str, source: Path) -> dict[str, str]:
 @contextmanager
 def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpus: int = 2,
          memory: int = 1024, pclmul: bool = False, kvm: bool = True, append: str = "",
-         nvdimm: int = 0, one_cpu_first: bool = False, logs: Path | None = None,
+         nvdimm: int = 0, logs: Path | None = None,
          base: Path | None = None) -> Iterator[list[Guest]]:
     """Boot a guest for each of one or two drivers, "ours" or "stock", with nothing loaded yet.
 
@@ -107,11 +109,13 @@ def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpu
     target = find(kernel) if isinstance(kernel, str) else kernel
     if not logs and WORKER in os.environ:
         logs = BUILD / "logs" / target.name / f"worker{os.environ[WORKER]}"
+    if target.debug:
+        append = f"{SHORT_GID_TABLE} {append}"
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rxepp-")))
         machine = qemu.Machine(target, cpus, memory, pclmul, kvm, append,
                                scratch / "initramfs", scratch / "shared",
-                               logs or BUILD / "logs" / target.name, nvdimm, one_cpu_first)
+                               logs or BUILD / "logs" / target.name, nvdimm)
         machine.shared.mkdir()
         machine.logs.mkdir(parents=True, exist_ok=True)
         rules = {"ours": _built(machine, ".modules", ROOT) if "ours" in drivers else {},

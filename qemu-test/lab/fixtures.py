@@ -8,8 +8,8 @@ from itertools import cycle
 import pytest
 
 from . import cli
-from .cluster import boot
-from .guest import Guest
+from .cluster import SHORT_GID_TABLE, boot
+from .guest import ONE_CPU_FIRST, Guest
 from .kernel import KERNELS, MAIN, NEWEST, OLDEST
 
 # Undo what a test may have made. Some of it goes by itself with the rest, hence `|| true`.
@@ -34,7 +34,7 @@ SWEEP = """
 """
 
 # Kernel arguments for the shared guests, but for --full. Each saves about a tenth of the time.
-QUICK = "mitigations=off init_on_alloc=0 rdma_rxe.max_gids=64"
+QUICK = f"mitigations=off init_on_alloc=0 {SHORT_GID_TABLE}"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -125,7 +125,7 @@ class SharedPair:
         """Lend the first guests, one for each driver, with rxe0 on eth0."""
         if not self._guests:
             self._guests = self._stack.enter_context(
-                boot(self._kernel, [self.driver] * 2, append=self._append, one_cpu_first=True))
+                boot(self._kernel, [self.driver] * 2, append=f"{ONE_CPU_FIRST} {self._append}"))
         guests = self._guests[:len(drivers)]
         try:
             for guest, driver, count in zip(guests, drivers, cycle(cpus)):

@@ -20,6 +20,7 @@ DEFAULT_SECONDS = 60
 DEBUG_SLOWDOWN = 3  # time limits are this much longer on the debug kernel
 MODULES = ("eth_ipoib", "ib_ipoib", "rdma_rxe")  # upper layers first
 MODPROBE_RULES = "/run/modprobe.d/rxepp.conf"
+ONE_CPU_FIRST = "maxcpus=1"  # a kernel argument: the others stay offline until use_cpus()
 KMEMLEAK = "/sys/kernel/debug/kmemleak"
 
 
@@ -29,7 +30,7 @@ class Guest:
         self.node = node
         self.name = f"node{node}"
         self.kernel = machine.kernel
-        self.cpus = 1 if machine.one_cpu_first else machine.cpus  # online
+        self.cpus = 1 if ONE_CPU_FIRST in machine.append.split() else machine.cpus  # online
         self.shared = machine.shared  # the host's path of the guests' /run/shared
         self.mac = mac_address(node)
         self.ipv4 = f"10.0.0.{node}"

@@ -23,20 +23,22 @@ def say(message: str) -> None:
     print(f"lab: {message}", file=sys.stderr, flush=True)
 
 
-def within(root: Path | None, *argv: str | Path) -> list[str | Path]:
+def within(root: Path | None, *argv: str | Path, folder: Path | None = None) -> list[str | Path]:
     """A command line that runs among the programs of a suite's root, or else of this machine."""
     if not root:
-        return [*argv]
-    for folder in BUILD, root:
-        if folder.is_relative_to("/usr"):
-            raise LabError(f"a suite's /usr would hide {folder}: move it out of /usr")
-    return [ROOT / "scripts/in-root", root, *argv]
+        return ["env", "-C", folder, *argv] if folder else [*argv]
+    for needed in BUILD, root:
+        if needed.is_relative_to("/usr"):
+            raise LabError(f"a suite's /usr would hide {needed}: move it out of /usr")
+    place: list[str | Path] = ["--in", folder] if folder else []
+    return [ROOT / "scripts/in-root", root, *place, *argv]
 
 
-def run(*argv: str | Path, show_errors: bool = False, root: Path | None = None) -> str:
+def run(*argv: str | Path, show_errors: bool = False, root: Path | None = None,
+        folder: Path | None = None) -> str:
     """Return what a command prints; a failure carries that too. No part of it outlives us."""
-    with subprocess.Popen(within(root, *argv), env=ENVIRONMENT, text=True, process_group=0,
-                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+    with subprocess.Popen(within(root, *argv, folder=folder), env=ENVIRONMENT, text=True,
+                          process_group=0, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=None if show_errors else subprocess.STDOUT) as process:
         try:
             output, _ = process.communicate()

@@ -97,8 +97,9 @@ def for_this_machine(name: str) -> Kernel:
 
 def _debians(name: str, root: Path, system: Path | None) -> Kernel:
     every = sorted((root / "lib/modules").iterdir())
-    # A suite that is still in the making moves on to later series.
-    modules = next((each for each in every if each.name.startswith(f"{name}.")), every[-1])
+    # Debian 12 has two series. The others have one, which moves on until the suite is released.
+    [modules] = every if len(every) == 1 else (
+        each for each in every if each.name.startswith(f"{name}."))
     return Kernel(name, root / f"boot/vmlinuz-{modules.name}", modules,
                   INSTALLED / modules.name / "build", root, system)
 

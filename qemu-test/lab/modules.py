@@ -47,10 +47,9 @@ def make(kernel: Kernel, *arguments: str, source: Path = ROOT) -> str:
                  "--exclude=/*", f"{source}/", directory)
         kunit = ["RXEPP_KUNIT=1"] if kernel.debug else []
         cross = ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"] if kernel.arm64 else []
-        place = ["--in", str(directory), "env"] if kernel.builder else ["env", "-C", str(directory)]
-        return host.run(*place, f"PATH={CCACHE}:{host.ENVIRONMENT['PATH']}",
+        return host.run("env", f"PATH={CCACHE}:{host.ENVIRONMENT['PATH']}",
                         "make", f"-j{os.cpu_count()}", f"KDIR={kernel.headers}",
-                        *kunit, *cross, *arguments, root=kernel.builder)
+                        *kunit, *cross, *arguments, root=kernel.builder, folder=directory)
 
 
 def build(kernel: Kernel, destination: Path, source: Path = ROOT) -> None:

@@ -19,9 +19,10 @@ def _exported(server: End) -> Iterator[None]:
         mount --mkdir -t tmpfs tmpfs {_EXPORT}
         mkdir -p /var/lib/nfs; touch /var/lib/nfs/etab
         exportfs -i -o rw,insecure,no_root_squash,no_subtree_check,fsid=0 '*:{_EXPORT}'
-        rpc.nfsd --no-nfs-version 3 --grace-time=10 --rdma={_PORT} 4
-        # Later kernels refuse this without nfsdcld, and the client waits instead.
-        echo Y >/proc/fs/nfsd/v4_end_grace || true""", timeout=120)
+        rpc.nfsd --no-nfs-version 3 --grace-time=10 --rdma={_PORT} 4""", timeout=120)
+    # Later kernels refuse this without nfsdcld, and the client waits instead.
+    server.guest.run("echo Y >/proc/fs/nfsd/v4_end_grace",
+                     check=server.guest.kernel.release.startswith("6."))
     mountd = server.start("rpc.mountd --foreground --no-nfs-version 3", timeout=600)
     try:
         yield

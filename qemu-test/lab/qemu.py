@@ -40,7 +40,6 @@ class Machine:
     shared: Path
     logs: Path
     nvdimm: int = 0  # MiB of persistent memory
-    one_cpu_first: bool = False  # the others stay offline until Guest.use_cpus()
 
 
 def _accelerator(machine: Machine) -> list[str]:
@@ -93,9 +92,7 @@ class Qemu:
             "-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",
             "-smp", str(machine.cpus), *_memory(machine),
             "-kernel", str(machine.kernel.image), "-initrd", str(machine.initramfs),
-            "-append", " ".join((f"console={serial}", *KERNEL_ARGUMENTS,
-                                 *(["maxcpus=1"] if machine.one_cpu_first else []),
-                                 machine.append)),
+            "-append", " ".join((f"console={serial}", *KERNEL_ARGUMENTS, machine.append)),
             "-serial", f"file:{console}",
             "-chardev", f"socket,id=monitor,fd={monitor.fileno()}", "-mon", "monitor,mode=control",
             "-chardev", f"socket,id=agent,fd={agent.fileno()}",
