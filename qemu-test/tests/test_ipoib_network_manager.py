@@ -58,12 +58,15 @@ def test_profiles_get_leases(kernel, own_boot):
 NETWORKD_FILES = {
     "ib0.network": """[Match]\nName=ib0
         [Link]\nMTUBytes=65520
-        [IPoIB]\nMode=connected
-        [Network]\nAddress=192.168.0.1/24\nIPoIB=ib0.8002""",
-    "child.netdev": """[NetDev]\nName=ib0.8002\nKind=ipoib\nMTUBytes=2044
-        [IPoIB]\nPartitionKey=0x8002""",
-    "child.network": """[Match]\nName=ib0.8002
+        [Network]\nAddress=192.168.0.1/24\nIPoIB=ib0.8002\nIPoIB=ib0.8003""",
+    "datagram.netdev": """[NetDev]\nName=ib0.8002\nKind=ipoib\nMTUBytes=2044
+        [IPoIB]\nPartitionKey=0x8002\nMode=datagram""",
+    "datagram.network": """[Match]\nName=ib0.8002
         [Network]\nAddress=192.168.2.1/24""",
+    "connected.netdev": """[NetDev]\nName=ib0.8003\nKind=ipoib\nMTUBytes=65520
+        [IPoIB]\nPartitionKey=0x8003\nMode=connected""",
+    "connected.network": """[Match]\nName=ib0.8003
+        [Network]\nAddress=192.168.3.1/24""",
 }
 
 START_NETWORKD = """
@@ -78,20 +81,23 @@ START_NETWORKD = """
 
 @pytest.mark.full
 @pytest.mark.main
-def test_networkd_configures_a_parent_and_a_child(kernel, own_boot):
+def test_networkd_configures_a_parent_and_children(kernel, own_boot):
     with lab.boot(kernel, [own_boot] * 2) as [client, server]:
         for guest in client, server:
             guest.add_rxe()
         Interface(server).add()
-        Interface(server, "ib0.8002", net=2).add("ib0", "pkey 0x8002")
+        for net in 2, 3:
+            Interface(server, f"ib0.800{net}", net=net).add("ib0", f"pkey 0x800{net}")
 
-        client.run("mkdir -p /run/systemd/network; ip link add link eth0 name ib0 type ipoib")
+        # networkd ignores an [IPoIB] section in a .network file, so it cannot set a parent's mode.
+        client.run("ip link add link eth0 name ib0 type ipoib mode connected\n"
+                   "mkdir -p /run/systemd/network")
         for name, text in NETWORKD_FILES.items():
             client.run(f"echo {shlex.quote(text)} >/run/systemd/network/{name}")
         client.start(START_NETWORKD, timeout=300)
 
-        for name, net, mtu in ("ib0", 0, "65520"), ("ib0.8002", 2, "1424"):
+        for name, net, mtu in ("ib0", 0, 65520), ("ib0.8002", 2, 1424), ("ib0.8003", 3, 65520):
             client.wait_until(f"ip address show {name} | grep -q 192.168.{net}.1/24")
             interface = Interface(client, name)
-            assert interface.read("mtu") == mtu
+            assert interface.read("mtu") == str(mtu)
             interface.ping(f"192.168.{net}.2")
