@@ -178,7 +178,9 @@ def test_parameters(pair):
 
     assert first.cannot_ping(Interface(pair[1]).add().ipv4)
     load(pair[1], "qkey=0x1234")
-    first.ping(Interface(pair[1]).add().ipv4)
+    second = Interface(pair[1]).add()
+    first.run("ip neighbour flush dev ib0")  # or the old attempt's failure takes our pings with it
+    first.ping(second.ipv4)
 
     guest.run("rdma link del rxe0; [ ! -e /sys/class/net/ib0 ]")
 
