@@ -22,8 +22,7 @@ def connect(target: End, host: End) -> None:
     host.guest.wait_until(f"test -b {DISK}")
 
 
-@contextmanager
-def exported(target: End, host: End) -> Iterator[None]:
+def export(target: End, host: End) -> None:
     target.guest.run(f"""
         modprobe brd rd_nr=1 rd_size=32768
         head -c 32M /dev/zero >/dev/ram0
@@ -38,8 +37,13 @@ def exported(target: End, host: End) -> Iterator[None]:
         echo rdma >addr_trtype; echo ipv4 >addr_adrfam; echo 4420 >addr_trsvcid
         echo {target.address} >addr_traddr
         ln -s {_NVMET}/subsystems/{NQN} subsystems""")
+    host.run("modprobe nvme-rdma")
+
+
+@contextmanager
+def exported(target: End, host: End) -> Iterator[None]:
+    export(target, host)
     try:
-        host.run("modprobe nvme-rdma")
         yield
     finally:
         host.run("nvme disconnect-all")

@@ -2,24 +2,27 @@
 """NVMe over RDMA: the kernel's own consumers, on both sides of a wire."""
 
 import pytest
-from lab import fio, nvme
+from lab import boot, fio, nvme
 from lab.topology import ends
 
 
-def store_and_read_back(*guests):
-    target, host = ends(guests)
-    log_starts = {guest: len(guest.console.text()) for guest in guests}
-    with nvme.exported(target, host):
-        assert nvme.NQN in host.run(f"nvme discover {nvme.portal(target, host)}").stdout
+def use_the_disk(target, host):
+    log_starts = {end.guest: len(end.guest.console.text()) for end in (target, host)}
+    assert nvme.NQN in host.run(f"nvme discover {nvme.portal(target, host)}").stdout
+    for options in "", "--verify_only":
         nvme.connect(target, host)
-        fio.verify(host, nvme.DISK)
+        fio.verify(host, nvme.DISK, options)
         host.run(f"nvme disconnect --nqn={nvme.NQN}")
-        nvme.connect(target, host)
-        fio.verify(host, nvme.DISK, "--verify_only")
     for guest, start in log_starts.items():
         log = guest.console.text()[start:]
         assert "nvme" in log
         assert not any(word in log for word in ("error recovery", "failed", "timeout")), log
+
+
+def store_and_read_back(*guests):
+    target, host = ends(guests)
+    with nvme.exported(target, host):
+        use_the_disk(target, host)
 
 
 @pytest.mark.main
@@ -28,9 +31,21 @@ def test_ours_on_both_sides(pair):
 
 
 @pytest.mark.full
-@pytest.mark.kernels("6.1", "debug")
-def test_ours_on_both_sides_of_the_other_kernels(pair):
+@pytest.mark.kernels("6.1")
+def test_ours_on_both_sides_of_the_oldest_kernel(pair):
     store_and_read_back(*pair)
+
+
+@pytest.mark.full
+@pytest.mark.kernels("debug")
+def test_driver_unloads_under_a_listening_target(kernel, own_boot):
+    """The port is never removed. nvmet does that under a lock that it also takes in a connection's
+    handler, if a command overtakes the RTU, and lockdep takes the two CM IDs for one."""
+    with boot(kernel, [own_boot] * 2) as guests:
+        for guest in guests:
+            guest.add_rxe()
+        nvme.export(*ends(guests))
+        use_the_disk(*ends(guests))
 
 
 @pytest.mark.full
