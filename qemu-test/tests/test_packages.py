@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-"""The Debian packages, built from a clone."""
+"""The Debian packages and DKMS, from a clone."""
 
 import os
 import subprocess
@@ -62,6 +62,23 @@ def test_ipoib_refuses_a_host_with_infiniband(guest, packages):
         dpkg --install {packages}/rxepp-ipoib-dkms_*.deb'""", timeout=300, check=False)
     assert refusal.status and "has a real InfiniBand port" in refusal.stderr
     guest.run("! ls /usr/src/rxepp-ipoib-*")
+
+
+def test_dkms_installs_from_a_clone(tmp_path):
+    """Into made-up folders, by this machine's CPUs. Nothing is loaded."""
+    target = kernels.find(kernels.NEWEST)
+    host.run("git", "clone", f"file://{ROOT}", tmp_path / "clone")
+    (tmp_path / "sources").mkdir()
+    (tmp_path / "modules" / target.release).mkdir(parents=True)
+    host.run("unshare", "--map-root-user", "--mount", "sh", "-ec", f"""
+        mount -t tmpfs tmpfs /var/lib; mkdir /var/lib/dkms
+        cd "$0/clone"
+        dkms install . -k {target.release} --kernelsourcedir {target.headers} --no-depmod \\
+            --sourcetree "$0/sources" --installtree "$0/modules"
+        """, tmp_path, root=target.builder)
+    for module in MODULES:
+        [file] = (tmp_path / "modules" / target.release).glob(f"updates/dkms/{module}.ko*")
+        assert host.run("modinfo", "--field=vermagic", file).split()[0] == target.release
 
 
 def ours(guest, module):
