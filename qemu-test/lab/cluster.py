@@ -21,6 +21,9 @@ BOOT_ATTEMPTS = 3
 UNREGISTER_SECONDS = 10  # the kernel's default, after which it complains of a held interface
 # A debug kernel would take ten seconds to remove the sysfs files of 1,024 GIDs.
 SHORT_GID_TABLE = "rdma_rxe.max_gids=64"
+# Later kernels cache objects in arrays for each CPU, where stale pointers hide leaks from
+# kmemleak. A cache with red zones has no such arrays.
+NO_SHEAVES = "slub_debug=Z"
 WORKER = "RXEPP_WORKER"  # in the environment: the number of a process whose parent has the turn
 
 
@@ -110,7 +113,7 @@ def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpu
     if not logs and WORKER in os.environ:
         logs = BUILD / "logs" / target.name / f"worker{os.environ[WORKER]}"
     if target.debug:
-        append = f"{SHORT_GID_TABLE} {append}"
+        append = f"{SHORT_GID_TABLE} {NO_SHEAVES} {append}"
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rxepp-")))
         machine = qemu.Machine(target, cpus, memory, pclmul, kvm, append,
