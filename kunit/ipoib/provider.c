@@ -188,7 +188,7 @@ static int fake_post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr,
 }
 
 static int fake_create_cq(struct ib_cq *cq, const struct ib_cq_init_attr *attr,
-			  struct uverbs_attr_bundle *attrs)
+			  compat_cq_args *args)
 {
 	to_fake(cq->device)->cq = cq;
 	return 0;

@@ -87,15 +87,15 @@ static void scattered_pages_are_written_and_read(struct kunit *test)
 	map_and_register(test, REMOTE);
 	get_random_bytes(client, LENGTH);
 	rdma(test, IB_WR_RDMA_WRITE, fixture->mr->rkey, LENGTH, IB_WC_SUCCESS);
-	KUNIT_EXPECT_MEMEQ(test, server + 3 * PAGE_SIZE + SKIP, client, PAGE_SIZE - SKIP);
-	KUNIT_EXPECT_MEMEQ(test, server + PAGE_SIZE, client + PAGE_SIZE - SKIP, PAGE_SIZE);
+	KUNIT_EXPECT_EQ(test, memcmp(server + 3 * PAGE_SIZE + SKIP, client, PAGE_SIZE - SKIP), 0);
+	KUNIT_EXPECT_EQ(test, memcmp(server + PAGE_SIZE, client + PAGE_SIZE - SKIP, PAGE_SIZE), 0);
 	KUNIT_EXPECT_NULL(test, memchr_inv(server, 0, PAGE_SIZE));
 	KUNIT_EXPECT_NULL(test, memchr_inv(server + 2 * PAGE_SIZE, 0, PAGE_SIZE + SKIP));
 
 	memcpy(client + 2 * PAGE_SIZE, client, LENGTH);
 	memset(client, 0, LENGTH);
 	rdma(test, IB_WR_RDMA_READ, fixture->mr->rkey, LENGTH, IB_WC_SUCCESS);
-	KUNIT_EXPECT_MEMEQ(test, client, client + 2 * PAGE_SIZE, LENGTH);
+	KUNIT_EXPECT_EQ(test, memcmp(client, client + 2 * PAGE_SIZE, LENGTH), 0);
 }
 
 static void a_mapped_region_is_not_yet_valid(struct kunit *test)
