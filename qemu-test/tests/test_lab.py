@@ -4,14 +4,18 @@
 import os
 import pty
 import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
-from lab import ROOT, LabError, kernel as kernels
+from lab import ROOT, LabError, boot, kernel as kernels
+from lab.cluster import SHORT_GID_TABLE
 from lab.paths import CACHE
 from lab.printer import Printer
+from lab.programs import rping
+from lab.topology import one_device
 from scapy.contrib.roce import BTH
 from scapy.utils import rdpcap
 
@@ -52,6 +56,33 @@ def test_installed_kernel_says_what_it_lacks(monkeypatch, tmp_path, files, messa
     assert kernels.exists("0.1-mine")
     with pytest.raises(LabError, match=message):
         kernels.for_this_machine("0.1-mine")
+
+
+def debug_tree():
+    """A kernel that a user might have built."""
+    return kernels.find("debug-6.12").image.with_name("source")
+
+
+@pytest.mark.full
+@pytest.mark.kernels("6.12")
+def test_kernel_in_its_build_tree(kernel, own_boot):
+    ran = lab("run", f"--kernel={debug_tree()}", f"--append={SHORT_GID_TABLE}", "--cpus=1", "--",
+              "sh", "-ec", "uname -r; ibv_devices; ping -c 1 $IB_PEER")
+    assert ran.returncode == 0, ran.stderr
+    assert ran.stdout.startswith(kernels.find("debug-6.12").release) and "rxe0" in ran.stdout
+
+
+@pytest.mark.full
+@pytest.mark.kernels("6.12")
+def test_installed_kernel_by_its_release(kernel, own_boot, monkeypatch, tmp_path):
+    built = kernels.find("debug-6.12")
+    monkeypatch.setattr(kernels, "INSTALLED", tmp_path / "lib/modules")
+    installed = shutil.copytree(built.modules, kernels.INSTALLED / built.release, symlinks=True)
+    shutil.copy(built.image, installed)
+    with boot(kernels.for_this_machine(built.release), cpus=1, append=SHORT_GID_TABLE) as [guest]:
+        assert guest.run("uname -r").stdout.strip() == built.release
+        guest.add_rxe()
+        rping(*one_device(guest))
 
 
 def test_lines_of_two_nodes_do_not_mix(capsys):

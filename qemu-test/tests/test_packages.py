@@ -88,7 +88,7 @@ def ours(guest, module):
 @pytest.mark.kernels("6.12")
 @pytest.mark.parametrize("target", [kernels.DEBIAN_13, kernels.NEWEST])
 def test_dkms_puts_ours_ahead_until_it_is_removed(kernel, own_boot, packages, target):
-    """On Debian 13. Emulated, the builds take about twenty minutes."""
+    """On Debian 13. Emulated, the builds take about forty CPU-minutes."""
     with boot(target, ["stock"], memory=4096) as [guest]:
         guest.run(f"rm {MODPROBE_RULES}\n{spare_depmod(guest.kernel)}", timeout=600)
         log = guest.run(f"dpkg --install {packages}/*-dkms_*.deb", timeout=3600).output
