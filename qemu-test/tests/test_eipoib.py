@@ -418,7 +418,9 @@ def test_removal_under_traffic(pair, accel, mode, removals):
             [ -e ib0 ] || ip link add link lower name ib0 up type ipoib mode {mode}
             ip link add link ib0 name eib0 master br0 up type eipoib""")
         for end in inside, peer:
-            end.run("ip neighbour flush all")
+            # It wants to see an empty table, which the traffic may keep refilling.
+            flush = end.run("ip neighbour flush all", check=False)
+            assert not flush.status or "Flush not complete" in flush.output, flush.output
         guest.wait_until("[ $(</sys/class/net/eib0/statistics/rx_bytes) -gt 60000 ]")
 
         guest.run(REMOVALS[removal])
