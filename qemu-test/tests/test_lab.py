@@ -2,6 +2,7 @@
 """rxepp-lab, as its users run it."""
 
 import os
+import platform
 import pty
 import re
 import shutil
@@ -58,24 +59,25 @@ def test_installed_kernel_says_what_it_lacks(monkeypatch, tmp_path, files, messa
         kernels.for_this_machine("0.1-mine")
 
 
-def debug_tree():
-    """A kernel that a user might have built."""
-    return kernels.find("debug-6.12").image.with_name("source")
+@pytest.fixture
+def built():
+    """A kernel that a user might have built, with this machine's compiler."""
+    suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    return kernels.find("debug-6.12" if suite == kernels.SUITES["6.12"] else "debug")
 
 
 @pytest.mark.full
 @pytest.mark.kernels("6.12")
-def test_kernel_in_its_build_tree(kernel, own_boot):
-    ran = lab("run", f"--kernel={debug_tree()}", f"--append={SHORT_GID_TABLE}", "--cpus=1", "--",
-              "sh", "-ec", "uname -r; ibv_devices; ping -c 1 $IB_PEER")
+def test_kernel_in_its_build_tree(kernel, own_boot, built):
+    ran = lab("run", f"--kernel={built.image.with_name('source')}", f"--append={SHORT_GID_TABLE}",
+              "--cpus=1", "--", "sh", "-ec", "uname -r; ibv_devices; ping -c 1 $IB_PEER")
     assert ran.returncode == 0, ran.stderr
-    assert ran.stdout.startswith(kernels.find("debug-6.12").release) and "rxe0" in ran.stdout
+    assert ran.stdout.startswith(built.release) and "rxe0" in ran.stdout
 
 
 @pytest.mark.full
 @pytest.mark.kernels("6.12")
-def test_installed_kernel_by_its_release(kernel, own_boot, monkeypatch, tmp_path):
-    built = kernels.find("debug-6.12")
+def test_installed_kernel_by_its_release(kernel, own_boot, built, monkeypatch, tmp_path):
     monkeypatch.setattr(kernels, "INSTALLED", tmp_path / "lib/modules")
     installed = shutil.copytree(built.modules, kernels.INSTALLED / built.release, symlinks=True)
     shutil.copy(built.image, installed)

@@ -1,27 +1,35 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """NVMe over RDMA: the kernel's own consumers, on both sides of a wire."""
 
+from contextlib import contextmanager
+
 import pytest
 from lab import boot, fio, nvme
 from lab.topology import ends
 
 
-def use_the_disk(target, host):
-    log_starts = {end.guest: len(end.guest.console.text()) for end in (target, host)}
-    assert nvme.NQN in host.run(f"nvme discover {nvme.portal(target, host)}").stdout
-    for options in "", "--verify_only":
-        nvme.connect(target, host)
-        fio.verify(host, nvme.DISK, options)
-        host.run(f"nvme disconnect --nqn={nvme.NQN}")
-    for guest, start in log_starts.items():
+@contextmanager
+def without_complaint(guests):
+    """NVMe retries what fails, and says so only in the kernel's log."""
+    starts = [len(guest.console.text()) for guest in guests]
+    yield
+    for guest, start in zip(guests, starts):
         log = guest.console.text()[start:]
         assert "nvme" in log
         assert not any(word in log for word in ("error recovery", "failed", "timeout")), log
 
 
+def use_the_disk(target, host):
+    assert nvme.NQN in host.run(f"nvme discover {nvme.portal(target, host)}").stdout
+    for options in "", "--verify_only":
+        nvme.connect(target, host)
+        fio.verify(host, nvme.DISK, options)
+        host.run(f"nvme disconnect --nqn={nvme.NQN}")
+
+
 def store_and_read_back(*guests):
     target, host = ends(guests)
-    with nvme.exported(target, host):
+    with without_complaint(guests), nvme.exported(target, host):
         use_the_disk(target, host)
 
 
@@ -44,8 +52,9 @@ def test_driver_unloads_under_a_listening_target(kernel, own_boot):
     with boot(kernel, [own_boot] * 2) as guests:
         for guest in guests:
             guest.add_rxe()
-        nvme.export(*ends(guests))
-        use_the_disk(*ends(guests))
+        with without_complaint(guests):
+            nvme.export(*ends(guests))
+            use_the_disk(*ends(guests))
 
 
 @pytest.mark.full

@@ -17,10 +17,14 @@ from lab.topology import add_ib0, one_device
 pytestmark = pytest.mark.full
 
 
+def clone_into(folder):
+    host.run("git", "clone", f"file://{ROOT}", folder)
+    return folder
+
+
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
-    clone = tmp_path_factory.mktemp("packages")
-    host.run("git", "clone", f"file://{ROOT}", clone)
+    clone = clone_into(tmp_path_factory.mktemp("packages"))
     host.run("make", "-C", clone, "deb")
     return clone / "build/deb"
 
@@ -67,7 +71,7 @@ def test_ipoib_refuses_a_host_with_infiniband(guest, packages):
 def test_dkms_installs_from_a_clone(tmp_path):
     """Into made-up folders, by this machine's CPUs. Nothing is loaded."""
     target = kernels.find(kernels.NEWEST)
-    host.run("git", "clone", f"file://{ROOT}", tmp_path / "clone")
+    clone_into(tmp_path / "clone")
     (tmp_path / "sources").mkdir()
     (tmp_path / "modules" / target.release).mkdir(parents=True)
     host.run("unshare", "--map-root-user", "--mount", "sh", "-ec", f"""
