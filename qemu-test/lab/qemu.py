@@ -48,7 +48,8 @@ def _accelerator(machine: Machine) -> list[str]:
             and os.access("/dev/kvm", os.R_OK | os.W_OK)):
         return ["-accel", "kvm", "-cpu", "host"]
     # Emulated, these features are slower than the plain code that they replace.
-    model = "max,-erms,-la57" + ("" if machine.pclmul else ",-pclmulqdq")
+    # FSRM goes with ERMS: given the one alone, 6.1's memmove overruns, and the kernel cannot boot.
+    model = "max,-erms,-fsrm,-la57" + ("" if machine.pclmul else ",-pclmulqdq")
     return ["-accel", "tcg,thread=multi", "-cpu", model]
 
 
