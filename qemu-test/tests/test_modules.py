@@ -147,7 +147,7 @@ def test_install_puts_ours_ahead_of_stock(kernel, own_boot):
 def checkout_in(guest):
     """A copy of what git tracks."""
     host.run("git", "-C", ROOT, "checkout-index", "--all", f"--prefix={guest.shared}/rxepp/")
-    guest.run("cp -r /run/shared/rxepp /run")
+    guest.run("cp -r /run/shared/rxepp /run", timeout=600)
     return "/run/rxepp"
 
 
