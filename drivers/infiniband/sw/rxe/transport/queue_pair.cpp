@@ -153,6 +153,8 @@ void QueuePair::abort()
         if (run(kWorkerShare))
             break;
     }
+    // For whoever found the runner busy.
+    kick(kWorkerShare);
 }
 
 rxe_qp_attr QueuePair::query()
