@@ -3,7 +3,7 @@
 // 1 KiB or less their payload took. `instructions` counts what that costs the core.
 //
 //     core_bench WRITE|SEND|READ BYTES
-#include <rxe/fake/verbs.hpp>
+#include <rxe/fake/world.hpp>
 
 #include <cstdio>
 #include <string>

@@ -3,7 +3,7 @@
 
 #include "input.hpp"
 
-#include <rxe/fake/verbs.hpp>
+#include <rxe/fake/world.hpp>
 
 namespace fuzz {
 

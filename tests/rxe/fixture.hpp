@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
-#include "fake/verbs.hpp"
+#include "fake/world.hpp"
 
 #include <gtest/gtest.h>
 

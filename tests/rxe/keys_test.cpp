@@ -127,7 +127,7 @@ TEST_P(Keys, MakeWhatWasWrittenDurableByTheEndOfAFlush)
         EXPECT_EQ(run(touch(opcode, local, remote.sge(offset += 8, 8))), RXE_WC_SUCCESS);
     EXPECT_EQ(run(flush_to_persistence(remote.all())), RXE_WC_SUCCESS);
     EXPECT_FALSE(remote.is_blank());
-    EXPECT_EQ(remote.read_durable(0, kBytes), remote.read(0, kBytes));
+    EXPECT_EQ(remote.read_durable(world.durable, 0, kBytes), remote.read(0, kBytes));
 }
 
 TEST_P(Keys, MakeWhatWasReceivedOrFetchedDurableToo)
@@ -150,7 +150,7 @@ TEST_P(Keys, MakeWhatWasReceivedOrFetchedDurableToo)
 
     for (const Sges &sges : {received, fetched, original})
         for (const Sge &sge : sges)
-            EXPECT_EQ(local.read_durable(u32(sge.address - local.iova), sge.length),
+            EXPECT_EQ(local.read_durable(world.durable, u32(sge.address - local.iova), sge.length),
                       Data(sge.length, 0x11));
 }
 

@@ -355,7 +355,7 @@ TEST_P(Queues, ACqNotifiesOnceForEachArming)
     auto notified = [&](u32 flags) {
         server->post_receive({});
         post({.flags = flags});
-        return std::exchange(cq.notifications, 0);
+        return cq.notifications.exchange(0);
     };
     EXPECT_FALSE(rxe_core_cq_arm(cq.core, true));
     EXPECT_EQ(notified(0), 0U);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// What a test can ask of the host that tests/support/kxx_host.cpp implements.
+// What a test can ask of the host that kxx_host.cpp implements, or threads/kxx_host.cpp.
 #pragma once
 
 #include <cstddef>
@@ -18,5 +18,14 @@ int locks_held();
 
 void rcu_lock();
 void rcu_unlock();
+
+// What the kernel runs in a softirq.
+template <typename Action>
+void as_rcu_reader(Action action)
+{
+    rcu_lock();
+    action();
+    rcu_unlock();
+}
 
 } // namespace support

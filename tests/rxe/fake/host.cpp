@@ -1,17 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // host.h for a World. It aborts when the core breaks one of that header's rules.
-#include "verbs.hpp"
+#include "world.hpp"
 
 #include <kxx/host.h>
 #include <support/kxx_host.hpp>
-
-#include <cstring>
 
 using namespace fake;
 
 namespace {
 
-size_t buffers;
 bool in_section;
 bool in_simd;
 
@@ -28,59 +25,16 @@ Qp &living(rxe_host_qp *host)
     return qp;
 }
 
-// What the kernel runs in a softirq.
-template <typename Action>
-void as_rcu_reader(Action action)
-{
-    support::rcu_lock();
-    action();
-    support::rcu_unlock();
-}
-
 } // namespace
 
-// Each piece is an allocation of its own, so that ASan sees an overrun of any.
-struct rxe_host_buffer {
-    explicit rxe_host_buffer(u32 size) : bytes(size), piece_bytes(world().piece_bytes)
-    {
-        constexpr u8 kOldMemory = 0xdd;
-        for (u32 at = 0; at < bytes; at += piece_bytes)
-            pieces.emplace_back(std::min(piece_bytes, bytes - at), kOldMemory);
-        buffers++;
-    }
-
-    ~rxe_host_buffer() { buffers--; }
-
-    void put()
-    {
-        if (--holds == 0)
-            delete this;
-    }
-
-    const u32 bytes;
-    const u32 piece_bytes;
-    std::vector<Data> pieces;
-    u32 holds = 1;
-};
-
-size_t fake::live_buffers()
+u32 fake::buffer_piece_bytes()
 {
-    return buffers;
+    return world().piece_bytes;
 }
 
-void Node::receive(const Frame &frame)
+void Qp::cancel_callbacks()
 {
-    constexpr u32 kSkbOverhead = 512;
-    auto *buffer = new rxe_host_buffer(frame.bytes.size());
-    const u8 *from = frame.bytes.data();
-    for (Data &piece : buffer->pieces) {
-        std::memcpy(piece.data(), from, piece.size());
-        from += piece.size();
-    }
-    const rxe_batch batch{buffer,        frame.envelope.data(), u32(frame.envelope.size()),
-                          buffer->bytes, frame.stride,          kLink};
-    as_rcu_reader([&] { rxe_core_receive(core, &batch, batch.bytes + kSkbOverhead, RXE_NO_VLAN); });
-    buffer->put();
+    core = nullptr;
 }
 
 rxe_sent Node::transmit(Qp &sender, Frame frame)
@@ -104,7 +58,7 @@ rxe_sent Node::transmit(Qp &sender, Frame frame)
                       sender.queued -= bytes + RXE_BATCH_OVERHEAD;
                       world().wire(std::move(frame));
                       if (sender.core)
-                          as_rcu_reader([&] { rxe_core_qp_drained(sender.core); });
+                          support::as_rcu_reader([&] { rxe_core_qp_drained(sender.core); });
                   });
     return RXE_SENT;
 }
@@ -240,40 +194,11 @@ rxe_host_buffer *rxe_host_buffer_alloc(u32 bytes)
     return new rxe_host_buffer(bytes);
 }
 
-void rxe_host_buffer_hold(rxe_host_buffer *buffer)
-{
-    buffer->holds++;
-}
-
-void rxe_host_buffer_put(rxe_host_buffer *buffer)
-{
-    buffer->put();
-}
-
-u8 *rxe_host_buffer_run(rxe_host_buffer *buffer, u32 offset, u32 *bytes)
-{
-    require(offset < buffer->bytes, "a cursor has left its buffer");
-    Data &piece = buffer->pieces[offset / buffer->piece_bytes];
-    offset %= buffer->piece_bytes;
-    *bytes = piece.size() - offset;
-    return &piece[offset];
-}
-
 rxe_sent rxe_host_transmit(rxe_host_qp *host, const rxe_batch *batch)
 {
     Qp &qp = living(host);
     require(in_section, "a packet is sent outside a section");
-    require(batch->bytes > 0 && batch->bytes <= batch->buffer->bytes, "a batch outgrew its buffer");
-
-    Frame frame{Data(batch->envelope, batch->envelope + batch->envelope_bytes), {}, batch->stride};
-    frame.bytes.reserve(batch->buffer->bytes);
-    for (const Data &piece : batch->buffer->pieces)
-        frame.bytes.insert(frame.bytes.end(), piece.begin(), piece.end());
-    frame.bytes.resize(batch->bytes);
-    batch->buffer->put();
-    // Nobody here checks its value.
-    frame.envelope.back() = batch->checksummed;
-    require(batch->checksummed || frame.packets() == 1, "a batch has no UDP checksum");
+    Frame frame = frame_from(*batch);
     require(frame.packets() <= world().batch_limit, "a batch has too many packets");
     if (world().tap)
         world().tap(frame);

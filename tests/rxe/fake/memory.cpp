@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "memory.hpp"
-#include "world.hpp"
 
 #include <cstring>
 
@@ -49,13 +48,12 @@ Data Memory::read(u32 offset, u32 bytes) const
     return data;
 }
 
-Data Memory::read_durable(u32 offset, u32 bytes) const
+Data Memory::read_durable(const Durable &durable, u32 offset, u32 bytes) const
 {
-    auto &durable = World::current().durable;
     Data data;
     each_run(offset, bytes, [&](u8 *at, u32, u32 run) {
         for (u32 i = 0; i < run; i++)
-            data.push_back(durable.contains(at + i) ? durable[at + i] : kBlank);
+            data.push_back(durable.contains(at + i) ? durable.at(at + i) : kBlank);
     });
     return data;
 }

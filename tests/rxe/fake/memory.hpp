@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
-#include "packet.hpp"
+#include "basics.hpp"
 
 #include <core.h>
+
+#include <map>
 
 namespace fake {
 
 using Sge = rxe_abi_sge;
 using Sges = std::vector<Sge>;
+using Durable = std::map<const u8 *, u8>; // what a loss of power would leave
 
 // A process's buffer. Its pages lie in reverse order, so that whoever runs off the end of one
 // lands in the wrong place; and it begins and ends in the middle of a page.
@@ -35,7 +38,7 @@ public:
     bool is_blank_around() const;
 
     // What would be left of those bytes after a loss of power.
-    Data read_durable(u32 offset, u32 bytes) const;
+    Data read_durable(const Durable &durable, u32 offset, u32 bytes) const;
 
     rxe_pages pages() const
     {

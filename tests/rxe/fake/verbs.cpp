@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "verbs.hpp"
+#include "buffer.hpp"
+
+#include <kxx/atomic.hpp>
+#include <support/kxx_host.hpp>
 
 #include <cerrno>
 #include <cstring>
@@ -76,13 +80,13 @@ u8 *Ring::slot(u32 index) const
 void Ring::produce(const void *entry, size_t bytes, const void *tail, size_t tail_bytes) const
 {
     const u32 next = (header().producer + 1) & header().index_mask;
-    if (next == header().consumer)
+    if (next == kxx::load_acquire(header().consumer))
         throw Refused{ENOMEM};
     require(bytes + tail_bytes <= 1U << shape.slot_log2, "a request overruns its slot");
     std::memcpy(slot(header().producer), entry, bytes);
     if (tail_bytes)
         std::memcpy(slot(header().producer) + bytes, tail, tail_bytes);
-    header().producer = next;
+    kxx::store_release(header().producer, next);
 }
 
 void Ring::post_receive(u64 id, const Sges &sges) const
@@ -146,10 +150,10 @@ std::optional<Completion> Cq::poll()
         return rxe_core_cq_poll(core, &completion) ? std::optional(completion.entry) : std::nullopt;
 
     rxe_abi_ring &header = ring.header();
-    if (header.consumer == header.producer)
+    if (header.consumer == kxx::load_acquire(header.producer))
         return std::nullopt;
     std::memcpy(&completion.entry, ring.slot(header.consumer), sizeof(completion.entry));
-    header.consumer = (header.consumer + 1) & header.index_mask;
+    kxx::store_release(header.consumer, (header.consumer + 1) & header.index_mask);
     return completion.entry;
 }
 
@@ -210,7 +214,7 @@ void Qp::destroy()
 {
     if (rxe_core_qp *stopped = core) {
         rxe_core_qp_stop(stopped);
-        core = nullptr;
+        cancel_callbacks();
         rxe_core_qp_destroy(stopped);
     }
 }
@@ -329,6 +333,17 @@ rxe_address Node::address_of(u8 host, bool ipv6) const
     address.source[15] = number;
     address.destination[15] = host;
     return address;
+}
+
+void Node::receive(const Frame &frame)
+{
+    constexpr u32 kSkbOverhead = 512;
+    auto *buffer = new rxe_host_buffer(frame.bytes);
+    const rxe_batch batch{buffer,        frame.envelope.data(), u32(frame.envelope.size()),
+                          buffer->bytes, frame.stride,          kLink};
+    support::as_rcu_reader(
+        [&] { rxe_core_receive(core, &batch, batch.bytes + kSkbOverhead, RXE_NO_VLAN); });
+    rxe_host_buffer_put(buffer);
 }
 
 void connect(Qp &one, Qp &other, bool ipv6)

@@ -4,9 +4,12 @@
 #pragma once
 
 #include "memory.hpp"
-#include "world.hpp"
 
+#include <atomic>
+#include <functional>
+#include <memory>
 #include <optional>
+#include <shared_mutex>
 
 struct rxe_host_device {};
 struct rxe_host_qp {};
@@ -31,6 +34,8 @@ inline constexpr u32 kRemoteRights = RXE_ACCESS_REMOTE_WRITE | RXE_ACCESS_REMOTE
                                      RXE_ACCESS_REMOTE_ATOMIC | RXE_ACCESS_FLUSH_GLOBAL;
 inline constexpr u32 kAllRights = kRemoteRights | RXE_ACCESS_LOCAL_WRITE | RXE_ACCESS_MW_BIND;
 inline constexpr u32 kQkey = 0x1234;
+
+class Node;
 
 // A send request.
 struct Wr {
@@ -120,7 +125,7 @@ struct Cq : Object, rxe_host_cq {
     rxe_core_cq *core = nullptr;
     Ring ring;
     Events events;
-    u32 notifications = 0;
+    std::atomic<u32> notifications = 0;
     std::function<void()> on_notify; // under the core's locks
 };
 
@@ -176,11 +181,13 @@ struct Qp : Object, rxe_host_qp {
     Events events;
 
     // The host's side of it.
-    bool scheduled = false;
-    u64 timer = 0;
-    u64 watches = 0; // only the last one counts
-    u64 runs = 0;    // by a worker
-    u32 queued = 0;
+    void cancel_callbacks(); // and clears `core`
+    std::shared_mutex callbacks;
+    std::atomic<bool> scheduled = false;
+    std::atomic<u64> timer = 0;
+    std::atomic<u64> watches = 0; // only the last one counts
+    std::atomic<u32> queued = 0;
+    u64 runs = 0; // by a worker
 };
 
 class Node : public rxe_host_device {
@@ -204,6 +211,7 @@ public:
     rxe_address address_of(u8 host, bool ipv6 = false) const;
 
     void receive(const Frame &frame);
+    // In virtual time.
     rxe_sent transmit(Qp &sender, Frame frame);
 
     const u8 number;

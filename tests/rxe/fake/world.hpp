@@ -2,42 +2,11 @@
 // A network of hosts in virtual time. All that happens in it follows from one seed.
 #pragma once
 
+#include "buffer.hpp"
 #include "gro.hpp"
-
-#include <core.h>
-
-#include <functional>
-#include <map>
-#include <memory>
+#include "verbs.hpp"
 
 namespace fake {
-
-inline constexpr u64 kMicrosecond = 1000;
-inline constexpr u64 kMillisecond = 1000 * kMicrosecond;
-inline constexpr u64 kSecond = 1000 * kMillisecond;
-
-// SplitMix64. The standard distributions differ between libraries, and a seed must not.
-class Random {
-public:
-    explicit Random(u64 seed) : state_(seed) {}
-
-    u64 next();
-    u32 below(u64 bound) { return next() % bound; }
-    u32 between(u32 low, u32 high) { return low + below(u64{high} - low + 1); }
-    bool percent(u32 chance) { return chance && below(100) < chance; }
-    Data data(size_t bytes);
-
-    template <typename T, size_t N>
-    T pick(const T (&choices)[N])
-    {
-        return choices[below(N)];
-    }
-
-private:
-    u64 state_;
-};
-
-class Node;
 
 // There is one at a time: host.h's functions act on it.
 class World {
@@ -78,8 +47,8 @@ public:
     bool interrupts_off = false; // so no QP may run
     bool tracing = false;
     rxe_simd simd;
-    bool has_fast_strings = false;    // ASan does not see their accesses
-    std::map<const u8 *, u8> durable; // what a loss of power would leave
+    bool has_fast_strings = false; // ASan does not see their accesses
+    Durable durable;
     u64 worker_delay = 5 * kMicrosecond;
     u32 waiting_per_worker = 0;
 
@@ -97,11 +66,5 @@ private:
     u64 serial_ = 0;
     std::vector<std::unique_ptr<Node>> nodes_;
 };
-
-// Aborts: the core has broken a rule of host.h, and may be holding locks.
-void require(bool condition, const char *complaint);
-
-// Buffers that the core has been given and has not put.
-size_t live_buffers();
 
 } // namespace fake

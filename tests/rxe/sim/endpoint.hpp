@@ -2,7 +2,7 @@
 // One end of an RC connection, as an application sees it.
 #pragma once
 
-#include <rxe/fake/verbs.hpp>
+#include <rxe/fake/world.hpp>
 
 #include <string>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
-#include <rxe/fake/verbs.hpp>
+#include <rxe/fake/world.hpp>
 
 #include <string>
 
