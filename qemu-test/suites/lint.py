@@ -20,7 +20,7 @@ LICENCE = "SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB"
 NOT_SOURCE = re.compile(r"\.(md|svg|json)$|^\.gitignore$|^LICENSES?\b|^debian/(?!rules|.*inst$)")
 INCLUDE = re.compile(r'^#\s*include [<"](.*)[>"]', re.MULTILINE)
 LAYERS = {
-    "infiniband/sw/rxe": ("wire", "objects", "transport", "accel", "linux"),
+    "infiniband/sw/rxe": ("wire", "objects", "path", "transport", "runner", "accel", "linux"),
     "infiniband/ulp/ipoib": ("link", "linux"),
     "net/eipoib": ("translate", "linux"),
 }
@@ -76,6 +76,14 @@ def layers() -> None:
                          for name in INCLUDE.findall(file.read_text())
                          if ".." in name or name.partition("/")[0] in order[position + 1:]]
     _reject(findings)
+
+
+def transport() -> None:
+    """rxe's transport knows no link layer and no scheduling rule."""
+    forbidden = r"\b(?:[Ee]nvelope|Icrc|vlan|rxe_lane|rxe_host_qp_schedule|rxe_host_qp_set_timer)\b"
+    _reject([f"{file}: may not use {name}"
+             for file in _files("^drivers/infiniband/sw/rxe/transport/")
+             for name in re.findall(forbidden, file.read_text())])
 
 
 def shellcheck() -> None:
@@ -153,6 +161,7 @@ def sparse() -> None:
 LINTERS: dict[str, Callable[[], None]] = {
     "SPDX lines": spdx,
     "layers": layers,
+    "transport": transport,
     "shellcheck": shellcheck,
     "CI recipes": ci_recipes,
     "flake8": flake8,

@@ -146,8 +146,10 @@ TEST_P(FastPath, SendsATcpSuperPacketAsOneBatch)
     world.run(kMillisecond);
     EXPECT_EQ(std::tuple(sent.datagrams, sent.bytes, sent.lost, sender.traced),
               std::tuple(20U, kBytes + 20 * kHeaders, false, 20U));
-    EXPECT_EQ(std::tuple(receiver.deferred, receiver.borrowed), std::tuple(1U, 19U));
-    EXPECT_EQ(far.counters[RXE_RCVD_BATCHES], 1U);
+    const u32 batches = GetParam() == Path::Wire;
+    EXPECT_EQ(std::tuple(receiver.deferred, receiver.borrowed), std::tuple(batches, 19U));
+    EXPECT_EQ(far.counters[RXE_RCVD_BATCHES], batches);
+    EXPECT_EQ(far.counters[RXE_SAME_DEVICE_PKTS], batches ? 0U : 20U);
 
     Data stream;
     for (const Data &segment : receiver.received)

@@ -95,9 +95,11 @@ TEST_F(Runner, MakesRoomForMoreRequestsWhenThereIsMemory)
 TEST_F(Runner, ReceivesABatchAtOnceOnlyIfWorkersHaveQueues)
 {
     constexpr u32 kPackets = 60;
-    for (const u32 waiting : {0, 100}) {
+    world.workers = 1;
+    for (const u32 waiting : {0, 2}) {
         open();
-        world.waiting_per_worker = waiting;
+        for (u32 i = 0; i < waiting; i++)
+            rxe_core_qp_timer(node.qp().core);
         qp->post_receive({memory.sge(0, kPackets * kMtu)});
         std::vector<Packet> packets;
         for (u32 psn = 0; psn < kPackets; psn++)

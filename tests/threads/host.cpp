@@ -117,9 +117,9 @@ void rxe_host_qp_schedule(rxe_host_qp *host)
     });
 }
 
-u32 rxe_host_waiting_per_worker()
+u32 rxe_host_workers()
 {
-    return threads::random().below(3);
+    return 1;
 }
 
 void rxe_host_qp_set_timer(rxe_host_qp *host, u64 deadline)

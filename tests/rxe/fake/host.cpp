@@ -145,9 +145,9 @@ void rxe_host_qp_watch(rxe_host_qp *host, const u32 *word, u32 value)
     });
 }
 
-u32 rxe_host_waiting_per_worker()
+u32 rxe_host_workers()
 {
-    return world().waiting_per_worker;
+    return world().workers;
 }
 
 void rxe_host_qp_set_timer(rxe_host_qp *host, u64 deadline)

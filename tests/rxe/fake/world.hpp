@@ -50,7 +50,7 @@ public:
     bool has_fast_strings = false; // ASan does not see their accesses
     Durable durable;
     u64 worker_delay = 5 * kMicrosecond;
-    u32 waiting_per_worker = 0;
+    u32 workers = 100; // none makes them always seem crowded
 
 private:
     struct Event {

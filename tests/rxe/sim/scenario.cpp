@@ -72,7 +72,7 @@ Scenario::Scenario(u64 seed, bool print_packets)
     weather_.prints = print_packets;
     world_.latency = random_.pick({2, 20, 100, 700}) * kMicrosecond;
     world_.worker_delay = random_.pick({1, 10, 300}) * kMicrosecond;
-    world_.waiting_per_worker = random_.pick({0, 0, 100});
+    world_.workers = random_.pick({100, 1, 0});
     world_.piece_bytes = random_.pick({333, 4096, 32768, 65536});
     world_.batch_limit = random_.pick({1, 5, 64, 64});
     world_.splits_batches = random_.percent(20);

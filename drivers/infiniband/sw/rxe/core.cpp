@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // core.h: C's handles and errnos on the outside, the core's types on the inside.
+#include <core.h>
 #include <objects/performance.hpp>
-#include <transport/device.hpp>
+#include <runner/device.hpp>
 
 using namespace rxe;
 using kxx::to_errno;
@@ -142,10 +143,10 @@ void rxe_core_answer_performance_request(const u8 *request, const rxe_counts *co
     answer_performance_request({request, RXE_MAD_BYTES}, *counts, {response, RXE_MAD_BYTES});
 }
 
-u32 rxe_core_merit(rxe_core_device *device, const rxe_batch *batch, bool on_arrival_link,
+u32 rxe_core_score(rxe_core_device *device, const rxe_batch *batch, bool on_arrival_link,
                    bool visible)
 {
-    return of(device).merit(*batch, on_arrival_link, visible);
+    return of(device).score(*batch, on_arrival_link, visible);
 }
 
 int rxe_core_pd_create(rxe_core_device *device, rxe_core_pd **pd)

@@ -7,41 +7,9 @@
 #ifndef RXE_CORE_H
 #define RXE_CORE_H
 
-#include "host.h"
+#include "types.h"
 
 KXX_BEGIN_C
-
-enum rxe_limits {
-	RXE_MAX_PD = 1 << 20,
-	RXE_MAX_QP = 1 << 20,
-	RXE_MAX_CQ = 1 << 20,
-	RXE_MAX_SRQ = 1 << 20,
-	RXE_MAX_AH = 1 << 20,
-	RXE_MAX_MR = 1 << 19,
-	RXE_MAX_MW = 1 << 19,
-	RXE_MAX_WR = 1 << 20,
-	RXE_MAX_CQE = (1 << 22) - 1,
-	RXE_MAX_SGE = 32,
-	RXE_MAX_INLINE = 512,
-	RXE_MAX_RD_ATOMIC = 128,
-	RXE_MAX_FAST_REG_PAGES = 512,
-	RXE_MAX_GROUPS = 8192,
-	RXE_MAX_GROUP_MEMBERS = 56,
-	RXE_MAX_PKEYS = 64,
-	RXE_MAX_MTU = 4096,
-};
-
-#define RXE_MAX_MESSAGE 0x80000000U
-#define RXE_NO_VLAN 0xffff
-
-struct rxe_core_device;
-struct rxe_core_pd;
-struct rxe_core_ah;
-struct rxe_core_mr;
-struct rxe_core_mw;
-struct rxe_core_cq;
-struct rxe_core_srq;
-struct rxe_core_qp;
 
 /* Devices */
 
@@ -62,15 +30,14 @@ bool rxe_core_pkey_put(struct rxe_core_device *device, u16 pkey);
 void rxe_core_receive(struct rxe_core_device *device,
 		      const struct rxe_batch *batch, u32 footprint, u16 vlan);
 /*
- * Of devices that share an address, the oldest with the most merit gets a batch.
+ * Of devices that share an address, the oldest with the best score gets a batch.
  * The device may have the address @on_arrival_link, and may be @visible in that
  * link's namespace. Call in the same way.
  */
-u32 rxe_core_merit(struct rxe_core_device *device, const struct rxe_batch *batch,
+u32 rxe_core_score(struct rxe_core_device *device, const struct rxe_batch *batch,
 		   bool on_arrival_link, bool visible);
 
-/* The performance management agent. A MAD is this long, and a response starts as zeros. */
-#define RXE_MAD_BYTES 256
+/* The performance management agent. A MAD has RXE_MAD_BYTES, and a response starts as zeros. */
 bool rxe_core_is_performance_request(const u8 *mad);
 void rxe_core_answer_performance_request(const u8 *request, const struct rxe_counts *counts,
 					 u8 *response);
@@ -80,39 +47,12 @@ void rxe_core_answer_performance_request(const u8 *request, const struct rxe_cou
 int rxe_core_pd_create(struct rxe_core_device *device, struct rxe_core_pd **pd);
 void rxe_core_pd_destroy(struct rxe_core_pd *pd);
 
-struct rxe_address {
-	u8 source[16];
-	u8 destination[16];
-	u64 link;		/* the interface that has @source */
-	u32 flow_label;
-	u16 vlan;
-	u8 hop_limit;
-	u8 traffic_class;
-	bool link_has_destination;
-};
-
 /* Neither of these sleeps. */
 int rxe_core_ah_create(struct rxe_core_pd *pd, const struct rxe_address *address,
 		       bool may_sleep, struct rxe_core_ah **ah, u32 *number);
 void rxe_core_ah_destroy(struct rxe_core_ah *ah);
 
 /* Memory regions and windows */
-
-enum rxe_mr_kind {
-	RXE_MR_USER,
-	RXE_MR_FAST,	/* made valid by REG_MR, and open to invalidation */
-	RXE_MR_DMA,	/* every address stands for itself */
-};
-
-/* The host keeps the array and its pages until it replaces or unmaps them. */
-struct rxe_pages {
-	u8 *const *pages;
-	u64 count;
-	u64 offset;	/* of the region's first byte in its first page */
-	u32 shift;
-	bool some_persistent;
-	bool all_persistent;
-};
 
 struct rxe_registration {
 	struct rxe_core_pd *pd;
@@ -144,22 +84,8 @@ void rxe_core_mw_destroy(struct rxe_core_mw *mw);
  * Rings. A *_plan() function checks the size asked for and fills in the shape;
  * the host adds zeroed memory, and keeps it while the core has the ring.
  */
-struct rxe_ring {
-	void *memory;
-	u64 bytes;
-	u32 capacity;	/* to report: at least what was asked for */
-	u8 slots_log2;
-	u8 slot_log2;
-};
 
 /* Completion queues */
-
-/* What a kernel consumer's ring holds. A user's has only @entry. */
-struct rxe_completion {
-	struct rxe_abi_completion entry;
-	struct rxe_host_qp *qp;
-	u16 vlan;
-};
 
 int rxe_core_cq_plan(u32 entries, struct rxe_ring *ring);
 int rxe_core_cq_create(struct rxe_core_device *device, struct rxe_host_cq *host,
@@ -187,44 +113,6 @@ int rxe_core_srq_post(struct rxe_core_srq *srq, u64 wr_id,
 		      const struct rxe_abi_sge *sges, u32 count);
 
 /* Queue pairs */
-
-struct rxe_qp_init {
-	struct rxe_host_qp *host;
-	struct rxe_core_pd *pd;
-	struct rxe_core_cq *send_cq;
-	struct rxe_core_cq *receive_cq;
-	struct rxe_core_srq *srq;	/* or NULL */
-	struct rxe_ring sends;
-	struct rxe_ring receives;	/* unused with an SRQ */
-	u32 type;
-	u32 send_requests;
-	u32 send_sges;
-	u32 inline_bytes;
-	u32 receive_requests;
-	u32 receive_sges;
-	bool signal_all;
-	bool user;
-};
-
-struct rxe_qp_attr {
-	struct rxe_address address;
-	u32 state;
-	u32 mtu;		/* in bytes */
-	u32 qkey;
-	u32 rq_psn;
-	u32 sq_psn;
-	u32 dest_qpn;
-	u32 access;
-	u16 pkey_index;
-	u8 notify_drained;
-	u8 draining;
-	u8 max_rd_atomic;
-	u8 max_dest_rd_atomic;
-	u8 min_rnr_timer;
-	u8 timeout;
-	u8 retry_count;
-	u8 rnr_retry;
-};
 
 /* Shapes both rings, and raises the sizes in @init to what they will be. */
 int rxe_core_qp_plan(struct rxe_qp_init *init);

@@ -49,8 +49,8 @@ void rxe_host_persist(u8 *address, u32 bytes);
 
 /* Asks for one call of rxe_core_qp_work(), from a thread. */
 void rxe_host_qp_schedule(struct rxe_host_qp *qp);
-/* How many such calls wait for each thread, in all devices. */
-u32 rxe_host_waiting_per_worker(void);
+/* How many such threads can run at once. */
+u32 rxe_host_workers(void);
 /* Asks for one call of rxe_core_qp_timer(), in place of any asked for before. */
 void rxe_host_qp_set_timer(struct rxe_host_qp *qp, u64 deadline);
 

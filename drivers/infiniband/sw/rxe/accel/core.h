@@ -3,7 +3,7 @@
 #ifndef RXE_ACCEL_CORE_H
 #define RXE_ACCEL_CORE_H
 
-#include <core.h>
+#include <types.h>
 
 KXX_BEGIN_C
 

@@ -55,7 +55,7 @@ private:
     static AccelReceiver &receiver_for(Bypass &bypass, const Origin &origin)
     {
         auto &self = static_cast<AccelInterface &>(bypass);
-        return self.receiver(origin.envelope.source_port() % self.queues_.size());
+        return self.receiver(origin.flow() % self.queues_.size());
     }
 
     static void on_packets(Bypass &self, const Origin &origin, const PacketRun &run)

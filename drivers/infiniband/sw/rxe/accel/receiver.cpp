@@ -1,48 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <accel/receiver.hpp>
 #include <transport/admission.hpp>
-#include <transport/packet_writer.hpp>
 
 namespace rxe {
 
-void AccelReceiver::take(const Origin &origin, const PacketRun &run)
+bool AccelReceiver::admits(const Origin &origin, u32 packets) const
 {
     if (origin.link != link_)
-        return qp_.adapter.count(RXE_DROP_BAD_ADDRESS, run.packets());
+        qp_.adapter.count(RXE_DROP_BAD_ADDRESS, packets);
+    return origin.link == link_;
+}
 
-    Box<Arrival> arrival = Arrival::make(qp_.adapter, backlog_, origin, run);
-    if (!arrival)
+void AccelReceiver::take(const Origin &origin, const PacketRun &run)
+{
+    if (!admits(origin, run.packets()))
         return;
+    if (Box<Arrival> arrival = Arrival::make(qp_.adapter, backlog_, origin, run))
+        enqueue(kxx::move(arrival), run.bytes);
+}
+
+Verdict AccelReceiver::take(Request &request)
+{
+    if (!admit(qp_, request.header) || !admits(request.origin, 1))
+        return {Verdict::Dropped};
+    bool unreadable = false;
+    Box<Arrival> arrival = Arrival::copy_of(qp_.adapter, backlog_, request, unreadable);
+    if (!arrival)
+        return {unreadable ? Verdict::Unreadable : Verdict::Dropped};
+    enqueue(kxx::move(arrival), request.header.payload);
+    return {Verdict::Executed};
+}
+
+void AccelReceiver::enqueue(Box<Arrival> arrival, u32 bytes)
+{
     inbox_.lock()->arrivals.push_back(kxx::move(arrival));
-    if (run.bytes > kMostInline && !workers_are_crowded())
+    if (Scheduler::leaves_datagrams_to_worker(bytes))
         rxe_host_accel_defer(host_, queue_);
     else
         rxe_host_accel_schedule(host_, queue_);
-}
-
-// The sender's memory cannot wait for the poll, so the request becomes a packet.
-Verdict AccelReceiver::take(Request &request)
-{
-    const Header &header = request.header;
-    if (!admit(qp_, header, request.origin))
-        return {Verdict::Dropped};
-
-    const u32 bytes = header.packet_bytes();
-    rxe_host_buffer *buffer = rxe_host_buffer_alloc(bytes);
-    if (!buffer) {
-        qp_.adapter.count(RXE_DROP_NO_MEMORY);
-        return {Verdict::Dropped};
-    }
-
-    BufferCursor cursor(buffer);
-    Icrc icrc(request.origin.envelope);
-    const bool readable = write_packet(cursor, icrc, request.origin.envelope.id(), header,
-                                       request.payload, CrcSection(header.payload).engine());
-    request.payload.release();
-    if (readable)
-        take(request.origin, {buffer, footprint(bytes), 0, bytes, bytes, 0});
-    rxe_host_buffer_put(buffer);
-    return {readable ? Verdict::Executed : Verdict::Unreadable};
 }
 
 u32 AccelReceiver::poll(u32 budget)
@@ -75,7 +70,7 @@ void AccelReceiver::deliver_front(Arrival &arrival)
 
     if (header.payload > RXE_MAX_MTU) {
         qp_.adapter.count(RXE_DROP_BAD_LENGTH);
-    } else if (admit(qp_, header, arrival.origin())) {
+    } else if (admit(qp_, header)) {
         const Envelope &envelope = arrival.origin().envelope;
         // The stack may decrypt in place, and a group's other members have the same bytes.
         const bool is_ours_alone = !envelope.destination().is_multicast();

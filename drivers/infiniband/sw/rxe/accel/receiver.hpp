@@ -2,7 +2,7 @@
 #pragma once
 
 #include <accel/host.h>
-#include <transport/queue_pair.hpp>
+#include <runner/queue_pair.hpp>
 
 namespace rxe {
 
@@ -15,9 +15,6 @@ public:
     {
     }
 
-    // About what it costs to hold a buffer that was made on this host.
-    static constexpr u32 footprint(u32 bytes) { return bytes + 1024; }
-
     void take(const Origin &origin, const PacketRun &run);
     Verdict take(Request &request);
 
@@ -25,8 +22,6 @@ public:
     void purge();
 
 private:
-    // As with a QP, a softirq leaves more than this to a worker: one flow then has two CPUs.
-    static constexpr u32 kMostInline = 16 << 10;
     // A shorter datagram is copied, so that it does not hold a batch's pages in some socket.
     static constexpr u32 kLeastBorrowed = 1024;
 
@@ -34,6 +29,8 @@ private:
         Arrivals arrivals;
     };
 
+    bool admits(const Origin &origin, u32 packets) const;
+    void enqueue(Box<Arrival> arrival, u32 bytes);
     void deliver_front(Arrival &arrival);
 
     const QpContext &qp_;

@@ -98,11 +98,10 @@ bool Segments::select(u32 index)
         edit_ip(index);
         edit_tcp(index);
     }
-    if (packet_.checksum && !finish_checksum(index))
-        return false;
-    unread_ = {headers_, header_bytes_};
+    readable_ = !packet_.checksum || finish_checksum(index);
+    unread_ = {headers_, readable_ ? header_bytes_ : 0};
     body_.seek(header_bytes_ + index * step_);
-    return true;
+    return readable_;
 }
 
 void Segments::edit_ip(u32 index)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <accel/core.h>
-#include <transport/buffer.hpp>
+#include <path/payload.hpp>
 
 namespace rxe {
 
@@ -23,20 +23,25 @@ public:
     // All but the last are of one size.
     u32 bytes(u32 index) const { return header_bytes_ + body_bytes(index); }
 
-    // Makes next() yield that datagram. False if the packet cannot be read.
+    // Makes next() yield that datagram, or nothing if the packet cannot be read.
     bool select(u32 index);
+    // The same datagram for a local receiver, from its start.
+    Payload payload(u32 index)
+    {
+        body_.seek(header_bytes_ + index * step_);
+        return {{headers_, header_bytes_}, body_, body_bytes(index)};
+    }
 
-    // As Memory::next().
+    // As Memory's.
     Bytes next(u32 most)
     {
         if (unread_.empty())
-            return body_.next(most);
-        const Bytes run = unread_.first(most);
-        unread_ = unread_.after(run.size());
-        return run;
+            return readable_ ? body_.next(most) : Bytes();
+        return kxx::exchange(unread_, unread_.after(most)).first(most);
     }
 
     static bool may_change() { return false; }
+    static void release() {}
 
 private:
     u32 body_bytes(u32 index) const
@@ -58,6 +63,7 @@ private:
     u32 header_bytes_ = 0;
     u32 step_; // the body bytes of each datagram
     u32 count_ = 0;
+    bool readable_ = false;
 
     // As the stack gave them.
     u16 seed_ = 0; // the checksum field: the sum of the pseudo-header

@@ -1,118 +1,83 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <accel/receiver.hpp>
 #include <accel/sender.hpp>
-#include <transport/packet_writer.hpp>
 
 namespace rxe {
 
-// Also makes `header` that datagram's, but for the PSN.
-u32 AccelSender::Job::packet_bytes(u32 index)
-{
-    header.payload = segments.bytes(index);
-    return header.packet_bytes();
-}
-
 rxe_accel_sent AccelSender::send(const Route &route, const rxe_accel_packet &packet)
 {
-    Job job{route, route.envelope, {}, {packet, scratch_}};
-    job.envelope.set_entropy(packet.flow);
+    Job job{route, packet.flow, {}, {packet, scratch_}};
     job.header.opcode = Opcode(Service::Ud, Kind::Send, kOnly);
     job.header.pkey = qp_.context.pkey();
     job.header.destination = Qpn(packet.qpn);
     job.header.qkey = packet.qkey;
     job.header.source = qp_.context.qpn;
-    job.header.entropy = u8(packet.flow * 0x9e3779b1 >> 24);
+    job.header.entropy = u8(packet.flow * kGoldenRatio32 >> 24);
 
-    const u32 total = job.segments.count();
-    if (total == 0)
-        return {0, 0, true};
+    u32 datagrams = 0;
+    if (route.is_local() || route.is_multicast())
+        datagrams = send_locally(job);
+    if (!route.is_local())
+        datagrams = send_in_batches(job);
 
-    const bool multicast = route.envelope.destination().is_multicast();
-    const u32 limit = rxe_host_batch_limit();
-    const u32 most = kxx::min(limit, kMostBatchBytes / job.packet_bytes(0));
-    job.checksummed = needs_udp_checksum(limit);
-    rxe_accel_sent sent{};
-    for (; job.first < total && !sent.lost; job.first += job.count) {
-        job.count = kxx::min(most, total - job.first);
-        if (multicast)
-            send_batch(job, Way::SameDevice);
-        sent.lost = !send_batch(job, route.same_device ? Way::SameDevice : Way::Wire);
-        if (!sent.lost) {
-            trace(job);
-            sent.datagrams += job.count;
-            sent.bytes += (job.count - 1) * job.segments.bytes(job.first) +
-                          job.segments.bytes(job.first + job.count - 1);
-            qp_.device.count(RXE_SENT_BYTES, job.ip_bytes);
-        }
-        qp_.device.count(sent.lost ? RXE_SEND_ERR : RXE_SENT_PKTS, job.count);
-        if (!sent.lost && job.count > 1)
-            qp_.device.count(RXE_SENT_BATCHES);
-        psn_ = psn_ + job.count;
-    }
+    trace(job, datagrams);
+    psn_ = psn_ + job.segments.count();
+    rxe_accel_sent sent{datagrams, 0, datagrams == 0 || datagrams < job.segments.count()};
+    if (datagrams > 0)
+        sent.bytes = (datagrams - 1) * job.segments.bytes(0) + job.segments.bytes(datagrams - 1);
     return sent;
 }
 
-// A batch for this same device goes in as if it had come from the wire.
-bool AccelSender::send_batch(Job &job, Way way)
+bool AccelSender::select(Job &job, u32 index) const
 {
-    const u32 stride = job.packet_bytes(job.first);
-    const u32 bytes = (job.count - 1) * stride + job.packet_bytes(job.first + job.count - 1);
-    rxe_host_buffer *buffer = rxe_host_buffer_alloc(bytes);
-    if (!buffer)
-        return false;
-
-    job.envelope.stamp(bytes, ip_id(0));
-    const rxe_batch batch{
-        .buffer = buffer,
-        .envelope = job.envelope.bytes().data(),
-        .envelope_bytes = u32(job.envelope.bytes().size()),
-        .bytes = bytes,
-        .stride = stride,
-        .link = job.route.link,
-        .lane = &lane_,
-        .checksummed = job.checksummed,
-        .unqueued_until_resolved = Pause::spares_unresolved(qp_.context),
-    };
-
-    job.ip_bytes = ip_bytes(batch, job.count);
-
-    const bool filled = fill(buffer, job);
-    if (filled && way == Way::Wire)
-        return rxe_host_transmit(qp_.context.host, &batch) == RXE_SENT;
-    if (filled)
-        qp_.device.receive(batch, AccelReceiver::footprint(bytes), job.route.vlan);
-    rxe_host_buffer_put(buffer);
-    return filled;
+    job.header.payload = job.segments.bytes(index);
+    job.header.psn = psn_ + index;
+    return job.segments.select(index);
 }
 
-bool AccelSender::fill(rxe_host_buffer *buffer, Job &job)
+u32 AccelSender::send_locally(Job &job)
 {
-    BufferCursor cursor(buffer);
-    Icrc icrc(job.envelope);
-    const CrcSection section(job.count * job.segments.bytes(job.first));
-    for (u32 i = 0; i < job.count; i++) {
-        job.header.payload = job.segments.bytes(job.first + i);
-        job.header.psn = psn_ + i;
-        if (!job.segments.select(job.first + i) ||
-            !write_packet(cursor, icrc, ip_id(i), job.header, job.segments, section.engine()))
-            return false;
+    u32 index = 0;
+    auto open = [&] { return job.segments.payload(index); };
+    while (index < job.segments.count() && select(job, index) &&
+           qp_.device.local.send_datagram(job.route, job.flow, job.header, open))
+        index++;
+    return index;
+}
+
+u32 AccelSender::send_in_batches(Job &job)
+{
+    const u32 count = job.segments.count();
+    auto describe = [&](Header &, u32 index) { select(job, index); };
+    Batch batch(qp_.context, egress_, job.flow);
+    Batch::Progress progress;
+    if (count > 0)
+        select(job, 0);
+    while (progress.packets < count && !progress.fault) {
+        const u32 sent = progress.packets;
+        if (!batch.open(job.route, job.header, count - sent)) {
+            qp_.device.count(RXE_SEND_ERR, count - sent);
+            return sent;
+        }
+        batch.fill(progress, count, job.header, describe, job.segments);
+        if (batch.send().result != RXE_SENT)
+            return sent;
     }
-    return true;
+    return progress.packets;
 }
 
-void AccelSender::trace(Job &job) const
+void AccelSender::trace(const Job &job, u32 datagrams) const
 {
     if (!rxe_host_accel_tracing())
         return;
     const Header &header = job.header;
-    for (u32 i = 0; i < job.count; i++) {
+    for (u32 i = 0; i < datagrams; i++) {
         const rxe_accel_header traced{
             .queue = queue_,
             .dest_qpn = header.destination.value(),
             .source_qpn = header.source.value(),
             .psn = (psn_ + i).value(),
             .qkey = header.qkey,
-            .payload = job.segments.bytes(job.first + i),
+            .payload = job.segments.bytes(i),
             .pkey = header.pkey.value(),
             .opcode = header.opcode.value(),
             .entropy = header.entropy,

@@ -3,7 +3,7 @@
 
 #include <accel/host.h>
 #include <accel/segments.hpp>
-#include <transport/device.hpp>
+#include <runner/device.hpp>
 
 namespace rxe {
 
@@ -19,34 +19,25 @@ public:
     rxe_accel_sent send(const Route &route, const rxe_accel_packet &packet);
 
 private:
-    enum class Way : bool { Wire, SameDevice };
-
-    // Some of a packet's datagrams, and what they all share.
+    // A packet's datagrams, and what they all share.
     struct Job {
         const Route &route;
-        Envelope envelope;
+        u32 flow;
         Header header;
         Segments segments;
-        u32 first = 0;
-        u32 count = 0;
-        u32 ip_bytes = 0; // of those, once they are sent
-        bool checksummed = false;
-
-        u32 packet_bytes(u32 index);
     };
 
-    // As in Outlet, they count upward.
-    u16 ip_id(u32 packet) const { return u16((psn_ + packet).value()); }
-
-    bool send_batch(Job &job, Way way);
-    bool fill(rxe_host_buffer *buffer, Job &job);
-    void trace(Job &job) const;
+    // Both return how many of the datagrams went.
+    u32 send_locally(Job &job);
+    u32 send_in_batches(Job &job);
+    bool select(Job &job, u32 index) const;
+    void trace(const Job &job, u32 datagrams) const;
 
     QueuePair &qp_;
     rxe_host_accel *const host_;
     const u32 queue_;
     Psn psn_; // nobody looks at a datagram's, so each queue counts for itself
-    rxe_lane lane_{};
+    Egress egress_;
     Segments::Scratch scratch_;
 };
 

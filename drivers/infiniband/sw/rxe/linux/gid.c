@@ -84,10 +84,10 @@ struct net_device *rxe_gid_netdev(struct rxe_host_device *rxe, u64 link)
 	return NULL;
 }
 
-static u32 rxe_gid_merit(const struct rxe_gid_entry *entry, const struct sk_buff *skb,
+static u32 rxe_gid_score(const struct rxe_gid_entry *entry, const struct sk_buff *skb,
 			 const struct rxe_batch *batch)
 {
-	return rxe_core_merit(entry->tenant.rxe->core, batch, entry->netdev == skb->dev,
+	return rxe_core_score(entry->tenant.rxe->core, batch, entry->netdev == skb->dev,
 			      rdma_dev_access_netns(&entry->tenant.rxe->ib, dev_net(skb->dev)));
 }
 
@@ -107,7 +107,7 @@ static bool rxe_gid_unicast(struct sk_buff *skb, const struct in6_addr *address,
 	list_for_each_entry_rcu(entry, rxe_net_gids(dev_net(skb->dev)), tenant.list) {
 		if (!ipv6_addr_equal(address, (const struct in6_addr *)&entry->attr.gid))
 			continue;
-		if (!chosen || rxe_gid_merit(entry, skb, batch) > rxe_gid_merit(chosen, skb, batch))
+		if (!chosen || rxe_gid_score(entry, skb, batch) > rxe_gid_score(chosen, skb, batch))
 			chosen = entry;
 	}
 	if (chosen)

@@ -9,15 +9,14 @@
 #include "rxe.h"
 
 #define RXE_FEWEST_GIDS	16
-#define RXE_MOST_GIDS	1024
 
 static int rxe_set_max_gids(const char *text, const struct kernel_param *param)
 {
-	return param_set_uint_minmax(text, param, RXE_FEWEST_GIDS, RXE_MOST_GIDS);
+	return param_set_uint_minmax(text, param, RXE_FEWEST_GIDS, RXE_MAX_GIDS);
 }
 
 /* ib_core makes three sysfs files for each, which is most of the cost of a device. */
-static unsigned int max_gids = RXE_MOST_GIDS;
+static unsigned int max_gids = RXE_MAX_GIDS;
 module_param_call(max_gids, rxe_set_max_gids, param_get_uint, &max_gids, 0444);
 MODULE_PARM_DESC(max_gids, "The length of each device's GID table, from 16 to 1024 (default: 1024)");
 

@@ -2,24 +2,19 @@
 /* Queue pairs: their life and attributes, and the work item and timer of their runner. */
 #include "rxe.h"
 
-/* Negative while a work item overtakes the call that queued it. */
-static atomic_t rxe_waiting_qps;
-
 static void rxe_qp_work(struct work_struct *work)
 {
-	atomic_dec(&rxe_waiting_qps);
 	rxe_core_qp_work(container_of(work, struct rxe_host_qp, work)->core);
 }
 
 void rxe_host_qp_schedule(struct rxe_host_qp *qp)
 {
-	if (queue_work(rxe_workqueue, &qp->work))
-		atomic_inc(&rxe_waiting_qps);
+	queue_work(rxe_workqueue, &qp->work);
 }
 
-u32 rxe_host_waiting_per_worker(void)
+u32 rxe_host_workers(void)
 {
-	return max(atomic_read(&rxe_waiting_qps), 0) / num_online_cpus();
+	return num_online_cpus();
 }
 
 static enum hrtimer_restart rxe_qp_timer(struct hrtimer *timer)
@@ -72,8 +67,7 @@ static int rxe_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 		rxe_core_qp_stop(qp->core);
 		hrtimer_cancel(&qp->timer);
 		rxe_watch_cancel(qp);
-		if (cancel_work_sync(&qp->work))
-			atomic_dec(&rxe_waiting_qps);
+		cancel_work_sync(&qp->work);
 		rxe_events_cancel(&qp->events);
 		if (qp->sk)
 			rxe_transmit_close(qp);

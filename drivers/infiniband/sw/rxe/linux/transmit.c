@@ -6,16 +6,13 @@
 
 #include "rxe.h"
 
-/* What every supported kernel's UDP will split. */
-#define RXE_MOST_SEGMENTS 64
-
 static bool batch = true;
 module_param(batch, bool, 0644);
 MODULE_PARM_DESC(batch, "Send packets in UDP GSO batches; if off, UDP checksums are zero (default: on)");
 
 u32 rxe_host_batch_limit(void)
 {
-	return READ_ONCE(batch) ? RXE_MOST_SEGMENTS : 1;
+	return READ_ONCE(batch) ? RXE_MAX_BATCH_PACKETS : 1;
 }
 
 static void rxe_ask_for_checksum(struct sk_buff *skb)

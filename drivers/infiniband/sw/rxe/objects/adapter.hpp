@@ -2,16 +2,12 @@
 #pragma once
 
 #include <objects/groups.hpp>
+#include <objects/keys.hpp>
 #include <objects/partitions.hpp>
-#include <objects/route.hpp>
 
 namespace rxe {
 
-// What the packets of a batch measure on the wire, each with its IP and UDP headers.
-inline u32 ip_bytes(const rxe_batch &batch, u32 packets)
-{
-    return batch.bytes + packets * batch.envelope_bytes;
-}
+struct AddressHandle;
 
 // All that a device and its one port hold, but for the QPs.
 struct Adapter : kxx::Pinned {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
-#include <core.h>
 #include <kxx/list.hpp>
 #include <objects/table.hpp>
+#include <types.h>
 #include <wire/numbers.hpp>
 
 namespace rxe {

@@ -5,9 +5,9 @@
 // closed, so once an invalidation or deregistration returns, nobody touches the memory.
 #pragma once
 
-#include <core.h>
 #include <objects/gate.hpp>
 #include <objects/table.hpp>
+#include <types.h>
 #include <wire/numbers.hpp>
 
 namespace rxe {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
-#include <core.h>
 #include <objects/table.hpp>
+#include <types.h>
 #include <wire/numbers.hpp>
 
 namespace rxe {

@@ -5,8 +5,8 @@
 // which would let any host on the network zero the counters.
 #pragma once
 
-#include <core.h>
 #include <kxx/span.hpp>
+#include <types.h>
 
 namespace rxe {
 

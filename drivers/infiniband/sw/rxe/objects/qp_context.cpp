@@ -20,7 +20,7 @@ QpContext::QpContext(const rxe_qp_init &init, const ProtectionDomain &domain,
 {
 }
 
-Result<Route> QpContext::check(const rxe_qp_attr &wanted, u32 mask) const
+Result<> QpContext::check(const rxe_qp_attr &wanted, u32 mask) const
 {
     auto outside = [mask](rxe_qp_mask field, u32 value, u32 low, u32 high) {
         return (mask & field) && (value < low || value > high);
@@ -39,18 +39,12 @@ Result<Route> QpContext::check(const rxe_qp_attr &wanted, u32 mask) const
         outside(RXE_QP_RETRY_CNT, wanted.retry_count, 0, 7) ||
         outside(RXE_QP_RNR_RETRY, wanted.rnr_retry, 0, 7))
         return Errno::Invalid;
-    if (!(mask & RXE_QP_AV))
-        return Route();
-    if (state() == RXE_QPS_SQD && attr.draining)
+    if ((mask & RXE_QP_AV) && state() == RXE_QPS_SQD && attr.draining)
         return Errno::Busy;
-
-    Route checked = KXX_TRY(Route::to(wanted.address));
-    if (checked.envelope.destination().is_multicast())
-        return Errno::Invalid;
-    return checked;
+    return {};
 }
 
-void QpContext::apply(const rxe_qp_attr &wanted, u32 mask, const Route &new_route)
+void QpContext::apply(const rxe_qp_attr &wanted, u32 mask)
 {
     auto take = [&](rxe_qp_mask field, auto rxe_qp_attr::*member) {
         if (mask & field)
@@ -70,8 +64,6 @@ void QpContext::apply(const rxe_qp_attr &wanted, u32 mask, const Route &new_rout
     take(RXE_QP_MAX_DEST_RD_ATOMIC, &rxe_qp_attr::max_dest_rd_atomic);
     take(RXE_QP_MIN_RNR_TIMER, &rxe_qp_attr::min_rnr_timer);
     take(RXE_QP_DEST_QPN, &rxe_qp_attr::dest_qpn);
-    if (mask & RXE_QP_AV)
-        route = new_route;
     if (!(mask & RXE_QP_STATE))
         return;
 

@@ -26,7 +26,6 @@ public:
     const bool user;
     Qpn qpn;
     rxe_qp_attr attr{};
-    Route route; // of a connected QP
 
     rxe_qp_state state() const { return state_.load(); }
     bool can_receive() const { return state() >= RXE_QPS_RTR && state() < RXE_QPS_ERR; }
@@ -35,9 +34,9 @@ public:
     u32 qkey() const { return is_gsi ? kGsiQkey : attr.qkey; }
     Claim claim(u32 access) const { return {&pd, qpn, access}; }
 
-    // Checks the attributes that `mask` names, and returns the route that they give.
-    Result<Route> check(const rxe_qp_attr &wanted, u32 mask) const;
-    void apply(const rxe_qp_attr &wanted, u32 mask, const Route &new_route);
+    // Of the attributes that `mask` names. The address is the Path's.
+    Result<> check(const rxe_qp_attr &wanted, u32 mask) const;
+    void apply(const rxe_qp_attr &wanted, u32 mask);
 
     // Enters the error state, and asks for the run that flushes the queues. Returns false if the
     // QP was there already.

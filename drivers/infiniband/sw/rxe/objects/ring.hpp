@@ -3,8 +3,8 @@
 // and the ring's shape to itself, and masks whatever it reads of the other's. One slot stays free.
 #pragma once
 
-#include <core.h>
 #include <kxx/atomic.hpp>
+#include <types.h>
 
 namespace rxe {
 
@@ -25,7 +25,7 @@ inline rxe_ring plan_ring(u32 entries, u32 entry_bytes, u32 max_capacity)
 // A resize moves the waiting entries with interrupts off, so it refuses to move very many.
 inline bool can_move(u32 entries, const rxe_ring &to)
 {
-    return u64{entries} << to.slot_log2 <= 8 << 20;
+    return u64{entries} << to.slot_log2 <= RXE_MAX_RESIZE_BYTES;
 }
 
 // A copy that the compiler may not replace with later reads of the ring.

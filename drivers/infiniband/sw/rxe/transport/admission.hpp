@@ -2,12 +2,12 @@
 #pragma once
 
 #include <objects/qp_context.hpp>
-#include <transport/arrival.hpp>
+#include <wire/header.hpp>
 
 namespace rxe {
 
 // Whether a packet, request or response, is for this QP at all. Counts it if not.
-inline bool admit(const QpContext &qp, const Header &header, const Origin &origin)
+inline bool admit(const QpContext &qp, const Header &header)
 {
     auto drop = [&qp](rxe_counter reason) {
         qp.adapter.count(reason);
@@ -21,11 +21,7 @@ inline bool admit(const QpContext &qp, const Header &header, const Origin &origi
     // QP1 serves every partition of its port.
     if (qp.is_gsi ? !qp.adapter.partitions.match(header.pkey) : !qp.pkey().admits(header.pkey))
         return drop(RXE_DROP_BAD_PKEY);
-
-    if (qp.service == Service::Ud)
-        return header.qkey == qp.qkey() || drop(RXE_DROP_BAD_QKEY);
-    return (origin.link == qp.route.link && origin.envelope.answers(qp.route.envelope)) ||
-           drop(RXE_DROP_BAD_ADDRESS);
+    return qp.service != Service::Ud || header.qkey == qp.qkey() || drop(RXE_DROP_BAD_QKEY);
 }
 
 } // namespace rxe

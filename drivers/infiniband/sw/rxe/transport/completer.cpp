@@ -21,10 +21,10 @@ constexpr rxe_wc_status status_of(Syndrome nak)
 
 } // namespace
 
-rxe_wc_status place_original(const SendQueue &queue, Work &work, u64 original)
+rxe_wc_status place_original(const SendQueue &queue, Wqe &wqe, u64 original)
 {
     Memory value({reinterpret_cast<u8 *>(&original), sizeof(original)});
-    Memory to = queue.memory(work, 0);
+    Memory to = queue.memory(wqe, 0);
     return copy(to, value, sizeof(original)) == Fault::None ? RXE_WC_SUCCESS : RXE_WC_LOC_PROT_ERR;
 }
 
@@ -35,7 +35,7 @@ void Completer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
     while (!arrivals.empty() && arrivals.front()->prepare(budget)) {
         const Box<Arrival> arrival = arrivals.pop_front();
         for (Header header; arrival->front(header); arrival->pop())
-            if (admit(qp_, header, arrival->origin()))
+            if (admit(qp_, header))
                 on_response(header, *arrival, clock);
         queue_.retire(recovery_.acked());
     }
@@ -46,7 +46,7 @@ void Completer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
 void Completer::on_response(Header &header, Arrival &arrival, Clock &clock)
 {
     const Sequence packet = recovery_.acked() + header.psn.since(progress_.psn(recovery_.acked()));
-    if (!qp_.can_send() || qp_.route.same_device || packet >= recovery_.sent()) {
+    if (!qp_.can_send() || packet >= recovery_.sent()) {
         qp_.adapter.count(RXE_DROP_BAD_PSN);
         return;
     }
@@ -56,14 +56,14 @@ void Completer::on_response(Header &header, Arrival &arrival, Clock &clock)
     } else if (header.opcode.kind() == Kind::Acknowledge) {
         acknowledge_before(packet + 1, clock);
     } else if (acknowledge_before(packet, clock)) {
-        Work &work = queue_.holding(packet);
-        const Sequence piece_end = end_of_piece(work, packet);
+        Wqe &wqe = queue_.holding(packet);
+        const Sequence piece_end = end_of_piece(wqe, packet);
         Payload payload(arrival.payload(), header.payload);
         const u32 packets = arrival.widen(header, u32(piece_end - packet));
         const rxe_wc_status status =
-            work.status ? work.status : place(work, packet, packets, header, payload);
+            wqe.status ? wqe.status : place(wqe, packet, packets, header, payload);
         if (status != RXE_WC_SUCCESS) {
-            queue_.fail(work, status);
+            queue_.fail(wqe, status);
             return;
         }
         arrival.pop(packets - 1);
@@ -104,22 +104,22 @@ void Completer::on_nak(Sequence packet, Syndrome nak, Clock &clock)
 }
 
 // A READ that was asked for again may resume with any of the four opcodes.
-rxe_wc_status Completer::place(Work &work, Sequence packet, u32 packets, const Header &header,
+rxe_wc_status Completer::place(Wqe &wqe, Sequence packet, u32 packets, const Header &header,
                                Payload &payload)
 {
-    const bool atomic = is_atomic(work.kind);
-    if (!has_own_response(work.kind) ||
+    const bool atomic = is_atomic(wqe.kind);
+    if (!has_own_response(wqe.kind) ||
         header.opcode.kind() != (atomic ? Kind::AtomicAcknowledge : Kind::ReadResponse))
         return RXE_WC_BAD_RESP_ERR;
     if (atomic)
-        return place_original(queue_, work, header.operand);
+        return place_original(queue_, wqe, header.operand);
 
-    const u32 offset = u32(packet - work.first) * qp_.attr.mtu;
+    const u32 offset = u32(packet - wqe.first) * qp_.attr.mtu;
     const u32 full = packets * qp_.attr.mtu;
-    const u32 bytes = work.kind == Kind::Read ? kxx::min(full, work.length - offset) : 0;
+    const u32 bytes = wqe.kind == Kind::Read ? kxx::min(full, wqe.length - offset) : 0;
     if (header.payload != bytes || (packets > 1 && bytes != full))
         return RXE_WC_BAD_RESP_ERR;
-    Memory to = queue_.memory(work, offset);
+    Memory to = queue_.memory(wqe, offset);
     return copy(to, payload, bytes) == Fault::None ? RXE_WC_SUCCESS : RXE_WC_LOC_PROT_ERR;
 }
 

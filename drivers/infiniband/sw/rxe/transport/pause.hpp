@@ -9,10 +9,6 @@ namespace rxe {
 // qdiscs and NICs, and ends when half of them have left.
 class Pause {
 public:
-    // A batch can wait seconds for a neighbour that is gone, in a queue that has a limit of its
-    // own. That must not pause a QP which has other peers, nor excuse an RC peer's silence.
-    static bool spares_unresolved(const QpContext &qp) { return qp.service != Service::Uc; }
-
     static bool is_due(const QpContext &qp, u32 limit)
     {
         return rxe_host_qp_queued(qp.host) >= limit;

@@ -60,10 +60,10 @@ void Recovery::on_acked(const rxe_qp_attr &attr, Sequence end, Clock &clock)
     if (repair_ != Repair::None && after_nak_ && end > resend_.from && resend_.from < horizon_)
         peer_keeps_ = true;
 
-    window_.on_acked(u32(end - acked_));
+    window_->on_acked(u32(end - acked_));
     if (trial_ != kNoTrial) {
         trial_ += kTrialGrowth * u32(end - acked_);
-        trial_ = trial_ < window_.packets() ? trial_ : kNoTrial;
+        trial_ = trial_ < window_->packets() ? trial_ : kNoTrial;
     }
     acked_ = end;
     queued_since_ = 0;
@@ -83,7 +83,7 @@ void Recovery::on_sequence_nak()
         (repair_ == Repair::Run && acked_ < repaired_.to))
         return;
 
-    window_.on_loss(acked_, sent_, peer_keeps_);
+    window_->on_loss(acked_, sent_, peer_keeps_);
     // What an unfinished go-back-N has yet to resend is still owed.
     if (!resend_.empty() || (!peer_keeps_ && peer_drops_ == kDropsToBelieve)) {
         go_back();
@@ -125,7 +125,7 @@ void Recovery::ask_again()
     if (requests_ == kMostRequests)
         return;
     requests_++;
-    window_.on_loss(acked_, sent_, false);
+    window_->on_loss(acked_, sent_, false);
     go_back();
 }
 
@@ -171,7 +171,7 @@ Recovery::Expired Recovery::expire(const rxe_qp_attr &attr, bool queued, Clock &
     if (timeout_.expire(clock)) {
         if (timeouts_++ >= attr.retry_count)
             return Expired::Retries;
-        window_.on_timeout(sent_);
+        window_->on_timeout(sent_);
         go_back();
         start_timeout(attr, clock);
         probe_ = {};
@@ -229,7 +229,7 @@ void Recovery::start_timeout(const rxe_qp_attr &attr, Clock &clock)
 void Recovery::start_probe(Clock &clock)
 {
     // A nearer deadline means more work for the timer, which only a lossy path repays.
-    const u64 least = window_.has_shrunk() ? kMillisecond : 4 * kMillisecond;
+    const u64 least = window_->has_shrunk() ? kMillisecond : 4 * kMillisecond;
     const u64 wait = kxx::max(2 * (round_trip_ ? round_trip_ : kUnknownRoundTrip), least);
     probe_ = probes_ < kMostProbes ? Deadline(clock, wait << probes_) : Deadline();
 }

@@ -25,6 +25,7 @@
 // queues, both start over; a queue that stands for half a minute excuses the peer no longer.
 #pragma once
 
+#include <objects/clock.hpp>
 #include <transport/window.hpp>
 
 namespace rxe {
@@ -40,13 +41,15 @@ public:
 
     enum class Expired : u8 { Nothing, Probe, Timeout, Retries };
 
+    explicit Recovery(CongestionWindow &window) : window_(&window) {}
+
     Sequence acked() const { return acked_; }
     Sequence sent() const { return sent_; }
     bool idle() const { return acked_ == sent_; }
 
     // What may go out now, if there is that much: old packets first, then new ones.
     Range allowed() const;
-    u32 window() const { return kxx::min(window_.packets(), trial_); }
+    u32 window() const { return kxx::min(window_->packets(), trial_); }
     // The last packet that is worth a probe.
     Sequence newest() const { return kxx::min(sent_, acked_ + trial_) - 1; }
 
@@ -84,7 +87,7 @@ private:
     Sequence acked_ = 0;
     Sequence sent_ = 0;
     Range resend_;
-    CongestionWindow window_;
+    CongestionWindow *window_;
     u32 trial_ = kNoTrial; // the window since an RNR NAK, while it is the smaller
 
     Repair repair_ = Repair::None;

@@ -40,7 +40,7 @@ void Replies::answer(const Header &request, u32 msn, u64 original)
         .start = 0,
         .next = 0,
         .end = packets,
-        .sent_until = outlet_.after(0),
+        .sent_until = congestion_.back_pressure.after(0),
         .source = {is_atomic(kind) ? original : request.address, length, request.key.value()},
     };
     state_.first_due = kxx::max(state_.first_due, oldest());
@@ -60,7 +60,8 @@ bool Replies::answer_again(const Header &request)
             continue;
 
         // The requester has timed out on an answer that still waits in this host.
-        if (outlet_.may_hold(reply.sent_until) && outlet_.has_stood_still())
+        const BackPressure &queues = congestion_.back_pressure;
+        if (queues.may_hold(reply.sent_until) && queues.has_stood_still())
             return true;
         if (kind == Kind::Read) {
             const u32 packets = packets_for(request.length, qp_.attr.mtu);
@@ -69,7 +70,7 @@ bool Replies::answer_again(const Header &request)
                 !(qp_.attr.access & RXE_ACCESS_REMOTE_READ))
                 return false;
             if (start > 0)
-                outlet_.on_congestion();
+                congestion_.on_lost_response();
             reply.source = {request.address, request.length, request.key.value()};
             reply.end = start + packets;
         }
@@ -80,7 +81,7 @@ bool Replies::answer_again(const Header &request)
     return false;
 }
 
-bool Replies::send(Batch &batch, Budget &budget)
+bool Replies::send(Transmitter &out, Budget &budget)
 {
     for (; state_.first_due < state_.count; state_.first_due++) {
         Reply &reply = at(state_.first_due);
@@ -89,15 +90,15 @@ bool Replies::send(Batch &batch, Budget &budget)
         // An older ACK goes first, or, if any answer is under way, not at all.
         if (state_.ack.due && state_.ack.psn.before(reply.psn)) {
             state_.ack.due = !any_under_way();
-            send(state_.ack, batch);
+            send(state_.ack, out);
         }
         while (reply.next < reply.end)
-            if (!send(reply, batch, budget))
+            if (!send(reply, out, budget))
                 return false;
         state_.fresh_reads -= kxx::exchange(reply.fresh, false) && reply.kind == Kind::Read;
     }
-    send(state_.ack, batch);
-    send(state_.nak, batch);
+    send(state_.ack, out);
+    send(state_.nak, out);
     return true;
 }
 
@@ -120,7 +121,7 @@ Header Replies::header_for(u32 msn) const
 }
 
 // Sends a slice. False if that has to wait.
-bool Replies::send(Reply &reply, Batch &batch, Budget &budget)
+bool Replies::send(Reply &reply, Transmitter &out, Budget &budget)
 {
     const u32 mtu = qp_.attr.mtu;
     const u32 done = reply.next - reply.start;
@@ -143,12 +144,11 @@ bool Replies::send(Reply &reply, Batch &batch, Budget &budget)
     Memory source(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_READ), {&reply.source, 1},
                   u64{done} * mtu);
     const auto followers = u32(reply.packets == 1 ? state_.count - state_.first_due - 1 : 0);
-    const Batch::Sent sent =
-        batch.send(qp_.route, header, describe, source, count, left + followers);
+    const Transmitter::Sent sent = out.send(header, describe, source, count, left + followers);
 
     reply.next += sent.packets;
     if (sent.packets > 0)
-        reply.sent_until = batch.position();
+        reply.sent_until = out.position();
     if (!reply.fresh)
         qp_.adapter.count(RXE_RESENT_PKTS, sent.packets);
     if (sent.fault)
@@ -175,7 +175,7 @@ void Replies::abandon(Reply &reply)
     state_.fresh_reads = 0;
 }
 
-void Replies::send(Acknowledgement &acknowledgement, Batch &batch)
+void Replies::send(Acknowledgement &acknowledgement, Transmitter &out)
 {
     if (!kxx::exchange(acknowledgement.due, false))
         return;
@@ -183,7 +183,7 @@ void Replies::send(Acknowledgement &acknowledgement, Batch &batch)
     header.opcode = Opcode(Service::Rc, Kind::Acknowledge, kOnly);
     header.psn = acknowledgement.psn;
     header.syndrome = acknowledgement.syndrome;
-    batch.send_acknowledgement(header);
+    out.send_acknowledgement(header);
 }
 
 } // namespace rxe

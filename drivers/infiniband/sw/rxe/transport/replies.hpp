@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
-#include <transport/batch.hpp>
 #include <transport/responder.hpp>
+#include <transport/transmitter.hpp>
 
 namespace rxe {
 
@@ -22,7 +22,7 @@ public:
         u32 start;
         u32 next;
         u32 end;
-        Outlet::Position sent_until;
+        BackPressure::Position sent_until;
         // Of a READ, from `start`. An atomic's is empty, with what it found for an address.
         Sge source;
     };
@@ -32,8 +32,8 @@ public:
     // Room for a QP's max_dest_rd_atomic. May sleep.
     static Result<Storage> make_storage(u32 requests);
 
-    Replies(QpContext &qp, Responder &responder, Outlet &outlet)
-        : qp_(qp), responder_(responder), outlet_(outlet)
+    Replies(QpContext &qp, Responder &responder, Congestion &congestion)
+        : qp_(qp), responder_(responder), congestion_(congestion)
     {
     }
 
@@ -54,7 +54,7 @@ public:
     void withdraw_refusal() { state_.nak.due = false; }
 
     // Returns whether all has been sent.
-    bool send(Batch &batch, Budget &budget);
+    bool send(Transmitter &out, Budget &budget);
 
 private:
     static constexpr u32 kFew = 8; // as many as fit in what the QP's allocation has to spare
@@ -78,13 +78,13 @@ private:
     u64 oldest() const { return state_.count - kxx::min<u64>(state_.count, ring_.size()); }
     bool any_under_way() const;
     Header header_for(u32 msn) const;
-    bool send(Reply &reply, Batch &batch, Budget &budget);
-    void send(Acknowledgement &acknowledgement, Batch &batch);
+    bool send(Reply &reply, Transmitter &out, Budget &budget);
+    void send(Acknowledgement &acknowledgement, Transmitter &out);
     void abandon(Reply &reply);
 
     QpContext &qp_;
     Responder &responder_;
-    Outlet &outlet_;
+    Congestion &congestion_;
     Reply few_[kFew]{};
     Storage storage_;
     Span<Reply> ring_{few_, kFew}; // one of those two

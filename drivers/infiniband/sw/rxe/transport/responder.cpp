@@ -70,7 +70,7 @@ Fault place(Memory &to, Payload &from, u32 bytes)
 
 Verdict Responder::receive(Request &request)
 {
-    if (!admit(qp_, request.header, request.origin))
+    if (!admit(qp_, request.header))
         return {Verdict::Dropped};
     if (qp_.service == Service::Ud)
         return receive_datagram(request);
@@ -126,7 +126,8 @@ Verdict Responder::receive_datagram(Request &request)
         return refuse(Failure::kReceiveForm);
 
     u8 grh[kGrhBytes];
-    request.origin.envelope.write_grh(grh);
+    rxe_completion completion{};
+    request.origin.describe(grh, completion);
     Memory grh_memory{Bytes(grh)};
     Memory to = receive_memory(0);
     Fault fault = copy(to, grh_memory, kGrhBytes);
@@ -136,13 +137,10 @@ Verdict Responder::receive_datagram(Request &request)
     if (fault != Fault::None)
         return fault == Fault::Source ? Verdict{Verdict::Unreadable} : refuse(Failure::kReceiveKey);
 
-    rxe_completion completion{};
-    completion.vlan = request.origin.vlan;
     completion.entry.opcode = RXE_WC_RECV;
     completion.entry.length = kGrhBytes + header.payload;
     completion.entry.flags = RXE_WC_GRH;
     completion.entry.source_qpn = header.source.value();
-    completion.entry.sl = request.origin.envelope.is_ipv4() ? RXE_NETWORK_IPV4 : RXE_NETWORK_IPV6;
     complete(header, completion);
     return {Verdict::Executed};
 }
@@ -179,7 +177,7 @@ Verdict Responder::execute(Request &request)
         message_.kind = kind;
         message_.received += header.payload;
     }
-    return verdict;
+    return request.sink ? read_into(*request.sink, header) : verdict;
 }
 
 // The opcode must suit the message so far, and the length the opcode.
@@ -324,6 +322,17 @@ Verdict Responder::atomic(Request &request)
                                     __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
     memory.wrote(bytes);
     return verdict;
+}
+
+Verdict Responder::read_into(Memory &sink, const Header &header)
+{
+    const Sge range{header.address, header.length, header.key.value()};
+    Memory memory(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_READ), {&range, 1}, 0);
+    Payload from(memory);
+    const Fault fault = place(sink, from, header.length);
+    if (fault == Fault::Source)
+        return refuse(Failure::kAccess);
+    return {fault == Fault::None ? Verdict::Executed : Verdict::Unreadable};
 }
 
 // The responder may still have the receive of a message that was lost.

@@ -1,36 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
+#include <objects/budget.hpp>
 #include <objects/qp_context.hpp>
 #include <objects/receive_queue.hpp>
-#include <transport/arrival.hpp>
-#include <transport/payload.hpp>
+#include <path/request.hpp>
 
 namespace rxe {
-
-// One packet, or a slice of a message that stands for several.
-struct Request {
-    const Header &header;
-    const Origin &origin;
-    Payload payload;
-    u32 packets = 1;
-    bool can_wait = false; // on UC, for packets that it has overtaken
-};
-
-struct Verdict {
-    enum Outcome : u8 {
-        Executed,
-        Refused, // with `nak`
-        Duplicate,
-        Early,
-        Dropped,
-        Unreadable, // the requester's own memory failed
-    };
-
-    Outcome outcome;
-    Syndrome nak{};
-    u64 original = 0; // what an atomic found
-};
 
 // Executes requests by the specification's steps: order, permission, placement, completion. What
 // goes back to the requester is its caller's business.
@@ -80,6 +56,7 @@ private:
     Verdict send(Request &request);
     Verdict write(Request &request);
     Verdict atomic(Request &request);
+    Verdict read_into(Memory &sink, const Header &header);
 
     Taken take_receive(u32 least = 0);
     Verdict not_ready();

@@ -4,9 +4,6 @@
 namespace rxe {
 namespace {
 
-// No more requests than this are under way at once, however deep the ring.
-constexpr u32 kMostCopies = 256;
-
 // What a request's opcode stands for.
 struct Verb {
     enum Reach : u8 { Nowhere, RcOnly, Connected, Anywhere };
@@ -67,7 +64,7 @@ constexpr bool can_be_inline(Kind kind)
 
 u32 copies_for(const rxe_qp_init &init)
 {
-    return init.user ? 1 : kxx::min(1U << init.sends.slots_log2, kMostCopies);
+    return init.user ? 1 : kxx::min<u32>(1U << init.sends.slots_log2, RXE_MAX_SENDS_UNDER_WAY);
 }
 
 } // namespace
@@ -89,20 +86,20 @@ Result<> SendQueue::plan(rxe_qp_init &init)
 
 Result<SendQueue::Storage> SendQueue::make_storage(const rxe_qp_init &init)
 {
-    return Storage::make(copies_for(init) * (sizeof(Work) + init.inline_bytes), KXX_MAY_SLEEP);
+    return Storage::make(copies_for(init) * (sizeof(Wqe) + init.inline_bytes), KXX_MAY_SLEEP);
 }
 
 SendQueue::SendQueue(QpContext &qp, const rxe_qp_init &init, Storage storage)
     : qp_(qp), ring_(init.sends), writer_("rxe send queue", RingWriter(init.sends)),
       storage_(kxx::move(storage)), max_sges_(init.send_sges), max_inline_(init.inline_bytes),
-      stride_(sizeof(Work) + init.inline_bytes), copies_(copies_for(init)),
+      stride_(sizeof(Wqe) + init.inline_bytes), copies_(copies_for(init)),
       signal_all_(init.signal_all)
 {
 }
 
 u32 SendQueue::copies_wanted() const
 {
-    return kxx::min(ring_.seems_filled(), kMostCopies);
+    return kxx::min<u32>(ring_.seems_filled(), RXE_MAX_SENDS_UNDER_WAY);
 }
 
 Result<SendQueue::Storage> SendQueue::more_storage() const
@@ -160,7 +157,7 @@ Result<> SendQueue::post(const rxe_abi_request &request, Span<const Sge> sges)
 
 bool SendQueue::fetch_if_rung()
 {
-    if (!fetching_ && !(rung_.load() && rung_.exchange(false)))
+    if (!fetching_)
         return false;
     const bool fetched = fetch();
     fetching_ = ring_.filled() > fetched_;
@@ -173,72 +170,72 @@ bool SendQueue::fetch()
         return false;
 
     const u8 *slot = ring_.peek(fetched_);
-    Work &work = at(fetched_++);
+    Wqe &wqe = at(fetched_++);
     rxe_abi_list list;
-    work = {};
-    copy_once(&work.request, slot, sizeof(work.request));
+    wqe = {};
+    copy_once(&wqe.request, slot, sizeof(wqe.request));
     copy_once(&list, slot + __builtin_offsetof(rxe_abi_send, list), sizeof(list));
 
-    const Verb verb = verb_of(work.request.opcode);
-    work.kind = verb.kind;
-    work.traits = verb.traits;
-    work.status = can_run(qp_, work.request.opcode)
-                      ? read_list(work, list, slot + sizeof(rxe_abi_send))
-                      : RXE_WC_LOC_QP_OP_ERR;
+    const Verb verb = verb_of(wqe.request.opcode);
+    wqe.kind = verb.kind;
+    wqe.traits = verb.traits;
+    wqe.status = can_run(qp_, wqe.request.opcode)
+                     ? read_list(wqe, list, slot + sizeof(rxe_abi_send))
+                     : RXE_WC_LOC_QP_OP_ERR;
     return true;
 }
 
 // rdma-core's ibv_wr_*() calls miscount the length of SGEs, and do not flag inline bytes.
-rxe_wc_status SendQueue::read_list(Work &work, const rxe_abi_list &list, const u8 *data) const
+rxe_wc_status SendQueue::read_list(Wqe &wqe, const rxe_abi_list &list, const u8 *data) const
 {
-    if (work.kind == Kind::Flush)
-        work.flushed = list.inline_length;
-    if (work.kind == Kind::None || work.kind == Kind::Flush)
+    if (wqe.kind == Kind::Flush)
+        wqe.flushed = list.inline_length;
+    if (wqe.kind == Kind::None || wqe.kind == Kind::Flush)
         return RXE_WC_SUCCESS;
 
-    work.is_inline = (work.request.flags & RXE_SEND_INLINE) || work.kind == Kind::AtomicWrite ||
-                     (list.sge_count == 0 && list.inline_length > 0);
-    if (work.is_inline) {
-        if (!can_be_inline(work.kind))
+    wqe.is_inline = (wqe.request.flags & RXE_SEND_INLINE) || wqe.kind == Kind::AtomicWrite ||
+                    (list.sge_count == 0 && list.inline_length > 0);
+    if (wqe.is_inline) {
+        if (!can_be_inline(wqe.kind))
             return RXE_WC_LOC_QP_OP_ERR;
         if (list.inline_length > max_inline_ ||
-            (work.kind == Kind::AtomicWrite && list.inline_length != kAtomicBytes))
+            (wqe.kind == Kind::AtomicWrite && list.inline_length != kAtomicBytes))
             return RXE_WC_LOC_LEN_ERR;
-        work.length = list.inline_length;
-        copy_once(work.data(), data, work.length);
+        wqe.length = list.inline_length;
+        copy_once(wqe.data(), data, wqe.length);
         return RXE_WC_SUCCESS;
     }
 
     if (list.sge_count > max_sges_)
         return RXE_WC_LOC_QP_OP_ERR;
-    work.sge_count = u8(list.sge_count);
-    copy_once(work.data(), data, work.sge_count * sizeof(Sge));
+    wqe.sge_count = u8(list.sge_count);
+    copy_once(wqe.data(), data, wqe.sge_count * sizeof(Sge));
 
-    const bool atomic = is_atomic(work.kind);
-    const u64 length = total_length(work.sges());
+    const bool atomic = is_atomic(wqe.kind);
+    const u64 length = total_length(wqe.sges());
     if (length > RXE_MAX_MESSAGE || (atomic && length < kAtomicBytes))
         return RXE_WC_LOC_LEN_ERR;
-    work.length = atomic ? kAtomicBytes : u32(length);
+    wqe.length = atomic ? kAtomicBytes : u32(length);
     return RXE_WC_SUCCESS;
 }
 
-Work *SendQueue::next()
+Wqe *SendQueue::next()
 {
     return !halted_ && (fetched_ > begun_ || fetch_if_rung()) ? &at(begun_) : nullptr;
 }
 
 void SendQueue::begin(Sequence first, u32 packets)
 {
-    Work &work = at(begun_++);
-    work.first = first;
-    work.packets = packets;
-    halted_ |= work.status != RXE_WC_SUCCESS;
+    Wqe &wqe = at(begun_++);
+    wqe.first = first;
+    wqe.packets = packets;
+    halted_ |= wqe.status != RXE_WC_SUCCESS;
 }
 
-void SendQueue::fail(Work &work, rxe_wc_status status)
+void SendQueue::fail(Wqe &wqe, rxe_wc_status status)
 {
-    if (work.status == RXE_WC_SUCCESS)
-        work.status = status;
+    if (wqe.status == RXE_WC_SUCCESS)
+        wqe.status = status;
     halted_ = true;
 }
 
@@ -269,28 +266,28 @@ Sequence SendQueue::reach_of_ack(Sequence from, Sequence to) const
     return to;
 }
 
-Memory SendQueue::memory(Work &work, u32 offset) const
+Memory SendQueue::memory(Wqe &wqe, u32 offset) const
 {
-    if (work.is_inline)
-        return Memory(Bytes(work.data(), work.length).after(offset));
-    return {qp_.adapter.keys, qp_.claim(work.access()), work.sges(), offset};
+    if (wqe.is_inline)
+        return Memory(Bytes(wqe.data(), wqe.length).after(offset));
+    return {qp_.adapter.keys, qp_.claim(wqe.access()), wqe.sges(), offset};
 }
 
 void SendQueue::retire(Sequence acked)
 {
     while (begun_ > 0 && qp_.can_send()) {
-        Work &work = at(0);
-        if (work.status == RXE_WC_SUCCESS && work.end() > acked)
+        Wqe &wqe = at(0);
+        if (wqe.status == RXE_WC_SUCCESS && wqe.end() > acked)
             return;
-        if (work.status == RXE_WC_SUCCESS && work.request.opcode == RXE_WR_RDMA_READ_WITH_INV &&
-            (work.sges().empty() ||
-             !qp_.adapter.keys.invalidate(qp_.pd, qp_.qpn, Key(work.sges()[0].key),
+        if (wqe.status == RXE_WC_SUCCESS && wqe.request.opcode == RXE_WR_RDMA_READ_WITH_INV &&
+            (wqe.sges().empty() ||
+             !qp_.adapter.keys.invalidate(qp_.pd, qp_.qpn, Key(wqe.sges()[0].key),
                                           Keys::Asker::Local)))
-            work.status = RXE_WC_MW_BIND_ERR;
+            wqe.status = RXE_WC_MW_BIND_ERR;
         // The state changes first, so that whoever sees the completion finds it changed.
-        if (work.status != RXE_WC_SUCCESS)
+        if (wqe.status != RXE_WC_SUCCESS)
             qp_.fail_send_queue();
-        complete(work.status);
+        complete(wqe.status);
     }
 }
 
@@ -322,21 +319,21 @@ void SendQueue::discard_all()
 // The slot is free before its completion shows, since a consumer may then post at once.
 void SendQueue::complete(rxe_wc_status status)
 {
-    const Work &work = at(0);
+    const Wqe &wqe = at(0);
     head_++;
     fetched_--;
     begun_ -= begun_ > 0;
     ring_.consume();
 
-    if (status == RXE_WC_SUCCESS && work.kind == Kind::Send)
+    if (status == RXE_WC_SUCCESS && wqe.kind == Kind::Send)
         qp_.adapter.count(RXE_RDMA_SENDS);
-    if (status == RXE_WC_SUCCESS && !signal_all_ && !(work.request.flags & RXE_SEND_SIGNALED))
+    if (status == RXE_WC_SUCCESS && !signal_all_ && !(wqe.request.flags & RXE_SEND_SIGNALED))
         return;
     rxe_completion completion{};
-    completion.entry.wr_id = work.request.wr_id;
+    completion.entry.wr_id = wqe.request.wr_id;
     completion.entry.status = status;
-    completion.entry.opcode = verb_of(work.request.opcode).completion;
-    completion.entry.length = work.length;
+    completion.entry.opcode = verb_of(wqe.request.opcode).completion;
+    completion.entry.length = wqe.length;
     qp_.complete(qp_.send_cq, completion, false);
 }
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
+#include <objects/budget.hpp>
 #include <objects/memory.hpp>
 #include <objects/qp_context.hpp>
-#include <transport/turn.hpp>
 #include <wire/header.hpp>
 
 namespace rxe {
@@ -11,8 +11,9 @@ namespace rxe {
 // A packet's place in all that a QP has sent. Unlike its PSN, it does not wrap.
 using Sequence = u64;
 
-// A checked, private copy of a send request. Its SGEs or inline bytes follow it.
-struct Work {
+// A work queue element: a checked, private copy of a send request. Its SGEs or inline bytes follow
+// it.
+struct Wqe {
     rxe_abi_request request;
     Sequence first;
     u32 packets; // none, for one that stays on this side
@@ -52,26 +53,25 @@ public:
     // For a kernel consumer, from any context.
     Result<> post(const rxe_abi_request &request, Span<const Sge> sges);
 
-    // Any context. New requests wait for this, so that they leave from their own doorbell's CPU and
-    // not at the end of another's turn.
-    void on_doorbell() { rung_.store(true); }
+    // Requests in the ring are not looked at until this, and then until the ring has no more.
+    void on_doorbell() { fetching_ = true; }
 
     // The request to begin next, or null; none begins after one has failed.
-    Work *next();
+    Wqe *next();
     // Gives next() its packets.
     void begin(Sequence first, u32 packets);
-    void fail(Work &work, rxe_wc_status status);
+    void fail(Wqe &wqe, rxe_wc_status status);
     // Requests in the ring that have not begun.
     u32 waiting() const;
 
     // Of those that have begun:
     bool empty() const { return begun_ == 0; }
-    Work &newest() const { return at(begun_ - 1); }
-    Work &holding(Sequence packet) const { return at(index_holding(packet)); }
+    Wqe &newest() const { return at(begun_ - 1); }
+    Wqe &holding(Sequence packet) const { return at(index_holding(packet)); }
     // How far from `from` towards `to` an ACK counts: not into what needs a response of its own.
     Sequence reach_of_ack(Sequence from, Sequence to) const;
 
-    Memory memory(Work &work, u32 offset) const;
+    Memory memory(Wqe &wqe, u32 offset) const;
 
     // Completes requests in order, as far as they are acknowledged or have failed.
     void retire(Sequence acked);
@@ -82,9 +82,9 @@ public:
     void discard_all();
 
 private:
-    Work &at(u32 index) const
+    Wqe &at(u32 index) const
     {
-        return *reinterpret_cast<Work *>(
+        return *reinterpret_cast<Wqe *>(
             &storage_[size_t{(head_ + index) & (copies_.load() - 1)} * stride_]);
     }
 
@@ -92,7 +92,7 @@ private:
     u32 index_holding(Sequence packet) const;
     bool fetch_if_rung();
     bool fetch();
-    rxe_wc_status read_list(Work &work, const rxe_abi_list &list, const u8 *data) const;
+    rxe_wc_status read_list(Wqe &wqe, const rxe_abi_list &list, const u8 *data) const;
     void complete(rxe_wc_status status);
 
     QpContext &qp_;
@@ -105,8 +105,7 @@ private:
     kxx::Atomic<u32> copies_;
     const bool signal_all_;
 
-    kxx::Atomic<bool> rung_;
-    bool fetching_ = false; // from a doorbell until the ring has no more
+    bool fetching_ = false;
     bool halted_ = false;
     u32 doomed_ = 0;
     u32 head_ = 0;

@@ -4,11 +4,11 @@
 namespace rxe {
 namespace {
 
-constexpr u32 kKeptReach = 2048; // PSNs past the gap
-constexpr u32 kMostSteps = 64;   // to find a packet's place among the kept ones
+constexpr u32 kMostSteps = 64; // to find a packet's place among the kept ones
 constexpr u32 kReplayEvidence = 4;
 constexpr u8 kReplaysToGiveUp = 3;
 constexpr u8 kAckRepeats = 3;
+constexpr u64 kRepeatAfter[kAckRepeats] = {4 * kMillisecond, 16 * kMillisecond, 64 * kMillisecond};
 // For a UC packet that was overtaken: as long as the CPU that has it may be kept from running.
 constexpr u64 kLongestOvertaking = 16 * kMillisecond;
 
@@ -57,7 +57,7 @@ Sequencer::Fed Sequencer::feed(Arrival &arrival)
         switch (verdict.outcome) {
         case Verdict::Executed:
             state_.saved += arrival.was_kept ? request.packets : 0;
-            // Of a row that is not executed, each packet meets its own fate.
+            // Only success passes the whole row: otherwise its next packet is judged afresh.
             arrival.pop(request.packets - 1);
             header.psn = header.psn + (request.packets - 1);
             on_executed(header, verdict);
@@ -165,7 +165,7 @@ Sequencer::Kept Sequencer::keep(Box<Arrival> &arrival)
         arrival->psn.since(before->psn) + arrival->packets_left() <= before->packets_left())
         return Kept::Already;
     if (steps == kMostSteps || state_.not_ready || state_.replays == kReplaysToGiveUp ||
-        arrival->psn.since(responder_.expected()) > kKeptReach || !backlog_.is_light())
+        arrival->psn.since(responder_.expected()) > RXE_MAX_KEPT_REACH || !backlog_.is_light())
         return Kept::NoRoom;
     arrival->keep();
     kept_.insert_after(before, kxx::move(arrival));
@@ -218,7 +218,7 @@ void Sequencer::repeat_ack(bool idle, Clock &clock)
     if (state_.repeats == 0)
         state_.repeat = {};
     else if (!idle || !state_.repeat.is_set())
-        state_.repeat = Deadline(clock, 64 * kMillisecond >> 2 * (state_.repeats - 1));
+        state_.repeat = Deadline(clock, kRepeatAfter[kAckRepeats - state_.repeats]);
 }
 
 void Sequencer::reset()

@@ -48,7 +48,7 @@ private:
         u32 saved = 0;      // kept packets that were executed
         u32 receives = 0;   // on UC, those that the kept packets need
         u32 duplicates = 0; // and packets that came again
-        u8 replays = 0;     // gaps in a row after which that was all of them
+        u8 replays = 0;     // gaps in a row after which the peer resent all that was kept
         u8 repeats = 0;
         Deadline repeat;
     };

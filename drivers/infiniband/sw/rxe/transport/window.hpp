@@ -5,8 +5,7 @@
 
 namespace rxe {
 
-// The congestion window: how many packets may be unacknowledged. It grows quickly until the first
-// loss and slowly after it, and loses a quarter for each round trip that has a loss in it.
+// The congestion window: how many packets may be unacknowledged.
 class CongestionWindow {
 public:
     u32 packets() const { return scaled_ / kScale; }

@@ -9,6 +9,7 @@ namespace rxe {
 
 inline constexpr u32 kIcrcBytes = 4;
 inline constexpr u32 kMaxHeaderBytes = opcodes::header_bytes(kAtomicEth);
+inline constexpr u32 kMaxTrailerBytes = 3 + kIcrcBytes; // with padding
 inline constexpr u32 kAtomicBytes = 8;
 
 // A message of no bytes still takes a packet.

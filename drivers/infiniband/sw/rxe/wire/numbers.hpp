@@ -12,6 +12,8 @@ using kxx::ConstBytes;
 using kxx::Span;
 
 inline constexpr u32 kMask24 = 0xffffff;
+// Multiplying by this spreads a number over all 32 bits.
+inline constexpr u32 kGoldenRatio32 = 0x9e3779b1;
 
 // A packet sequence number: 24 bits, in serial arithmetic.
 class Psn {

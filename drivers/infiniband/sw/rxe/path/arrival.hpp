@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <kxx/list.hpp>
+#include <objects/budget.hpp>
+#include <objects/clock.hpp>
+#include <path/backlog.hpp>
+#include <path/received_batch.hpp>
+#include <path/request.hpp>
+
+namespace rxe {
+
+// Up to kSlicePackets packets on their way to one QP. It shows only those that are well formed and
+// have the right ICRC, and counts the others as it passes them.
+class Arrival : public kxx::ListNode<Arrival> {
+public:
+    // Empty, with the packets counted as dropped, if there is no room for them.
+    static Box<Arrival> make(const Adapter &adapter, Backlog &backlog, const Origin &origin,
+                             const PacketRun &run);
+    // For a receiver that takes a local request later, when the sender's memory is gone. Empty in
+    // the same way, or with `unreadable` set.
+    static Box<Arrival> copy_of(const Adapter &adapter, Backlog &backlog, Request &request,
+                                bool &unreadable);
+
+    Arrival(const Adapter &adapter, const Origin &origin, const PacketRun &run,
+            Backlog::Charge charge);
+    ~Arrival() { rxe_host_buffer_put(run_.buffer); }
+
+    // Checks the ICRCs, if the budget has room for all the packets that are left.
+    bool prepare(Budget &budget);
+
+    // False if no packet is left. Otherwise payload() and origin() are this packet's.
+    bool front(Header &header);
+    // Most of a long message is middle packets that differ only in their PSNs. This makes front()'s
+    // header stand for such a row, of at most `most` packets, and returns how many it has.
+    u32 widen(Header &header, u32 most) const;
+    void pop(u32 packets = 1) { next_ += packets; }
+    u32 packets_left() const { return count_ - next_; }
+    // How many receives those would use up. Call front() again afterwards.
+    u32 receives_needed();
+
+    BufferCursor &payload() { return cursor_; }
+    const Origin &origin() const { return origin_; }
+
+    // For one that came early.
+    void keep()
+    {
+        was_kept = true;
+        charge_.share();
+    }
+
+    bool was_kept = false;
+    Psn psn;        // at its front, if it came early
+    Deadline until; // how long it is kept
+
+private:
+    u32 packet_bytes(u32 packet) const
+    {
+        return kxx::min(run_.stride, run_.bytes - packet * run_.stride);
+    }
+    bool read_headers(u32 packet, u8 (&headers)[kMaxHeaderBytes]);
+    void check_icrcs();
+    bool is_intact(u32 packet) const { return intact_ >> packet & 1; }
+    rxe_counter decode_front(Header &header);
+
+    const Adapter &adapter_;
+    Origin origin_;
+    const PacketRun run_;
+    Backlog::Charge charge_;
+    BufferCursor cursor_;
+    const u32 count_;
+    const u16 first_id_;
+    bool checked_ = false;
+    u32 next_ = 0;
+    u32 traced_ = 0; // packets before this one need no tracepoint
+    u64 intact_ = 0; // a bit for each packet
+    u64 alike_ = 0;  // and for each that differs from the intact one before it only in its PSN
+};
+
+using Arrivals = kxx::List<Arrival>;
+
+// Empties the list, and counts its packets.
+void drop_all(Arrivals &arrivals, const Adapter &adapter, rxe_counter reason);
+
+} // namespace rxe

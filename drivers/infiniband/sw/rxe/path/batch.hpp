@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <objects/qp_context.hpp>
+#include <path/packet_writer.hpp>
+#include <path/route.hpp>
+
+namespace rxe {
+
+// What one sender keeps from batch to batch.
+struct Egress {
+    rxe_lane requests{};
+    rxe_lane responses{};
+    // IP IDs count upward: a middlebox that merges and splits a batch keeps no others.
+    u16 next_id = u16(rxe_host_random());
+};
+
+// Builds UDP GSO batches, one at a time. A batch is packets of one size, but for a shorter last
+// one, that go the same way. Each has the ICRC that will be right once the batch is split.
+class Batch : kxx::Pinned {
+public:
+    Batch(const QpContext &qp, Egress &egress, u32 flow) : qp_(qp), egress_(egress), flow_(flow) {}
+
+    // Makes room for up to `packets` like `first`, and at least one. False without memory. The
+    // last batch must have been sent, and this one must be.
+    bool open(const Route &route, const Header &first, u32 packets);
+
+    bool is_open() const { return route_; }
+    u32 bytes() const { return route_ ? cursor_.offset() : 0; }
+    u32 stride() const { return stride_; }
+
+    bool fits(const Route &route, const Header &header) const
+    {
+        return route_ == &route && responses_ == header.opcode.is_response() &&
+               header.packet_bytes() <= kxx::min(stride_, room_);
+    }
+
+    // How far some packets have got.
+    struct Progress {
+        u32 packets = 0;
+        bool fault = false; // the next one's payload could not be read
+    };
+
+    // Adds packets while they fit, until `progress` reaches `count`. `header` is the next one's,
+    // before and after: describe(header, i) turns it into that of packet i. `payload` is a cursor
+    // like Memory.
+    template <typename Describe, typename Source>
+    void fill(Progress &progress, u32 count, Header &header, Describe &describe, Source &payload);
+
+    struct Departure {
+        rxe_sent result;
+        u32 bytes;
+        bool responses;
+    };
+
+    Departure send();
+
+private:
+    template <typename Source>
+    [[gnu::noinline]] bool append(const Header &header, Source &payload, CrcEngine engine);
+
+    const QpContext &qp_;
+    Egress &egress_;
+    const u32 flow_;
+
+    const Route *route_ = nullptr; // set while a batch is open
+    BufferCursor cursor_;
+    Envelope envelope_;
+    Icrc icrc_;
+    u32 stride_ = 0;
+    u32 room_ = 0;
+    u32 packets_ = 0;
+    bool responses_ = false;
+    bool checksummed_ = false;
+    bool tracing_ = false;
+};
+
+template <typename Describe, typename Source>
+void Batch::fill(Progress &progress, u32 count, Header &header, Describe &describe, Source &payload)
+{
+    const CrcSection section(header.payload * (count - progress.packets));
+    do {
+        progress.fault = !append(header, payload, section.engine());
+        if (progress.fault || ++progress.packets == count)
+            break;
+        describe(header, progress.packets);
+    } while (fits(*route_, header));
+    payload.release();
+}
+
+template <typename Source>
+bool Batch::append(const Header &header, Source &payload, CrcEngine engine)
+{
+    if (!write_packet(cursor_, icrc_, u16(egress_.next_id + packets_), header, payload, engine))
+        return false;
+
+    packets_++;
+    room_ = header.packet_bytes() == stride_ ? room_ - stride_ : 0;
+    if (tracing_)
+        rxe_host_trace_packet(qp_.adapter.host, true, header.opcode.value(),
+                              header.destination.value(), header.psn.value(), header.payload);
+    return true;
+}
+
+} // namespace rxe

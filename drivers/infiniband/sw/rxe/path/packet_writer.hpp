@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <objects/copy.hpp>
+#include <path/buffer.hpp>
+#include <path/crc_section.hpp>
+#include <wire/icrc.hpp>
+
+namespace rxe {
+
+// Where `from` may change, each of its aligned fields is read whole. The CRC's loads do that from
+// the start of one word to the end of another. The bytes before and after those, and a word that
+// two of the buffer's pieces share, are first copied aside.
+[[gnu::always_inline]] inline u32 write_run(BufferCursor &cursor, ConstBytes from, bool may_change,
+                                            u32 crc, CrcEngine engine)
+{
+    while (!from.empty()) {
+        const u32 start = cursor.offset();
+        const Bytes to = cursor.next(u32(from.size()));
+        size_t bytes = to.size();
+        if (may_change)
+            bytes = offset_in_word(from.data()) ? 0 : bytes - bytes % kWordBytes;
+        if (bytes > 0) {
+            crc = copy_crc32(engine, crc, to.data(), from.data(), bytes);
+            cursor.seek(u32(start + bytes));
+        } else {
+            u8 word[kWordBytes] = {};
+            bytes = words_covering(from, 1);
+            copy_fields(word, from.data(), bytes, from.data());
+            crc = crc32(CrcEngine::Portable, crc, word, bytes);
+            cursor.seek(start);
+            cursor.write(word, u32(bytes));
+        }
+        from = from.after(bytes);
+    }
+    return crc;
+}
+
+// Writes one packet, from its BTH to its ICRC, as it will be with IP ID `id`. `payload` is a cursor
+// like Memory; if it ends early, this returns false and `cursor` is as it was.
+template <typename Source>
+[[gnu::always_inline]] inline bool write_packet(BufferCursor &cursor, Icrc &icrc, u16 id,
+                                                const Header &header, Source &payload,
+                                                CrcEngine engine)
+{
+    const u32 start = cursor.offset();
+    const u32 header_bytes = header.opcode.header_bytes();
+
+    u8 headers[kMaxHeaderBytes] = {};
+    encode(header, headers);
+    u32 crc = icrc.begin(header.packet_bytes(), id, {headers, header_bytes});
+    cursor.write(headers, header_bytes);
+
+    for (u32 left = header.payload; left > 0;) {
+        const Bytes from = payload.next(left);
+        if (from.empty()) {
+            cursor.seek(start);
+            return false;
+        }
+        left -= u32(from.size());
+        crc = write_run(cursor, from, payload.may_change(), crc, engine);
+    }
+
+    u8 trailer[kMaxTrailerBytes] = {};
+    if (header.padding())
+        crc = crc32(CrcEngine::Portable, crc, trailer, header.padding());
+    kxx::store(trailer + header.padding(), Icrc::finish(crc));
+    cursor.write(trailer, header.padding() + kIcrcBytes);
+    return true;
+}
+
+} // namespace rxe

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// Path: how packets reach a peer. There are two kinds, and the route says which.
+//
+// On a wire, packets are RoCEv2. A Batch gathers them under one envelope, each with its ICRC, and
+// is the only thing that builds a packet to be sent. The receiver cuts a batch into runs, one for
+// each QP, and a run waits as an Arrival, which yields only packets that are whole.
+//
+// Where this device owns the destination, there are no packets. LocalPath hands the sender's own
+// memory to the receiver, a slice at a time, and returns its answer at once. A datagram to a group
+// takes both kinds.
+//
+// A connected QP hears only from the address that it sends to. Its requests leave in order, and so
+// do its responses, but neither waits for the other.
+#pragma once
+
+#include <path/arrival.hpp>
+#include <path/batch.hpp>
+#include <path/local.hpp>
+
+namespace rxe {
+
+// One QP's. Its route changes only while neither half of the QP runs.
+class Path : kxx::Pinned {
+public:
+    Path(const QpContext &qp, const LocalPath &local_path) : local(local_path), qp_(qp) {}
+
+    // A route that a connected QP can have.
+    static Result<Route> check(const rxe_address &address);
+    void connect(const Route &route) { route_ = route; }
+    const Route &route() const { return route_; }
+
+    // What tells this QP's packets from others between the same two hosts.
+    u32 flow() const { return qp_.qpn.value() * kGoldenRatio32 + qp_.attr.dest_qpn; }
+
+    // Whether the QP may hear from there. Without a route it may, and its state drops the packet.
+    bool admits(const Origin &origin) const
+    {
+        return qp_.service == Service::Ud || route_.leads_to(origin) || !qp_.can_receive();
+    }
+
+    // Moves those that it may hear to the back of `admitted`, and counts the rest as dropped.
+    void admit_requests(Arrivals &arrivals, Arrivals &admitted) const;
+    void admit_responses(Arrivals &arrivals, Arrivals &admitted) const;
+
+    const LocalPath &local;
+    Egress egress;
+
+private:
+    const QpContext &qp_;
+    Route route_;
+};
+
+} // namespace rxe

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <objects/budget.hpp>
+#include <path/received_batch.hpp>
+
+namespace rxe {
+namespace {
+
+bool continues(const Bth &previous, const Bth &next)
+{
+    return next.destination.get() == previous.destination.get() &&
+           next.opcode.is_response() == previous.opcode.is_response() &&
+           (next.opcode.is_response() || Psn(next.psn.get()) == Psn(previous.psn.get()) + 1);
+}
+
+} // namespace
+
+ReceivedBatch::ReceivedBatch(const Adapter &adapter, const rxe_batch &batch, u32 footprint,
+                             u16 vlan)
+    : adapter_(adapter), origin_{{}, batch.link, vlan}, cursor_(batch.buffer),
+      footprint_(footprint), bytes_(batch.bytes), stride_(kxx::max(batch.stride, 1U)),
+      packets_(packets_for(bytes_, stride_))
+{
+    adapter.count(RXE_RCVD_PKTS, packets_);
+    adapter.count(RXE_RCVD_BYTES, ip_bytes(batch, packets_));
+    if (packets_ > 1)
+        adapter.count(RXE_RCVD_BATCHES);
+
+    if (origin_.envelope.parse({batch.envelope, batch.envelope_bytes}))
+        read_ahead();
+    else
+        adapter.count(RXE_DROP_BAD_HEADER, index_ = packets_);
+}
+
+void ReceivedBatch::read_ahead()
+{
+    if (index_ == packets_)
+        return;
+    u8 raw[kBthBytes];
+    cursor_.seek(index_ * stride_);
+    if (packet_bytes() >= kBthBytes + kIcrcBytes && cursor_.read(raw))
+        ahead_ = kxx::load<Bth>(raw);
+    else
+        adapter_.count(RXE_DROP_BAD_LENGTH, packets_ - kxx::exchange(index_, packets_));
+}
+
+bool ReceivedBatch::next(PacketRun &run)
+{
+    if (index_ == packets_)
+        return false;
+    run = {cursor_.buffer(), footprint_, index_ * stride_, 0, stride_, index_};
+    do {
+        run.bytes += packet_bytes();
+        last_ = ahead_;
+        index_++;
+        read_ahead();
+    } while (index_ < packets_ && index_ - run.index < kSlicePackets && continues(last_, ahead_));
+    return true;
+}
+
+} // namespace rxe

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <objects/adapter.hpp>
+#include <path/buffer.hpp>
+#include <path/route.hpp>
+#include <wire/header.hpp>
+
+namespace rxe {
+
+// Packets of one received batch, side by side in its buffer.
+struct PacketRun {
+    rxe_host_buffer *buffer;
+    u32 footprint; // what holding the buffer costs
+    u32 offset;
+    u32 bytes;
+    u32 stride;
+    u32 index; // of the first packet, in the batch
+
+    u32 packets() const { return kxx::div_round_up(bytes, stride); }
+};
+
+// Cuts a batch from the wire into runs, which a QP keeps or defers as a whole. It counts what it
+// cannot read. Nothing in a run is trusted yet, not even its ICRCs.
+class ReceivedBatch : kxx::Pinned {
+public:
+    ReceivedBatch(const Adapter &adapter, const rxe_batch &batch, u32 footprint, u16 vlan);
+
+    // False if no run is left.
+    bool next(PacketRun &run);
+
+    const Origin &origin() const { return origin_; }
+    u32 packets() const { return packets_; }
+    // The BTH at the end of the latest run. The others have its destination and direction.
+    const Bth &last() const { return last_; }
+    // The group that the batch was sent to, if it was.
+    bool is_multicast() const { return destination().is_multicast(); }
+    Gid destination() const { return origin_.envelope.destination(); }
+
+private:
+    u32 packet_bytes() const { return kxx::min(stride_, bytes_ - index_ * stride_); }
+    void read_ahead();
+
+    const Adapter &adapter_;
+    Origin origin_;
+    BufferCursor cursor_;
+    const u32 footprint_;
+    const u32 bytes_;
+    const u32 stride_;
+    const u32 packets_;
+    u32 index_ = 0; // of the packet that is in no run yet
+    Bth ahead_{};   // its BTH
+    Bth last_{};
+};
+
+} // namespace rxe

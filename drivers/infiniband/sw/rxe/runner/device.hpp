@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <runner/queue_pair.hpp>
+
+namespace rxe {
+
+// An adapter with its QPs.
+class Device : public Adapter {
+public:
+    // QPNs start at random, so that they differ from the last boot's and from other devices'.
+    explicit Device(rxe_host_device *device) : Adapter(device), local(*this, receive_locally)
+    {
+        qps_.start_at(rxe_host_random());
+    }
+
+    // Numbers the QP, and lets packets and runners in.
+    Result<> add(QueuePair &qp);
+    // Returns when nobody is inside the QP.
+    void remove(QueuePair &qp);
+
+    // The rest is for RCU readers.
+    Pass<QueuePair> find(Qpn qpn) const
+    {
+        return Pass<QueuePair>(qpn == kGsiQpn ? gsi_.load() : qps_.find(qpn.value()));
+    }
+
+    u32 score(const rxe_batch &batch, bool on_arrival_link, bool visible) const;
+
+    // Deals a batch out to its QPs.
+    void receive(const rxe_batch &batch, u32 footprint, u16 vlan);
+
+    const LocalPath local;
+    kxx::Atomic<u32> backlog; // what the QPs' backlogs share
+
+private:
+    static constexpr u32 kFirstQpn = 16;
+
+    static Verdict receive_locally(Adapter &adapter, Qpn qpn, Request &request);
+
+    Table<QueuePair, kFirstQpn, RXE_MAX_QP> qps_;
+    kxx::Atomic<QueuePair *> gsi_;
+};
+
+} // namespace rxe

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <transport/packet_sender.hpp>
+
+namespace rxe {
+
+Sender::Outcome PacketSender::send(Wqe &wqe, Range allowed)
+{
+    return has_own_response(wqe.kind) ? ask(wqe, allowed.from) : send_payload(wqe, allowed);
+}
+
+// One packet, which stands for all of its response.
+Sender::Outcome PacketSender::ask(Wqe &wqe, Sequence from)
+{
+    const bool is_new = from == recovery_.sent();
+    const Range piece{from, end_of_piece(wqe, from)};
+    if (is_new && progress_.unanswered >= kxx::max<u32>(qp_.attr.max_rd_atomic, 1))
+        return Outcome::Stopped;
+    if (!turn_.budget.take(0) || !send_packets(wqe, piece, 1 + queue_.waiting()).packets)
+        return Outcome::Stopped;
+    progress_.unanswered += is_new;
+    mark_sent(piece, 1);
+    return Outcome::Moved;
+}
+
+Sender::Outcome PacketSender::send_payload(Wqe &wqe, Range allowed)
+{
+    const bool is_new = allowed.from == recovery_.sent();
+    const u32 mtu = qp_.attr.mtu;
+    const u32 left = u32(wqe.end() - allowed.from);
+    const u32 wanted = kxx::min(left, slice_packets(mtu));
+    const auto room = u32(kxx::min<u64>(left, allowed.to - allowed.from));
+    // A window that opens by a few packets at a time is worth waiting for.
+    if (is_new && room < kxx::min(wanted, recovery_.window() / 2))
+        return Outcome::Stopped;
+    const u32 count = kxx::min(wanted, room);
+    if (!turn_.budget.take(kxx::min(count * mtu, wqe.length), count))
+        return Outcome::Stopped;
+
+    const u32 expected = wqe.packets == 1 ? 1 + queue_.waiting() : room;
+    const Transmitter::Sent sent =
+        send_packets(wqe, {allowed.from, allowed.from + count}, expected);
+    if (sent.packets > 0)
+        mark_sent({allowed.from, allowed.from + sent.packets}, sent.packets);
+    // Going back N passes requests that the peer may have executed, and whose keys may rightly be
+    // gone. If it lacks one, that becomes the oldest, and fails then.
+    if (sent.fault && !is_new && wqe.first > recovery_.acked()) {
+        recovery_.on_sent(qp_.attr, {allowed.from, allowed.from + count}, turn_.clock);
+        return Outcome::Moved;
+    }
+    if (sent.fault)
+        return Outcome::Unreadable;
+    return sent.packets == count ? Outcome::Moved : Outcome::Stopped;
+}
+
+void PacketSender::probe()
+{
+    if (probe(recovery_.acked()) && recovery_.newest() > recovery_.acked())
+        probe(recovery_.newest());
+}
+
+// A READ is no probe: the peer would replay a whole response, and Linux's rxe would then refuse to
+// go back before it.
+//
+// A probe fails no request. Its memory may rightly be gone: a peer that has executed the request
+// can invalidate the key before its ACK arrives. Returns false if so.
+bool PacketSender::probe(Sequence packet)
+{
+    Wqe &wqe = queue_.holding(packet);
+    if (wqe.status)
+        return true;
+    if (wqe.kind == Kind::Read) {
+        if (packet == recovery_.acked())
+            recovery_.on_silent_read();
+        return true;
+    }
+
+    qp_.adapter.count(RXE_SENT_PROBES);
+    if (!send_packets(wqe, {packet, packet + 1}, 1).fault)
+        return true;
+    ask_for_ack();
+    return false;
+}
+
+// With an empty WRITE that has the PSN of a packet that is acknowledged already. A responder
+// executes no duplicate, and answers it with its latest ACK.
+void PacketSender::ask_for_ack()
+{
+    Header header;
+    header.opcode = Opcode(Service::Rc, Kind::Write, kOnly);
+    header.pkey = qp_.pkey();
+    header.destination = Qpn(qp_.attr.dest_qpn);
+    header.psn = progress_.psn(recovery_.acked()) - 1;
+    header.ack_request = true;
+    Memory nothing;
+    turn_.out.send(header, Transmitter::as_it_is, nothing, 1, 1);
+}
+
+// The last packet of each call asks for an ACK, so a window never fills without one on its way.
+Transmitter::Sent PacketSender::send_packets(Wqe &wqe, Range range, u32 expected)
+{
+    const bool read = wqe.kind == Kind::Read;
+    const u32 count = read ? 1 : u32(range.to - range.from);
+    auto describe_packet = [&](Header &header, u32 i) {
+        describe(header, wqe, read ? range : Range{range.from + i, range.from + i + 1});
+        header.ack_request = qp_.service == Service::Rc && i + 1 == count;
+    };
+
+    Header header = header_for(wqe);
+    Memory payload = memory_from(wqe, range.from);
+    return turn_.out.send(header, describe_packet, payload, count, expected);
+}
+
+void PacketSender::mark_sent(Range range, u32 packets)
+{
+    if (qp_.service != Service::Rc) {
+        recovery_.skip_to(range.to);
+        return;
+    }
+    if (range.from < recovery_.sent())
+        qp_.adapter.count(RXE_RESENT_PKTS, packets);
+    recovery_.on_sent(qp_.attr, range, turn_.clock);
+}
+
+} // namespace rxe

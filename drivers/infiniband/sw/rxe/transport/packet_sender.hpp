@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#pragma once
+
+#include <transport/sender.hpp>
+
+namespace rxe {
+
+// Sends a connected QP's requests as packets, whose answers come later.
+class PacketSender : public Sender {
+public:
+    using Sender::Sender;
+
+    Outcome send(Wqe &wqe, Range allowed);
+    void probe();
+
+private:
+    Outcome ask(Wqe &wqe, Sequence from);
+    Outcome send_payload(Wqe &wqe, Range allowed);
+    bool probe(Sequence packet);
+    void ask_for_ack();
+    Transmitter::Sent send_packets(Wqe &wqe, Range range, u32 expected);
+    void mark_sent(Range range, u32 packets);
+};
+
+} // namespace rxe

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <transport/sender.hpp>
+
+namespace rxe {
+namespace {
+
+// In a request's Q_Key, this bit asks for the QP's own.
+constexpr u32 kUseOwnQkey = 1U << 31;
+
+} // namespace
+
+Header Sender::header_for(const Wqe &wqe) const
+{
+    const rxe_abi_request &request = wqe.request;
+    Header header;
+    header.pkey = qp_.pkey();
+    header.destination = Qpn(qp_.attr.dest_qpn);
+    header.immediate = request.immediate;
+
+    if (qp_.service == Service::Ud) {
+        header.destination = Qpn(request.ud.qpn);
+        header.source = qp_.qpn;
+        header.qkey = request.ud.qkey & kUseOwnQkey ? qp_.qkey() : request.ud.qkey;
+        if (qp_.is_gsi)
+            header.pkey = qp_.adapter.partitions.at(request.ud.pkey_index);
+    } else if (is_atomic(wqe.kind)) {
+        header.address = request.atomic.address;
+        header.key = Key(request.atomic.key);
+        header.operand =
+            wqe.kind == Kind::FetchAdd ? request.atomic.compare_add : request.atomic.swap;
+        header.compare = wqe.kind == Kind::FetchAdd ? 0 : request.atomic.compare_add;
+    } else if (wqe.kind == Kind::Flush) {
+        header.address = request.flush.address;
+        header.key = Key(request.flush.key);
+        header.length = wqe.flushed;
+        header.placement = request.flush.placement;
+        header.selectivity = request.flush.selectivity;
+    } else {
+        header.address = request.rdma.address;
+        header.key = Key(request.rdma.key);
+        header.length = wqe.length;
+    }
+    return header;
+}
+
+void Sender::describe(Header &header, const Wqe &wqe, Range range) const
+{
+    const u32 mtu = qp_.service == Service::Ud ? wqe.length : qp_.attr.mtu;
+    const u32 offset = u32(range.from - wqe.first) * mtu;
+    const u32 bytes = kxx::min(u32(range.to - range.from) * mtu, wqe.length - offset);
+    const u16 place = position(range.from - wqe.first, range.to - wqe.first, wqe.packets);
+
+    header.psn = progress_.psn(range.from);
+    if (wqe.kind == Kind::Read) {
+        header.opcode = Opcode(qp_.service, wqe.kind, kOnly);
+        header.address = wqe.request.rdma.address + offset;
+        header.length = bytes;
+        return;
+    }
+    header.opcode = Opcode(qp_.service, wqe.kind, place | wqe.traits);
+    header.payload = header.opcode.has(kPayload) ? bytes : 0;
+    header.solicited = (wqe.request.flags & RXE_SEND_SOLICITED) && (place & kLast) &&
+                       (wqe.kind == Kind::Send || wqe.traits);
+}
+
+} // namespace rxe

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* What the core and its host hand each other through core.h. */
+#ifndef RXE_TYPES_H
+#define RXE_TYPES_H
+
+#include "host.h"
+#include "objects/limits.h"
+
+#define RXE_NO_VLAN 0xffff
+#define RXE_MAD_BYTES 256
+
+struct rxe_core_device;
+struct rxe_core_pd;
+struct rxe_core_ah;
+struct rxe_core_mr;
+struct rxe_core_mw;
+struct rxe_core_cq;
+struct rxe_core_srq;
+struct rxe_core_qp;
+
+struct rxe_address {
+	u8 source[16];
+	u8 destination[16];
+	u64 link;		/* the interface that has @source */
+	u32 flow_label;
+	u16 vlan;
+	u8 hop_limit;
+	u8 traffic_class;
+	bool link_has_destination;
+};
+
+enum rxe_mr_kind {
+	RXE_MR_USER,
+	RXE_MR_FAST,	/* made valid by REG_MR, and open to invalidation */
+	RXE_MR_DMA,	/* every address stands for itself */
+};
+
+/* The host keeps the array and its pages until it replaces or unmaps them. */
+struct rxe_pages {
+	u8 *const *pages;
+	u64 count;
+	u64 offset;	/* of the region's first byte in its first page */
+	u32 shift;
+	bool some_persistent;
+	bool all_persistent;
+};
+
+struct rxe_ring {
+	void *memory;
+	u64 bytes;
+	u32 capacity;	/* to report: at least what was asked for */
+	u8 slots_log2;
+	u8 slot_log2;
+};
+
+/* What a kernel consumer's ring holds. A user's has only @entry. */
+struct rxe_completion {
+	struct rxe_abi_completion entry;
+	struct rxe_host_qp *qp;
+	u16 vlan;
+};
+
+struct rxe_qp_init {
+	struct rxe_host_qp *host;
+	struct rxe_core_pd *pd;
+	struct rxe_core_cq *send_cq;
+	struct rxe_core_cq *receive_cq;
+	struct rxe_core_srq *srq;	/* or NULL */
+	struct rxe_ring sends;
+	struct rxe_ring receives;	/* unused with an SRQ */
+	u32 type;
+	u32 send_requests;
+	u32 send_sges;
+	u32 inline_bytes;
+	u32 receive_requests;
+	u32 receive_sges;
+	bool signal_all;
+	bool user;
+};
+
+struct rxe_qp_attr {
+	struct rxe_address address;
+	u32 state;
+	u32 mtu;		/* in bytes */
+	u32 qkey;
+	u32 rq_psn;
+	u32 sq_psn;
+	u32 dest_qpn;
+	u32 access;
+	u16 pkey_index;
+	u8 notify_drained;
+	u8 draining;
+	u8 max_rd_atomic;
+	u8 max_dest_rd_atomic;
+	u8 min_rnr_timer;
+	u8 timeout;
+	u8 retry_count;
+	u8 rnr_retry;
+};
+
+#endif
