@@ -46,17 +46,25 @@ static void pclmulqdq(struct kunit *test)
 	check_engine(test, RXE_SIMD_PCLMULQDQ);
 }
 
-static void vpclmulqdq(struct kunit *test)
+static void vpclmulqdq_256(struct kunit *test)
+{
+	if (!boot_cpu_has(X86_FEATURE_VPCLMULQDQ) || !boot_cpu_has(X86_FEATURE_AVX2))
+		kunit_skip(test, "the CPU lacks it");
+	check_engine(test, RXE_SIMD_VPCLMULQDQ_256);
+}
+
+static void vpclmulqdq_512(struct kunit *test)
 {
 	if (!boot_cpu_has(X86_FEATURE_VPCLMULQDQ) || !boot_cpu_has(X86_FEATURE_AVX512VL))
 		kunit_skip(test, "the CPU lacks it");
-	check_engine(test, RXE_SIMD_VPCLMULQDQ);
+	check_engine(test, RXE_SIMD_VPCLMULQDQ_512);
 }
 
 static struct kunit_case rxe_crc_cases[] = {
 	KUNIT_CASE(portable),
 	KUNIT_CASE(pclmulqdq),
-	KUNIT_CASE(vpclmulqdq),
+	KUNIT_CASE(vpclmulqdq_256),
+	KUNIT_CASE(vpclmulqdq_512),
 	{}
 };
 

@@ -170,12 +170,16 @@ def test_runner_gets_a_working_device(kernel, own_boot):
 @pytest.mark.full
 @pytest.mark.kernels("6.12")
 def test_arm64(kernel, own_boot):
-    with boot(kernels.ARM64, [own_boot] * 2, cpus=1) as guests:
+    with boot(kernels.ARM64, [own_boot, "stock"], cpus=1) as guests:
         for guest in guests:
-            assert guest.run("uname -m").stdout == "aarch64\n"
+            guest.run("[ $(uname -m) = aarch64 ]; grep -qw crc32 /proc/cpuinfo")
             guest.add_rxe()
-            add_ib0(guest)
         pingpong(*ends(guests), "rc")
         pingpong(*ends(guests), "ud", size=1024)
         rping(*ends(guests))
+
+        guests[1].use_driver(own_boot)
+        guests[1].add_rxe()
+        for guest in guests:
+            add_ib0(guest)
         guests[0].run(f"ping -c 1 -w 10 -s 5000 {ib0_address(guests[1])}")

@@ -11,7 +11,7 @@ find_package(GTest REQUIRED)
 
 set(rxe ../../drivers/infiniband/sw/rxe)
 add_executable(ceilings ceilings.cpp ${rxe}/wire/crc.cpp)
-target_include_directories(ceilings PRIVATE ${rxe} ../../include)
+target_include_directories(ceilings PRIVATE ${rxe} ../../include ../../tests)
 target_compile_options(ceilings PRIVATE -O2 -fno-tree-vectorize) # as in the kernel
 
 add_library(support STATIC main.cpp node.cpp qp.cpp)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // Prints the speed of the driver's CRC alone, and of memcpy, on 64 KiB and in MB/s.
-#include <wire/crc.hpp>
+#include <support/crc_engines.hpp>
 
 #include <chrono>
 #include <cstdio>
@@ -25,23 +25,13 @@ double speed(Pass pass)
     return bytes / std::chrono::duration<double, std::micro>(Clock::now() - start).count();
 }
 
-rxe::CrcEngine best_engine()
-{
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx512vl"))
-        return rxe::CrcEngine::Vpclmulqdq;
-    if (__builtin_cpu_supports("pclmul"))
-        return rxe::CrcEngine::Pclmulqdq;
-#endif
-    return rxe::CrcEngine::Portable;
-}
-
 } // namespace
 
 int main()
 {
     for (size_t i = 0; i < sizeof(from); i++)
         from[i] = u8(i * i >> 3);
-    std::printf("%f %f\n", speed([] { rxe::crc32(best_engine(), 0, from, sizeof(from)); }),
+    const rxe::CrcEngine best = support::crc_engines().back().engine;
+    std::printf("%f %f\n", speed([=] { rxe::crc32(best, 0, from, sizeof(from)); }),
                 speed([] { std::memcpy(to, from, sizeof(from)); }));
 }

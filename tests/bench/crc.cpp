@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // Copying with a CRC in one pass, against memcpy followed by ISA-L or by libdeflate.
-#include <wire/crc.hpp>
+#include <support/crc_engines.hpp>
 
 #include <benchmark/benchmark.h>
 #include <isa-l/crc.h>
@@ -10,15 +10,6 @@
 #include <numeric>
 
 namespace {
-
-using rxe::CrcEngine;
-using Pass = u32(u8 *to, const u8 *from, size_t bytes);
-
-template <CrcEngine Engine>
-u32 fused(u8 *to, const u8 *from, size_t bytes)
-{
-    return ~rxe::copy_crc32(Engine, ~0U, to, from, bytes);
-}
 
 u32 isal(u8 *to, const u8 *from, size_t bytes)
 {
@@ -32,7 +23,8 @@ u32 libdeflate(u8 *to, const u8 *from, size_t bytes)
     return libdeflate_crc32(0, to, bytes);
 }
 
-void measure(benchmark::State &state, Pass *pass)
+template <typename Pass>
+void measure(benchmark::State &state, Pass pass)
 {
     // As in a packet, the copy lies behind a BTH.
     alignas(4096) static u8 from[64 << 10], packet[sizeof(from) + 4096];
@@ -48,22 +40,23 @@ void measure(benchmark::State &state, Pass *pass)
     state.SetBytesProcessed(state.iterations() * bytes);
 }
 
-void add(const char *name, Pass *pass)
+template <typename Pass>
+void add(const std::string &name, Pass pass)
 {
-    benchmark::RegisterBenchmark(name, measure, pass)->Arg(1 << 10)->Arg(4 << 10)->Arg(64 << 10);
+    benchmark::RegisterBenchmark(name.c_str(), measure<Pass>, pass)
+        ->Arg(1 << 10)
+        ->Arg(4 << 10)
+        ->Arg(64 << 10);
 }
 
 } // namespace
 
 int main(int argc, char **argv)
 {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx512vl"))
-        add("fused VPCLMULQDQ", fused<CrcEngine::Vpclmulqdq>);
-    if (__builtin_cpu_supports("pclmul"))
-        add("fused PCLMULQDQ", fused<CrcEngine::Pclmulqdq>);
-#endif
-    add("fused portable", fused<CrcEngine::Portable>);
+    for (const auto &[name, engine] : support::crc_engines())
+        add(std::string("fused ") + name, [engine = engine](u8 *to, const u8 *from, size_t bytes) {
+            return ~rxe::copy_crc32(engine, ~0U, to, from, bytes);
+        });
     add("memcpy, ISA-L", isal);
     add("memcpy, libdeflate", libdeflate);
     benchmark::Initialize(&argc, argv);

@@ -2,6 +2,7 @@
 // CRCs, ICRCs and headers, against zlib, an independent encoder and frames of real adapters.
 #include "fake/packet.hpp"
 
+#include <support/crc_engines.hpp>
 #include <wire/icrc.hpp>
 
 #include <gtest/gtest.h>
@@ -46,23 +47,11 @@ rxe::Flaw our_decode(Data bytes, rxe::Header &header)
     return rxe::decode(front, bytes.size(), header);
 }
 
-std::vector<CrcEngine> engines_of_this_cpu()
-{
-    std::vector engines{CrcEngine::Portable};
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("pclmul"))
-        engines.push_back(CrcEngine::Pclmulqdq);
-    if (__builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx512vl"))
-        engines.push_back(CrcEngine::Vpclmulqdq);
-#endif
-    return engines;
-}
-
 TEST(Crc, EveryEngineAgreesWithZlibAtEveryLengthAndAlignment)
 {
     const Data data = noise(4300);
     Data copy(data.size() + 1);
-    for (const CrcEngine engine : engines_of_this_cpu()) {
+    for (const auto &[name, engine] : support::crc_engines()) {
         for (u32 bytes = 0; bytes < 4200; bytes += bytes < 1300 ? 1 : 233) {
             for (u32 alignment = 0; alignment < 64; alignment++) {
                 const u8 *from = data.data() + alignment;
@@ -73,7 +62,7 @@ TEST(Crc, EveryEngineAgreesWithZlibAtEveryLengthAndAlignment)
                 if (rxe::crc32(engine, state, from, bytes) != right ||
                     rxe::copy_crc32(engine, state, to, from, bytes) != right ||
                     std::memcmp(to, from, bytes) != 0 || to[-1] != 0x5a || to[bytes] != 0x5a)
-                    FAIL() << "engine " << int(engine) << ", " << bytes << " at " << alignment;
+                    FAIL() << name << ", " << bytes << " at " << alignment;
             }
         }
     }

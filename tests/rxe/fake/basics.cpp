@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "basics.hpp"
 
+#include <support/crc_engines.hpp>
+
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -36,13 +38,8 @@ Data Random::data(size_t bytes)
 
 rxe_simd best_simd()
 {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx512vl"))
-        return RXE_SIMD_VPCLMULQDQ;
-    if (__builtin_cpu_supports("pclmul"))
-        return RXE_SIMD_PCLMULQDQ;
-#endif
-    return RXE_SIMD_NONE;
+    static const auto best = rxe_simd(support::crc_engines().back().engine);
+    return best;
 }
 
 } // namespace fake

@@ -31,11 +31,13 @@ u32 rxe_host_random(void);
 bool rxe_host_enter(void);
 void rxe_host_leave(void);
 
-/* The CPU's carry-less multiplication, if the vector unit may be used now. */
+/* The CPU's instructions for a CRC, if they may be used now. */
 enum rxe_simd {
 	RXE_SIMD_NONE,		/* rxe_host_simd_end() must not follow */
 	RXE_SIMD_PCLMULQDQ,
-	RXE_SIMD_VPCLMULQDQ,	/* with AVX-512 */
+	RXE_SIMD_VPCLMULQDQ_256,	/* with AVX2 */
+	RXE_SIMD_VPCLMULQDQ_512,	/* with AVX-512 */
+	RXE_SIMD_ARM64_CRC32,
 };
 
 enum rxe_simd rxe_host_simd_begin(void);

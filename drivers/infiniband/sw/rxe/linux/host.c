@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Time, contexts, the vector unit and tracepoints, for the core. */
+/* Time, contexts and tracepoints, for the core. */
 #include <linux/random.h>
-#ifdef CONFIG_X86_64
-#include <asm/cpufeature.h>
-#include <asm/fpu/api.h>
-#endif
 
 #include <kxx/host_linux.h>
 
@@ -56,45 +52,6 @@ void rxe_host_leave(void)
 	__this_cpu_write(rxe_running, false);
 	local_bh_enable();
 }
-
-#ifdef CONFIG_X86_64
-/* CPUID names the instructions even where a hypervisor has not enabled their registers. */
-static bool rxe_has_avx512(void)
-{
-	return cpu_feature_enabled(X86_FEATURE_VPCLMULQDQ) &&
-	       cpu_feature_enabled(X86_FEATURE_AVX512VL) &&
-	       cpu_has_xfeatures(XFEATURE_MASK_SSE | XFEATURE_MASK_YMM | XFEATURE_MASK_AVX512, NULL);
-}
-
-enum rxe_simd rxe_host_simd_begin(void)
-{
-	/* A softirq may have interrupted someone else's use of it. */
-	if (!cpu_feature_enabled(X86_FEATURE_PCLMULQDQ) || !irq_fpu_usable())
-		return RXE_SIMD_NONE;
-
-	kernel_fpu_begin();
-	return rxe_has_avx512() ? RXE_SIMD_VPCLMULQDQ : RXE_SIMD_PCLMULQDQ;
-}
-
-bool rxe_host_has_fast_strings(void)
-{
-	return cpu_feature_enabled(X86_FEATURE_ERMS);
-}
-
-void rxe_host_simd_end(void)
-{
-	kernel_fpu_end();
-}
-#else
-enum rxe_simd rxe_host_simd_begin(void)
-{
-	return RXE_SIMD_NONE;
-}
-
-void rxe_host_simd_end(void)
-{
-}
-#endif
 
 bool rxe_host_tracing_packets(void)
 {

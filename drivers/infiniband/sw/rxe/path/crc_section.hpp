@@ -26,10 +26,16 @@ public:
 private:
     static_assert(CrcEngine(RXE_SIMD_NONE) == CrcEngine::Portable &&
                   CrcEngine(RXE_SIMD_PCLMULQDQ) == CrcEngine::Pclmulqdq &&
-                  CrcEngine(RXE_SIMD_VPCLMULQDQ) == CrcEngine::Vpclmulqdq);
+                  CrcEngine(RXE_SIMD_VPCLMULQDQ_256) == CrcEngine::Vpclmulqdq256 &&
+                  CrcEngine(RXE_SIMD_VPCLMULQDQ_512) == CrcEngine::Vpclmulqdq512 &&
+                  CrcEngine(RXE_SIMD_ARM64_CRC32) == CrcEngine::Arm64);
 
+#ifdef __x86_64__
     // Below this, saving the interrupted task's registers costs more than it gains.
     static constexpr u32 kWorthSaving = 512;
+#else
+    static constexpr u32 kWorthSaving = 1; // no vector register is used
+#endif
 
     const rxe_simd simd_;
 };

@@ -5,7 +5,8 @@
 //
 // The vector engines carry 128-bit lanes forward by multiplying them with x^distance mod P. The
 // portable one needs no multiplier: P divides x^300 + x^155 + x^117 + x^89 + 1 (Sam Russell's
-// "Chorba"), so four shifted copies carry a word forward.
+// "Chorba"), so four shifted copies carry a word forward. arm64 has an instruction for this very
+// CRC.
 #include <kxx/endian.hpp>
 #include <wire/crc.hpp>
 #include <wire/crc_tables.hpp>
@@ -100,6 +101,7 @@ u32 by_shifts(u32 state, u8 *to, const u8 *from, size_t bytes)
 #ifdef __x86_64__
 
 using Lane = u64 __attribute__((vector_size(16)));
+using TwoLanes = u64 __attribute__((vector_size(32)));
 using FourLanes = u64 __attribute__((vector_size(64)));
 
 // The multipliers that carry a lane's low and high half forward by `Bytes`.
@@ -109,7 +111,8 @@ template <u32 Bytes>
 constexpr u64 kHighFactor = u64{x_to_the(8 * Bytes - 32)} << 1;
 
 #define RXE_PCLMULQDQ gnu::target("sse2,pclmul")
-#define RXE_VPCLMULQDQ gnu::target("sse2,pclmul,avx512f,avx512vl,vpclmulqdq")
+#define RXE_AVX2 gnu::target("sse2,pclmul,avx2,vpclmulqdq")
+#define RXE_AVX512 gnu::target("sse2,pclmul,avx512f,avx512vl,vpclmulqdq")
 
 // Carries `lane` forward by `Bytes`, onto the lane that lies there.
 template <u32 Bytes>
@@ -123,7 +126,20 @@ template <u32 Bytes>
 }
 
 template <u32 Bytes>
-[[RXE_VPCLMULQDQ, gnu::always_inline]] inline void fold(FourLanes &lanes, const FourLanes &onto)
+[[RXE_AVX2, gnu::always_inline]] inline void fold(TwoLanes &lanes, const TwoLanes &onto)
+{
+    constexpr u64 kLow = kLowFactor<Bytes>;
+    constexpr u64 kHigh = kHighFactor<Bytes>;
+    const TwoLanes factors = {kLow, kHigh, kLow, kHigh};
+    TwoLanes low;
+    TwoLanes high;
+    asm("vpclmulqdq $0x00, %2, %1, %0" : "=x"(low) : "x"(lanes), "x"(factors));
+    asm("vpclmulqdq $0x11, %2, %1, %0" : "=x"(high) : "x"(lanes), "x"(factors));
+    lanes = low ^ high ^ onto;
+}
+
+template <u32 Bytes>
+[[RXE_AVX512, gnu::always_inline]] inline void fold(FourLanes &lanes, const FourLanes &onto)
 {
     constexpr u64 kLow = kLowFactor<Bytes>;
     constexpr u64 kHigh = kHighFactor<Bytes>;
@@ -184,9 +200,44 @@ template <bool Copy>
     return finish_lanes(lanes, in);
 }
 
+// finish_lanes() multiplies in the legacy encoding, which is slow until this is done.
+[[RXE_AVX2, gnu::always_inline]] inline void clear_upper_halves(Quartet<Lane> &kept)
+{
+    asm volatile("vzeroupper"
+                 : "+m"(kept)
+                 :
+                 : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9",
+                   "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+}
+
+// At least 128 bytes.
+template <bool Copy>
+[[RXE_AVX2, gnu::noinline]] u32 by_two_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
+{
+    CrcInput<Copy> in{to, from, bytes};
+    Quartet<TwoLanes> wide;
+    Quartet<TwoLanes> next;
+    take(wide, in);
+    wide.a ^= TwoLanes{state};
+    while (in.left >= sizeof(wide)) {
+        take(next, in);
+        fold<sizeof(wide)>(wide.a, next.a);
+        fold<sizeof(wide)>(wide.b, next.b);
+        fold<sizeof(wide)>(wide.c, next.c);
+        fold<sizeof(wide)>(wide.d, next.d);
+    }
+    fold<64>(wide.a, wide.c);
+    fold<64>(wide.b, wide.d);
+
+    Quartet<Lane> lanes;
+    __builtin_memcpy(&lanes, &wide, sizeof(lanes));
+    clear_upper_halves(lanes);
+    return finish_lanes(lanes, in);
+}
+
 // At least 256 bytes.
 template <bool Copy>
-[[RXE_VPCLMULQDQ, gnu::noinline]] u32 by_wide_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
+[[RXE_AVX512, gnu::noinline]] u32 by_four_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
 {
     CrcInput<Copy> in{to, from, bytes};
     Quartet<FourLanes> wide;
@@ -209,18 +260,28 @@ template <bool Copy>
     }
 
     Quartet<Lane> lanes;
-    // finish_lanes() multiplies in the legacy encoding, which is slow until the upper halves of
-    // the registers are clear.
-    asm volatile("vmovdqu64 %1, %0; vzeroupper"
-                 : "=m"(lanes)
-                 : "v"(wide.a)
-                 : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9",
-                   "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+    __builtin_memcpy(&lanes, &wide, sizeof(lanes));
+    clear_upper_halves(lanes);
     return finish_lanes(lanes, in);
 }
 
 #undef RXE_PCLMULQDQ
-#undef RXE_VPCLMULQDQ
+#undef RXE_AVX2
+#undef RXE_AVX512
+
+#elif defined(__aarch64__)
+
+template <bool Copy>
+u32 by_instructions(u32 state, u8 *to, const u8 *from, size_t bytes)
+{
+    CrcInput<Copy> in{to, from, bytes};
+#pragma GCC unroll 8
+    while (in.left >= sizeof(u64))
+        asm(".arch_extension crc; crc32x %w0, %w0, %x1"
+            : "+r"(state)
+            : "r"(in.template word<u64>()));
+    return by_tables(state, in);
+}
 
 #endif
 
@@ -228,10 +289,15 @@ template <bool Copy>
 u32 by_engine([[maybe_unused]] CrcEngine engine, u32 state, u8 *to, const u8 *from, size_t bytes)
 {
 #ifdef __x86_64__
-    if (engine == CrcEngine::Vpclmulqdq && bytes >= 256)
-        return by_wide_lanes<Copy>(state, to, from, bytes);
+    if (engine == CrcEngine::Vpclmulqdq512 && bytes >= 256)
+        return by_four_lanes<Copy>(state, to, from, bytes);
+    if (engine == CrcEngine::Vpclmulqdq256 && bytes >= 128)
+        return by_two_lanes<Copy>(state, to, from, bytes);
     if (engine != CrcEngine::Portable && bytes >= 64)
         return by_lanes<Copy>(state, to, from, bytes);
+#elif defined(__aarch64__)
+    if (engine == CrcEngine::Arm64)
+        return by_instructions<Copy>(state, to, from, bytes);
 #endif
     return by_shifts<Copy>(state, to, from, bytes);
 }

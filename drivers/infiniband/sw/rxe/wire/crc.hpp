@@ -7,8 +7,14 @@
 
 namespace rxe {
 
-// The last two need the vector unit, and exist on x86-64 only.
-enum class CrcEngine : u8 { Portable, Pclmulqdq, Vpclmulqdq };
+enum class CrcEngine : u8 {
+    Portable,
+    // x86-64's, which need the vector unit.
+    Pclmulqdq,
+    Vpclmulqdq256,
+    Vpclmulqdq512,
+    Arm64,
+};
 
 u32 crc32(CrcEngine engine, u32 state, const u8 *data, size_t bytes);
 
