@@ -54,7 +54,7 @@ void Script::revive()
     for (Qp *qp : {&one_, &other_}) {
         check(qp->move_to(RXE_QPS_RESET));
         qp->aim_at(node_.number, qp == &one_ ? other_.qpn : one_.qpn);
-        qp->attr.address.link_has_destination = !on_wire_;
+        qp->attr.address.local_link = on_wire_ ? 0 : Node::kLink;
         qp->attr.mtu = 256;
         qp->attr.rnr_retry = 2;
         qp->bring_up();

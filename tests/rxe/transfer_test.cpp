@@ -189,7 +189,7 @@ TEST_P(Transfer, GivesEachMemberOfAGroupEachDatagramOnce)
     open(RXE_QPT_UD);
     rxe_address group = client->attr.address;
     group.destination[12] = 239;
-    group.link_has_destination = false;
+    group.local_link = 0;
     for (Qp *qp : {client, server, server})
         check(rxe_core_qp_attach(qp->core, group.destination));
     for (Qp *qp : {server, server, &outsider})

@@ -321,7 +321,8 @@ rxe_address Node::address_of(u8 host, bool ipv6) const
     rxe_address address{.link = kLink,
                         .vlan = RXE_NO_VLAN,
                         .hop_limit = 64,
-                        .link_has_destination = host == number};
+                        .local_link = host == number ? kLink : 0,
+                        .local_vlan = RXE_NO_VLAN};
     for (u8 *gid : {address.source, address.destination}) {
         if (ipv6) {
             gid[0] = 0xfd;

@@ -26,7 +26,10 @@ struct rxe_address {
 	u16 vlan;
 	u8 hop_limit;
 	u8 traffic_class;
-	bool link_has_destination;
+
+	/* Where this device has @destination, if it owns it; otherwise zero. */
+	u64 local_link;
+	u16 local_vlan;
 };
 
 enum rxe_mr_kind {

@@ -5,17 +5,6 @@
 
 #include "rxe.h"
 
-static bool rxe_link_has(struct ib_device *ib, struct net_device *netdev, const union ib_gid *gid)
-{
-	const struct ib_gid_attr *attr =
-		rdma_find_gid_by_port(ib, gid, IB_GID_TYPE_ROCE_UDP_ENCAP, RXE_PORT, netdev);
-
-	if (IS_ERR(attr))
-		return false;
-	rdma_put_gid_attr(attr);
-	return true;
-}
-
 /* The destination MAC is not used: the IP stack finds the next hop for each batch. */
 int rxe_translate_address(struct ib_device *ib, const struct rdma_ah_attr *attr,
 			  struct rxe_address *address)
@@ -37,7 +26,7 @@ int rxe_translate_address(struct ib_device *ib, const struct rdma_ah_attr *attr,
 	if (netdev) {
 		address->link = rxe_link(netdev);
 		address->vlan = rxe_gid_vlan(grh->sgid_attr);
-		address->link_has_destination = rxe_link_has(ib, netdev, &grh->dgid);
+		rxe_gid_find_local(to_rxe(ib), netdev, &grh->dgid, address);
 	}
 	rcu_read_unlock();
 	return netdev ? 0 : -ENODEV;

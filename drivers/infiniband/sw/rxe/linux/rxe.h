@@ -205,6 +205,8 @@ void rxe_events_cancel(struct rxe_events *events);
 const struct ib_gid_attr *rxe_gid_lowest(struct rxe_host_device *rxe, u16 least_index);
 u16 rxe_gid_vlan(const struct ib_gid_attr *attr);
 struct net_device *rxe_gid_netdev(struct rxe_host_device *rxe, u64 link);
+void rxe_gid_find_local(struct rxe_host_device *rxe, struct net_device *netdev,
+			const union ib_gid *gid, struct rxe_address *address);
 void rxe_gid_deliver(struct sk_buff *skb, struct in6_addr *destination, struct rxe_batch *batch);
 
 /* lane.c */

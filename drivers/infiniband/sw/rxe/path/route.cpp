@@ -15,8 +15,8 @@ Result<Route> Route::to(const rxe_address &address)
                                 kxx::max<u8>(address.hop_limit, 1), address.traffic_class});
     route.link_ = address.link;
     route.flow_label_ = address.flow_label;
-    route.vlan_ = address.vlan;
-    route.is_local_ = address.link_has_destination;
+    route.local_link_ = address.local_link;
+    route.local_vlan_ = address.local_link ? address.local_vlan : address.vlan;
     return route;
 }
 
@@ -29,7 +29,7 @@ Envelope Route::envelope(u32 flow) const
 
 Origin Route::as_origin(u32 flow, u32 bytes) const
 {
-    Origin origin{envelope(flow), link_, vlan_};
+    Origin origin{envelope(flow), is_local() ? local_link_ : link_, local_vlan_};
     origin.envelope.stamp(bytes, 0);
     return origin;
 }

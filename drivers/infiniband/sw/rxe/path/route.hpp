@@ -32,7 +32,7 @@ public:
     static Result<Route> to(const rxe_address &address);
 
     // Whether this device owns the destination, so that no packet is needed.
-    bool is_local() const { return is_local_; }
+    bool is_local() const { return local_link_; }
     bool is_multicast() const { return envelope_.destination().is_multicast(); }
     // Whether a packet has come back along it.
     bool leads_to(const Origin &origin) const
@@ -51,8 +51,9 @@ private:
     Envelope envelope_;
     u64 link_ = 0;
     u32 flow_label_ = 0;
-    u16 vlan_ = RXE_NO_VLAN;
-    bool is_local_ = false;
+    // Where a QP of this device would receive it.
+    u16 local_vlan_ = RXE_NO_VLAN;
+    u64 local_link_ = 0;
 };
 
 // Never changes, so an RCU reader needs no gate.
