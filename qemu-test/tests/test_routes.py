@@ -41,7 +41,7 @@ def test_rdma_cm_works_on_a_stacked_interface(guest, middle, top):
 
 
 def test_two_interfaces_of_a_device_need_no_packets_unless_another_device_shares_one(guest):
-    client, = topology.ends([guest])
+    [client] = topology.ends([guest])
     ip(client, f"""{VLAN.format(name="top", lower="eth0")}
                    address add 10.7.0.1/24 dev top""")
     server = replace(client, address="10.7.0.1", netdev="top")

@@ -7,7 +7,7 @@ import zlib
 import pytest
 from lab.programs import perftest, pingpong, rping
 from lab.topology import ends
-from scapy.contrib.roce import BTH
+from scapy.contrib.roce import BTH, cnp
 from scapy.layers.inet import IP, UDP
 from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
@@ -16,6 +16,7 @@ from scapy.utils import rdpcap
 pytestmark = pytest.mark.cpus(1)
 
 ROCE = 4791
+CNP = 0x81
 
 # SEND, WRITE, READ and its responses in every position, ACK, atomics, and a UD SEND.
 OPCODES = {0x00, 0x01, 0x02, 0x04, 0x06, 0x07, 0x08, 0x0c, 0x0d, 0x0e, 0x0f, 0x11, 0x12, 0x14, 0x64}
@@ -55,6 +56,24 @@ def test_capture_is_plain_rocev2(pair, family, tmp_path):
     assert len(tshark(capture, "infiniband.bth")) == len(frames)
     assert tshark(capture, "infiniband && (_ws.malformed || ip.checksum.status == Bad "
                            "|| udp.checksum.status == Bad)") == []
+
+
+def test_marked_packets_draw_cnps_that_the_sender_heeds(pair, tmp_path):
+    receiver, sender = pair
+    receiver.run("""nft -f - <<<'table netdev congested { chain in {
+        type filter hook ingress device eth0 priority 0; ip ecn ect0 ip ecn set ce; }; }'""")
+    try:
+        with receiver.capture(tmp_path / "wire.pcap") as capture:
+            pingpong(*ends(pair), "rc", size=5003, iterations=3)
+    finally:
+        receiver.run("nft delete table netdev congested")
+
+    cnps = [frame for frame in rdpcap(str(capture)) if BTH in frame and frame[BTH].opcode == CNP]
+    assert len(cnps) == receiver.counters()["np_cnp_sent"] > 0
+    assert sender.counters()["rp_cnp_handled"] > 0
+    for frame in cnps:
+        assert frame.original[-32:-4] == bytes(cnp(frame[BTH].dqpn))[:-4]
+        assert frame.original[-4:] == scapy_icrc(frame)
 
 
 def datagram(qkey=0x80010000, body=bytes(256), **bth):

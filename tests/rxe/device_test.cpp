@@ -53,7 +53,7 @@ TEST_F(Drops, OfMalformedPacketsAreCountedAndSilent)
     EXPECT_EQ(reason(altered([](Frame &f) { f.envelope[16] = 239; })), RXE_DROP_BAD_ADDRESS);
     EXPECT_EQ(reason(Packet{0x15}), RXE_DROP_BAD_OPCODE);
     EXPECT_EQ(reason(Packet{kUc | kSendOnly}), RXE_DROP_BAD_OPCODE);
-    EXPECT_EQ(reason(Packet{0x81}), RXE_DROP_CNP);
+    EXPECT_EQ(reason(Packet{kCnp}), RXE_DROP_BAD_LENGTH);
     EXPECT_EQ(reason(Packet{kAck}), RXE_DROP_BAD_PSN);
     EXPECT_EQ(reason({.opcode = kWriteOnly, .pkey = 0x8001}), RXE_DROP_BAD_PKEY);
     EXPECT_EQ(reason({.opcode = kWriteOnly, .qpn = qp->qpn ^ 1}), RXE_DROP_NO_QP);
@@ -71,6 +71,7 @@ TEST_F(Drops, OfUnreliablePacketsLeaveTheQpAlive)
     EXPECT_EQ(qp->state(), RXE_QPS_RTS);
 
     open(RXE_QPT_UD);
+    EXPECT_EQ(reason({.opcode = kCnp, .payload = Data(16)}), RXE_DROP_CNP);
     EXPECT_EQ(reason({.opcode = kUd | kSendOnly, .qkey = kQkey + 1}), RXE_DROP_BAD_QKEY);
     EXPECT_EQ(reason({.opcode = kUd | kSendOnly, .qkey = kQkey}), RXE_DROP_NO_RECEIVE);
     EXPECT_EQ(reason({.opcode = kUd | kSendOnly, .qkey = kQkey, .payload = Data(4100)}),

@@ -15,6 +15,8 @@ std::string name_of(const Packet &packet)
         "AtomicAck",  "CompareSwap", "FetchAdd"};
     static const char *const naks[] = {"Nak", "NakInvalid", "NakAccess", "NakOperation"};
 
+    if (packet.opcode == kCnp)
+        return "Cnp";
     if (packet.syndrome >= kNakSequence)
         return naks[packet.syndrome - kNakSequence];
     if (packet.syndrome >= kNotReady)

@@ -30,7 +30,7 @@ TEST_P(Seeds, BreakNoRuleOfTheModel)
     for (const rxe_counter counter :
          {RXE_DUPLICATE_REQUEST, RXE_OUT_OF_SEQ_REQUEST, RXE_RCVD_RNR_ERR, RXE_COMPLETER_RETRY_ERR,
           RXE_SEND_ERR, RXE_SENT_PROBES, RXE_SAME_DEVICE_BYTES, RXE_DROP_BAD_ICRC,
-          RXE_DROP_NO_MEMORY})
+          RXE_DROP_NO_MEMORY, RXE_RP_CNP_HANDLED})
         EXPECT_GT(total.counters[counter], 0U) << "counter " << counter;
 }
 
@@ -105,6 +105,7 @@ TEST(Efficiency, OnePacketInAHundredCostsLittleMoreThanItself)
             const Cost cost = cost_of(opcode, bytes, {.drop = 10});
             EXPECT_GT(cost.lost, 100U);
             EXPECT_LE(cost.resent, 2 * cost.lost);
+            EXPECT_LE(cost.milliseconds, 70U) << "it has been taken for congestion";
             EXPECT_LE(cost.timeouts, 1U);
         }
     }
@@ -116,8 +117,15 @@ TEST(Efficiency, LostBatchesCostASmallMultipleOfThemselves)
         const Cost cost = cost_of(opcode, 64 << 10, {.drop = 30, .whole = 1000});
         EXPECT_GT(cost.lost, 100U);
         EXPECT_LE(cost.resent, 3 * cost.lost);
+        EXPECT_LE(cost.milliseconds, 100U);
         EXPECT_LE(cost.timeouts, 1U);
     }
+}
+
+TEST(Efficiency, HeavyLossCostsFewTimeouts)
+{
+    for (const u32 drop : {30, 100})
+        EXPECT_LE(cost_of(RXE_WR_RDMA_WRITE, 64 << 10, {.drop = drop}).timeouts, 3U);
 }
 
 TEST(Efficiency, APeerThatDropsCostsAWindowForEachLossAndNoTimeout)

@@ -150,7 +150,7 @@ TEST(Header, EveryOpcodeSurvivesDecodingAndEncoding)
                                   noise(opcode.has(rxe::kPayload) ? 5 : 0)};
         const Data bytes = fake::encode(packet);
         rxe::Header header;
-        if (our_decode(bytes, header) == rxe::Flaw::Opcode)
+        if (our_decode(bytes, header) == rxe::Flaw::Opcode || opcode.is_cnp())
             continue;
         known++;
 
@@ -165,7 +165,7 @@ TEST(Header, EveryOpcodeSurvivesDecodingAndEncoding)
                   std::tuple(carried.address, carried.key, carried.length, carried.operand,
                              carried.compare, carried.msn, carried.qkey, carried.source));
 
-        u8 again[rxe::kMaxHeaderBytes];
+        u8 again[rxe::kMaxHeaderBytes] = {};
         rxe::encode(header, again);
         EXPECT_EQ(std::memcmp(again, bytes.data(), opcode.header_bytes()), 0);
     }

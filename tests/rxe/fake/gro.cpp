@@ -11,8 +11,9 @@ constexpr u32 kMostBytes = 65'000;
 
 bool can_join(const Frame &held, const Frame &packet)
 {
-    return packet.bytes.size() <= held.stride && held.bytes.size() % held.stride == 0 &&
-           held.packets() < kMostPackets && held.bytes.size() + packet.bytes.size() <= kMostBytes &&
+    return packet.ecn() == held.ecn() && packet.bytes.size() <= held.stride &&
+           held.bytes.size() % held.stride == 0 && held.packets() < kMostPackets &&
+           held.bytes.size() + packet.bytes.size() <= kMostBytes &&
            (held.is_ipv6() || packet.id() == u16(held.id() + held.packets()));
 }
 

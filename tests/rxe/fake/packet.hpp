@@ -44,6 +44,7 @@ enum Op : u8 {
 
 inline constexpr u8 kUc = 0x20;
 inline constexpr u8 kUd = 0x60;
+inline constexpr u8 kCnp = 0x81;
 
 // Syndromes.
 inline constexpr u8 kAcked = 0x1f;
@@ -99,6 +100,8 @@ struct Frame {
     u16 id() const { return envelope[4] << 8 | envelope[5]; } // of IPv4
     u16 source_port() const { return envelope.end()[-8] << 8 | envelope.end()[-7]; }
     bool has_checksum() const { return envelope.back(); }
+    u8 ecn() const { return envelope[1] >> (is_ipv6() ? 4 : 0) & 3; }
+    void mark() { envelope[1] |= is_ipv6() ? 0x30 : 0x03; } // congestion experienced
     u32 packets() const { return stride ? (bytes.size() + stride - 1) / stride : 0; }
     View packet(u32 index) const;
 

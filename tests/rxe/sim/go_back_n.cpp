@@ -92,7 +92,7 @@ void GoBackN::receive(const Frame &frame)
     const Packet packet = decode(frame.bytes);
     if (packet.opcode >= kReadFirst && packet.opcode <= kAtomicAck)
         on_response(packet);
-    else
+    else if (packet.opcode != kCnp)
         on_request(packet);
 }
 

@@ -181,8 +181,13 @@ void Scenario::add_connection()
 void Scenario::begin_storm()
 {
     auto chance = [this] { return random_.pick({0U, 0U, 0U, 10U, 50U, 150U}); };
-    weather_.faults = {chance() * 2, chance(),     chance(),
-                       chance(),     chance() / 2, random_.pick({0U, 500U, 1000U})};
+    weather_.faults = {chance() * 2,
+                       chance(),
+                       chance(),
+                       chance(),
+                       chance() / 2,
+                       chance(),
+                       random_.pick({0U, 500U, 1000U})};
     if (const u32 failures = random_.pick({0, 0, 0, 2, 20}))
         support::allocation_fails = [this, failures] { return random_.percent(failures); };
 

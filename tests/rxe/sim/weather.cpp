@@ -17,7 +17,8 @@ Weather::Fate Weather::draw()
                                        {faults.duplicate, Fate::Duplicate},
                                        {faults.corrupt, Fate::Corrupt},
                                        {faults.reorder, Fate::Reorder},
-                                       {faults.delay, Fate::Delay}}) {
+                                       {faults.delay, Fate::Delay},
+                                       {faults.mark, Fate::Mark}}) {
         if (roll < chance)
             return fate;
         roll -= chance;
@@ -27,7 +28,8 @@ Weather::Fate Weather::draw()
 
 void Weather::print(Fate fate, const Frame &frame) const
 {
-    const char *const fates[] = {"", "dropped", "duplicated", "corrupted", "reordered", "delayed"};
+    const char *const fates[] = {"",          "dropped", "duplicated", "corrupted",
+                                 "reordered", "delayed", "marked"};
     for (u32 i = 0; i < frame.packets(); i++) {
         const Packet packet = decode(frame.packet(i));
         std::printf(
@@ -85,6 +87,9 @@ void Weather::inflict(Fate fate, Frame frame)
         break;
     case Fate::Delay:
         late = random.below(kLongestDelay);
+        break;
+    case Fate::Mark:
+        frame.mark();
         break;
     }
     world_.after(world_.latency + late,

@@ -12,6 +12,7 @@ struct Faults {
     u32 corrupt = 0;
     u32 reorder = 0; // held back for a few round trips
     u32 delay = 0;   // or for longer than an ACK timeout
+    u32 mark = 0;    // as congested
     u32 whole = 0;   // that a batch shares one fate
 };
 
@@ -29,7 +30,7 @@ public:
     u64 lost = 0; // packets
 
 private:
-    enum class Fate : u8 { None, Drop, Duplicate, Corrupt, Reorder, Delay };
+    enum class Fate : u8 { None, Drop, Duplicate, Corrupt, Reorder, Delay, Mark };
 
     Fate draw();
     void print(Fate fate, const Frame &frame) const;

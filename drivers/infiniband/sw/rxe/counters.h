@@ -30,6 +30,9 @@
 	X(SEND_PAUSES, send_pauses)				\
 	X(SAME_DEVICE_BYTES, same_device_bytes)			\
 	X(SAME_DEVICE_PKTS, same_device_pkts)			\
+	X(NP_ECN_MARKED_ROCE_PACKETS, np_ecn_marked_roce_packets)	\
+	X(NP_CNP_SENT, np_cnp_sent)				\
+	X(RP_CNP_HANDLED, rp_cnp_handled)			\
 	X(DROP_BAD_ICRC, drop_bad_icrc)				\
 	X(DROP_BAD_LENGTH, drop_bad_length)			\
 	X(DROP_BAD_HEADER, drop_bad_header)			\

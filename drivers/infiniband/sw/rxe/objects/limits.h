@@ -26,6 +26,7 @@ enum rxe_limits {
 	RXE_MAX_CQE = (1 << 22) - 1,
 	RXE_MAX_SENDS_UNDER_WAY = 256,	/* however deep the ring */
 	RXE_MAX_RD_ATOMIC = 128,
+	RXE_MAX_WINDOW = 16384,		/* unacknowledged packets */
 	RXE_MAX_RESIZE_BYTES = 8 << 20,	/* of entries, which move with interrupts off */
 
 	/* Of a request. */

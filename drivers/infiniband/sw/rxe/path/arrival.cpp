@@ -44,7 +44,7 @@ Box<Arrival> Arrival::copy_of(const Adapter &adapter, Backlog &backlog, Request 
     if (!unreadable) {
         cursor.write(trailer, header.padding() + kIcrcBytes);
         arrival = make(adapter, backlog, request.origin,
-                       {buffer, bytes + kBufferOverhead, 0, bytes, bytes, 0});
+                       {buffer, bytes + kBufferOverhead, 0, bytes, bytes, 0, false});
     }
     rxe_host_buffer_put(buffer);
     if (arrival) {
@@ -142,7 +142,7 @@ rxe_counter Arrival::decode_front(Header &header)
     case Flaw::Length:
         return RXE_DROP_BAD_LENGTH;
     case Flaw::Opcode:
-        return header.opcode.is_congestion_notice() ? RXE_DROP_CNP : RXE_DROP_BAD_OPCODE;
+        return RXE_DROP_BAD_OPCODE;
     default:
         return RXE_DROP_BAD_HEADER;
     }

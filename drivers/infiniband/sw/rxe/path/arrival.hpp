@@ -39,6 +39,7 @@ public:
     // How many receives those would use up. Call front() again afterwards.
     u32 receives_needed();
 
+    bool is_marked() const { return run_.marked; }
     BufferCursor &payload() { return cursor_; }
     const Origin &origin() const { return origin_; }
 

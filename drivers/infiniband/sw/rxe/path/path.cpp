@@ -3,31 +3,35 @@
 
 namespace rxe {
 
-Result<Route> Path::check(const rxe_address &address)
+Result<Route> Path::check(rxe_address address)
 {
+    address.traffic_class = (address.traffic_class & ~kEcnBits) | kEcnCapable;
     const Route route = KXX_TRY(Route::to(address));
     if (route.is_multicast())
         return Errno::Invalid;
     return route;
 }
 
-void Path::admit_requests(Arrivals &arrivals, Arrivals &admitted) const
+u32 Path::admit_requests(Arrivals &arrivals, Arrivals &admitted) const
 {
+    u32 marked = 0;
     while (Box<Arrival> arrival = arrivals.pop_front()) {
-        if (admits(arrival->origin()))
+        if (admits(arrival->origin())) {
+            marked += arrival->is_marked() ? arrival->packets_left() : 0;
             admitted.push_back(kxx::move(arrival));
-        else
+        } else {
             qp_.adapter.count(RXE_DROP_BAD_ADDRESS, arrival->packets_left());
+        }
     }
+    return marked;
 }
 
 // A local peer answers at once, so no packet is an answer of its.
-void Path::admit_responses(Arrivals &arrivals, Arrivals &admitted) const
+u32 Path::admit_responses(Arrivals &arrivals, Arrivals &admitted) const
 {
     if (route_.is_local())
         drop_all(arrivals, qp_.adapter, RXE_DROP_BAD_PSN);
-    else
-        admit_requests(arrivals, admitted);
+    return admit_requests(arrivals, admitted);
 }
 
 } // namespace rxe

@@ -10,7 +10,8 @@
 // takes both kinds.
 //
 // A connected QP hears only from the address that it sends to. Its requests leave in order, and so
-// do its responses, but neither waits for the other.
+// do its responses, but neither waits for the other. Its packets are ECN-capable; datagrams are
+// not, since one receiver's congestion should not slow what goes to the others.
 #pragma once
 
 #include <path/arrival.hpp>
@@ -22,10 +23,10 @@ namespace rxe {
 // One QP's. Its route changes only while neither half of the QP runs.
 class Path : kxx::Pinned {
 public:
-    Path(const QpContext &qp, const LocalPath &local_path) : local(local_path), qp_(qp) {}
+    explicit Path(const QpContext &qp) : qp_(qp) {}
 
     // A route that a connected QP can have.
-    static Result<Route> check(const rxe_address &address);
+    static Result<Route> check(rxe_address address);
     void connect(const Route &route) { route_ = route; }
     const Route &route() const { return route_; }
 
@@ -39,10 +40,10 @@ public:
     }
 
     // Moves those that it may hear to the back of `admitted`, and counts the rest as dropped.
-    void admit_requests(Arrivals &arrivals, Arrivals &admitted) const;
-    void admit_responses(Arrivals &arrivals, Arrivals &admitted) const;
+    // Returns how many of the admitted packets the network has marked.
+    u32 admit_requests(Arrivals &arrivals, Arrivals &admitted) const;
+    u32 admit_responses(Arrivals &arrivals, Arrivals &admitted) const;
 
-    const LocalPath &local;
     Egress egress;
 
 private:

@@ -47,13 +47,15 @@ bool ReceivedBatch::next(PacketRun &run)
 {
     if (index_ == packets_)
         return false;
-    run = {cursor_.buffer(), footprint_, index_ * stride_, 0, stride_, index_};
+    run = {cursor_.buffer(), footprint_, index_ * stride_, 0, stride_, index_, false};
     do {
         run.bytes += packet_bytes();
         last_ = ahead_;
         index_++;
         read_ahead();
     } while (index_ < packets_ && index_ - run.index < kSlicePackets && continues(last_, ahead_));
+    run.marked = (origin_.envelope.traffic_class() & kEcnBits) == kCongestionExperienced &&
+                 last_.opcode.has(kPayload);
     return true;
 }
 

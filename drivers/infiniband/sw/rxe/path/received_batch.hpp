@@ -15,7 +15,8 @@ struct PacketRun {
     u32 offset;
     u32 bytes;
     u32 stride;
-    u32 index; // of the first packet, in the batch
+    u32 index;   // of the first packet, in the batch
+    bool marked; // it has data, and a queue on its way was congested
 
     u32 packets() const { return kxx::div_round_up(bytes, stride); }
 };

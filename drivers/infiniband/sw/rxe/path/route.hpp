@@ -49,11 +49,10 @@ public:
 
 private:
     Envelope envelope_;
-    u64 link_ = 0;
-    u32 flow_label_ = 0;
-    // Where a QP of this device would receive it.
     u16 local_vlan_ = RXE_NO_VLAN;
-    u64 local_link_ = 0;
+    u32 flow_label_ = 0;
+    u64 link_ = 0;
+    u64 local_link_ = 0; // where a QP of this device would receive it
 };
 
 // Never changes, so an RCU reader needs no gate.

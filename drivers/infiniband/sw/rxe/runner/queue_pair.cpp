@@ -54,7 +54,7 @@ Result<Box<QueuePair>> QueuePair::make(Device &device, const rxe_qp_init &init, 
 QueuePair::QueuePair(Device &owner, const rxe_qp_init &init, const Parts &parts,
                      Box<ReceiveQueue> receives, SendQueue::Storage storage)
     : device(owner), context(init, parts.pd, parts.send_cq, parts.receive_cq), scheduler_(context),
-      path_(context, owner.local), own_receives_(kxx::move(receives)),
+      path_(context), own_receives_(kxx::move(receives)),
       responder_(context, parts.srq ? *parts.srq : *own_receives_, parts.srq != nullptr),
       backlog_(owner.backlog), congestion_(context),
       sends_(context, init, kxx::move(storage)), progress_{Recovery(congestion_.window)},

@@ -71,7 +71,7 @@ private:
     bool run(Share share);
     void respond(Transmitter &out, Budget &receiving, Budget &replying, Clock &clock);
     void flush_receives(Budget &budget, Clock &clock);
-    void collect_mail();
+    u32 collect_mail();
     void reset();
 
     Runner runner_;

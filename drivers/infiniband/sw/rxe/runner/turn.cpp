@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <runner/queue_pair.hpp>
+#include <runner/device.hpp>
 #include <transport/requester.hpp>
 
 namespace rxe {
@@ -85,15 +85,18 @@ bool QueuePair::run(Share share)
     Budget replying(share.out);
     Budget sending(share.out);
     Clock clock;
-    collect_mail();
+    const u32 marked = collect_mail();
     congestion_.expire(clock);
-    Completer(context, sends_, progress_).run(mail_.responses, completing, clock);
+    Completer(context, sends_, progress_, congestion_).run(mail_.responses, completing, clock);
     {
         Transmitter out(context, path_, congestion_, clock);
+        if (marked)
+            out.on_marked(marked);
         respond(out, receiving, replying, clock);
         if (scheduler_.take_ring())
             sends_.on_doorbell();
-        const Sending turn{context, sends_, progress_, congestion_, path_, out, sending, clock};
+        const Sending turn{context,      sends_, progress_, congestion_, path_,
+                           device.local, out,    sending,   clock};
         // The timers judge the peer's silence, so they wait for all that it has said.
         Requester(turn).run(mail_.responses.empty());
         if (out.last_length() != Transmitter::Length::NoMessage)
@@ -111,7 +114,8 @@ bool QueuePair::run(Share share)
     return true;
 }
 
-void QueuePair::collect_mail()
+// Returns how many of the packets the network has marked.
+u32 QueuePair::collect_mail()
 {
     Mail fresh;
     {
@@ -119,8 +123,8 @@ void QueuePair::collect_mail()
         fresh.requests.splice(inbox->requests);
         fresh.responses.splice(inbox->responses);
     }
-    path_.admit_requests(fresh.requests, mail_.requests);
-    path_.admit_responses(fresh.responses, mail_.responses);
+    return path_.admit_requests(fresh.requests, mail_.requests) +
+           path_.admit_responses(fresh.responses, mail_.responses);
 }
 
 void QueuePair::respond(Transmitter &out, Budget &receiving, Budget &replying, Clock &clock)

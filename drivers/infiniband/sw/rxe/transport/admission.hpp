@@ -16,8 +16,10 @@ inline bool admit(const QpContext &qp, const Header &header)
 
     if (!qp.can_receive())
         return drop(RXE_DROP_BAD_STATE);
-    if (header.opcode.service() != qp.service)
+    if (header.opcode.service() != qp.service && !header.opcode.is_cnp())
         return drop(RXE_DROP_BAD_OPCODE);
+    if (header.opcode.is_cnp() && qp.service == Service::Ud)
+        return drop(RXE_DROP_CNP);
     // QP1 serves every partition of its port.
     if (qp.is_gsi ? !qp.adapter.partitions.match(header.pkey) : !qp.pkey().admits(header.pkey))
         return drop(RXE_DROP_BAD_PKEY);

@@ -45,6 +45,9 @@ void Completer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
 
 void Completer::on_response(Header &header, Arrival &arrival, Clock &clock)
 {
+    if (header.opcode.is_cnp())
+        return congestion_.on_cnp(recovery_.flight(), clock);
+
     const Sequence packet = recovery_.acked() + header.psn.since(progress_.psn(recovery_.acked()));
     if (!qp_.can_send() || packet >= recovery_.sent()) {
         qp_.adapter.count(RXE_DROP_BAD_PSN);

@@ -2,15 +2,17 @@
 #pragma once
 
 #include <path/arrival.hpp>
+#include <transport/congestion.hpp>
 #include <transport/progress.hpp>
 
 namespace rxe {
 
-// Takes an RC QP's responses.
+// Takes an RC QP's responses, and a connected QP's CNPs.
 class Completer {
 public:
-    Completer(QpContext &qp, SendQueue &queue, Progress &progress)
-        : qp_(qp), queue_(queue), progress_(progress), recovery_(progress.recovery)
+    Completer(QpContext &qp, SendQueue &queue, Progress &progress, Congestion &congestion)
+        : qp_(qp), queue_(queue), progress_(progress), recovery_(progress.recovery),
+          congestion_(congestion)
     {
     }
 
@@ -27,6 +29,7 @@ private:
     SendQueue &queue_;
     Progress &progress_;
     Recovery &recovery_;
+    Congestion &congestion_;
 };
 
 // Writes what an atomic found into the request's memory.

@@ -29,7 +29,7 @@ Sender::Outcome DatagramSender::send(Wqe &wqe, Range)
         if (sent.packets == 0)
             return sent.fault ? Outcome::Unreadable : Outcome::Stopped;
     }
-    if (!turn_.path.local.send_datagram(ah->route, turn_.path.flow(), header, open))
+    if (!turn_.local.send_datagram(ah->route, turn_.path.flow(), header, open))
         return Outcome::Unreadable;
     recovery_.skip_to(wqe.end());
     return Outcome::Moved;

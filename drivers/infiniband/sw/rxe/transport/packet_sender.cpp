@@ -27,7 +27,8 @@ Sender::Outcome PacketSender::send_payload(Wqe &wqe, Range allowed)
     const bool is_new = allowed.from == recovery_.sent();
     const u32 mtu = qp_.attr.mtu;
     const u32 left = u32(wqe.end() - allowed.from);
-    const u32 wanted = kxx::min(left, slice_packets(mtu));
+    const u32 wanted =
+        kxx::min(kxx::min(left, slice_packets(mtu)), turn_.congestion.window.burst());
     const auto room = u32(kxx::min<u64>(left, allowed.to - allowed.from));
     // A window that opens by a few packets at a time is worth waiting for.
     if (is_new && room < kxx::min(wanted, recovery_.window() / 2))

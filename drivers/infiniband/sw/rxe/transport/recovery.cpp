@@ -12,6 +12,7 @@ constexpr u32 kLossMemory = 1024; // packets
 // About 17 ms. A peer that is scheduled, not wired, cannot promise less.
 constexpr u8 kShortestTimeout = 12;
 constexpr u64 kUnknownRoundTrip = 4 * kMillisecond;
+constexpr u64 kLongestRoundTrip = 4000 * kMillisecond;
 constexpr u64 kLongestQueueing = 30'000 * kMillisecond;
 constexpr u32 kTrialGrowth = 3; // packets, for each that is acknowledged
 
@@ -40,6 +41,8 @@ void Recovery::on_sent(const rxe_qp_attr &attr, Range range, Clock &clock)
     } else if (!timed_) {
         timed_ = range.to;
         timed_since_ = clock.now();
+        timed_acked_ = acked_;
+        timed_a_probe_ = false;
     }
     if (idle())
         start_timeout(attr, clock);
@@ -51,11 +54,8 @@ void Recovery::on_acked(const rxe_qp_attr &attr, Sequence end, Clock &clock)
 {
     if (end <= acked_)
         return;
-    if (timed_ && end >= timed_) {
-        const u64 sample = clock.now() - timed_since_;
-        round_trip_ = round_trip_ ? (7 * round_trip_ + sample) / 8 : sample;
-        timed_ = 0;
-    }
+    if (timed_ && end >= timed_)
+        end_timing(end, clock);
     // Only a peer that keeps packets can get further than what has been resent since its NAK.
     if (repair_ != Repair::None && after_nak_ && end > resend_.from && resend_.from < horizon_)
         peer_keeps_ = true;
@@ -76,6 +76,18 @@ void Recovery::on_acked(const rxe_qp_attr &attr, Sequence end, Clock &clock)
     }
 }
 
+void Recovery::end_timing(Sequence end, Clock &clock)
+{
+    const auto sample = u32(kxx::min(clock.now() - timed_since_, kLongestRoundTrip));
+    round_trip_ = round_trip_ ? u32((7 * u64{round_trip_} + sample) / 8) : sample;
+    // Or each probe would make the next one wait longer.
+    if (!timed_a_probe_) {
+        longest_round_trip_ = kxx::max(longest_round_trip_ - longest_round_trip_ / 64, sample);
+        window_->on_round_trip(sample, longest_round_trip_, end - timed_acked_);
+    }
+    timed_ = 0;
+}
+
 void Recovery::on_sequence_nak()
 {
     // Packets behind one that drew an RNR NAK draw this, and a peer may repeat itself.
@@ -83,9 +95,9 @@ void Recovery::on_sequence_nak()
         (repair_ == Repair::Run && acked_ < repaired_.to))
         return;
 
-    window_->on_loss(acked_, sent_, peer_keeps_);
     // What an unfinished go-back-N has yet to resend is still owed.
     if (!resend_.empty() || (!peer_keeps_ && peer_drops_ == kDropsToBelieve)) {
+        window_->on_loss(oldest(), peer_keeps_);
         go_back();
         after_nak_ = true;
         return;
@@ -97,6 +109,10 @@ void Recovery::on_sequence_nak()
     repaired_ = resend_ = {acked_, kxx::min(acked_ + run, sent_)};
     horizon_ = sent_;
     after_nak_ = true;
+    if (longer)
+        window_->on_longer_gap(flight(), u32(run));
+    else
+        window_->on_loss(flight(), peer_keeps_);
 }
 
 // Later responses keep coming until the peer has seen the new request. When their PSNs start over,
@@ -125,7 +141,7 @@ void Recovery::ask_again()
     if (requests_ == kMostRequests)
         return;
     requests_++;
-    window_->on_loss(acked_, sent_, false);
+    window_->on_loss(oldest(), false);
     go_back();
 }
 
@@ -171,7 +187,7 @@ Recovery::Expired Recovery::expire(const rxe_qp_attr &attr, bool queued, Clock &
     if (timeout_.expire(clock)) {
         if (timeouts_++ >= attr.retry_count)
             return Expired::Retries;
-        window_->on_timeout(sent_);
+        window_->on_timeout(oldest());
         go_back();
         start_timeout(attr, clock);
         probe_ = {};
@@ -180,6 +196,8 @@ Recovery::Expired Recovery::expire(const rxe_qp_attr &attr, bool queued, Clock &
 
     if (probe_.expire(clock)) {
         probes_++;
+        timed_a_probe_ = true;
+        window_->on_probe(flight());
         start_probe(clock);
         return Expired::Probe;
     }
@@ -229,7 +247,9 @@ void Recovery::start_timeout(const rxe_qp_attr &attr, Clock &clock)
 void Recovery::start_probe(Clock &clock)
 {
     // A nearer deadline means more work for the timer, which only a lossy path repays.
-    const u64 least = window_->has_shrunk() ? kMillisecond : 4 * kMillisecond;
+    u64 least = window_->has_shrunk() ? kMillisecond : 4 * kMillisecond;
+    if (window_->is_congested())
+        least = kxx::max<u64>(least, 2 * u64{longest_round_trip_});
     const u64 wait = kxx::max(2 * (round_trip_ ? round_trip_ : kUnknownRoundTrip), least);
     probe_ = probes_ < kMostProbes ? Deadline(clock, wait << probes_) : Deadline();
 }

@@ -14,7 +14,8 @@
 // There are three timers:
 //
 //   probe     After a few round trips of silence, the oldest and the newest packet are sent again,
-//             which draws an ACK or a NAK if either can be had. It costs no retry.
+//             which draws an ACK or a NAK if either can be had. It costs no retry. On a congested
+//             path, whose queue comes and goes, it waits for two of the longest round trips.
 //             A READ is never sent as one; on a lossy path, its silence means back N.
 //   timeout   The local ACK timeout, from the last progress. It costs a retry and goes back N. It
 //             doubles twice, as far as the specification lets it: a software peer can stall.
@@ -45,6 +46,7 @@ public:
 
     Sequence acked() const { return acked_; }
     Sequence sent() const { return sent_; }
+    CongestionWindow::Flight flight() const { return {acked_, sent_}; }
     bool idle() const { return acked_ == sent_; }
 
     // What may go out now, if there is that much: old packets first, then new ones.
@@ -78,7 +80,10 @@ private:
 
     static constexpr u32 kNoTrial = ~0U;
 
+    // All that is under way once it has gone back N.
+    CongestionWindow::Flight oldest() const { return {acked_, acked_ + 1}; }
     bool excuse_silence(const rxe_qp_attr &attr, bool queued, Clock &clock);
+    void end_timing(Sequence end, Clock &clock);
     void ask_again();
     void go_back();
     void start_timeout(const rxe_qp_attr &attr, Clock &clock);
@@ -98,6 +103,7 @@ private:
     bool after_nak_ = false; // the repair answers a sequence NAK
     bool peer_keeps_ = false;
     u8 peer_drops_ = 0;
+    bool timed_a_probe_ = false; // the packets being timed may have needed one
 
     u8 timeouts_ = 0;
     u8 rnr_naks_ = 0;
@@ -108,9 +114,11 @@ private:
     Deadline rnr_;
     u64 queued_since_ = 0; // when a timer first found requests in this host
 
-    u64 round_trip_ = 0; // smoothed nanoseconds
-    Sequence timed_ = 0; // the end of the packets being timed, which were sent only once
+    u32 round_trip_ = 0;         // smoothed nanoseconds
+    u32 longest_round_trip_ = 0; // lately
+    Sequence timed_ = 0;         // the end of the packets being timed, which were sent only once
     u64 timed_since_ = 0;
+    Sequence timed_acked_ = 0; // acked_ at that time
 };
 
 } // namespace rxe

@@ -69,8 +69,7 @@ bool Replies::answer_again(const Header &request)
             if (packets > rest || (packets < rest && reply.fresh) ||
                 !(qp_.attr.access & RXE_ACCESS_REMOTE_READ))
                 return false;
-            if (start > 0)
-                congestion_.on_lost_response();
+            congestion_.on_lost_response(start > 0);
             reply.source = {request.address, request.length, request.key.value()};
             reply.end = start + packets;
         }

@@ -13,6 +13,7 @@ struct Sending {
     Progress &progress;
     Congestion &congestion;
     const Path &path;
+    const LocalPath &local;
     Transmitter &out;
     Budget &budget;
     Clock &clock;

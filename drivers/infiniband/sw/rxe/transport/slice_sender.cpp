@@ -23,8 +23,7 @@ Sender::Outcome SliceSender::send(Wqe &wqe, Range allowed)
     Header header = header_for(wqe);
     describe(header, wqe, slice);
     Memory memory = memory_from(wqe, slice.from);
-    const Verdict verdict =
-        turn_.path.local.send_slice(turn_.path.route(), header, packets, memory);
+    const Verdict verdict = turn_.local.send_slice(turn_.path.route(), header, packets, memory);
     if (verdict.outcome == Verdict::Unreadable)
         return Outcome::Unreadable;
 
@@ -43,7 +42,8 @@ Sender::Outcome SliceSender::send(Wqe &wqe, Range allowed)
         recovery_.on_acked(qp_.attr, slice.to, turn_.clock);
         recovery_.conclude();
     } else if (verdict.outcome == Verdict::Refused) {
-        Completer(qp_, queue_, progress_).on_nak(slice.from, verdict.nak, turn_.clock);
+        Completer(qp_, queue_, progress_, turn_.congestion)
+            .on_nak(slice.from, verdict.nak, turn_.clock);
     }
     return verdict.outcome == Verdict::Executed ? Outcome::Moved : Outcome::Stopped;
 }

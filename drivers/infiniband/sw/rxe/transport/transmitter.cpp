@@ -27,6 +27,18 @@ void Transmitter::send_acknowledgement(Header header)
     batch_.fill(sent, 1, header, as_it_is, nothing);
 }
 
+void Transmitter::on_marked(u32 packets)
+{
+    if (!congestion_.on_marked(packets, clock_))
+        return;
+    Header header;
+    header.opcode = Opcode(kCnpOpcode);
+    header.pkey = qp_.pkey();
+    header.destination = Qpn(qp_.attr.dest_qpn);
+    send_acknowledgement(header);
+    flush();
+}
+
 void Transmitter::flush()
 {
     if (batch_.is_open())

@@ -11,7 +11,8 @@ namespace rxe {
 class Transmitter : kxx::Pinned {
 public:
     Transmitter(const QpContext &qp, Path &path, Congestion &congestion, Clock &clock)
-        : path_(path), congestion_(congestion), clock_(clock), batch_(qp, path.egress, path.flow())
+        : qp_(qp), path_(path), congestion_(congestion), clock_(clock),
+          batch_(qp, path.egress, path.flow())
     {
     }
 
@@ -37,6 +38,8 @@ public:
     static void as_it_is(Header &, u32) {}
 
     void send_acknowledgement(Header header);
+    // Answers packets that the network has marked.
+    void on_marked(u32 packets);
 
     // Where the packets so far will end.
     BackPressure::Position position() const
@@ -52,6 +55,7 @@ private:
     bool open(const Route &route, const Header &first, u32 packets, u32 most_bytes);
     void flush();
 
+    const QpContext &qp_;
     Path &path_;
     Congestion &congestion_;
     Clock &clock_;
@@ -77,7 +81,7 @@ Transmitter::Sent Transmitter::send(const Route &route, Header &header, Describe
                 describe(second, sent.packets + 1);
                 alike = second.packet_bytes() == header.packet_bytes() ? alike : 2;
             }
-            if (!open(route, header, alike, congestion_.room(clock_)))
+            if (!open(route, header, alike, congestion_.room(header.opcode.is_response(), clock_)))
                 break;
         }
         batch_.fill(sent, count, header, describe, payload);

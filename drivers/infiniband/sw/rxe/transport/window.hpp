@@ -5,42 +5,61 @@
 
 namespace rxe {
 
-// The congestion window: how many packets may be unacknowledged.
+// How many of an RC requester's packets may be unacknowledged. congestion.hpp has the policy.
 class CongestionWindow {
 public:
     u32 packets() const { return scaled_ / kScale; }
+    // The most to send in one go.
+    u32 burst() const;
+    bool has_shrunk() const { return round_end_; }
+    // Whether the path has lately behaved like a queue that is full.
+    bool is_congested() const { return evidence_ > kEnoughEvidence && (marks_ || !is_clear_); }
 
-    bool has_shrunk() const { return quiet_until_; }
+    void on_acked(u32 packets);
+    // A packet that was sent once took so long to be acknowledged, and `delivered` were meanwhile.
+    // `longest` is that of late.
+    void on_round_trip(u32 nanoseconds, u32 longest, u64 delivered);
 
-    void on_acked(u32 packets)
-    {
-        scaled_ = kxx::min(scaled_ + packets * (quiet_until_ ? 1 : kScale / 2), kMost * kScale);
-    }
+    // The packets from `acked` up to `sent` are under way, and will not be sent again as a whole.
+    struct Flight {
+        Sequence acked;
+        Sequence sent;
+    };
 
-    // Where a loss costs only the lost packets, the window stays large enough for a whole batch.
-    void on_loss(Sequence lost, Sequence sent, bool peer_keeps)
-    {
-        if (lost < quiet_until_)
-            return;
-        const u32 least = kxx::min(scaled_, (peer_keeps ? kSlicePackets : kLeast) * kScale);
-        scaled_ = kxx::max(scaled_ - scaled_ / 4, least);
-        quiet_until_ = sent;
-    }
-
-    void on_timeout(Sequence sent)
-    {
-        scaled_ = kLeast * kScale;
-        quiet_until_ = sent;
-    }
+    // The packet at `acked` is lost. `peer_keeps` is whether it holds on to those behind it.
+    void on_loss(Flight flight, bool peer_keeps);
+    // So are those behind one that was lost, of which `packets` are now resent.
+    void on_longer_gap(Flight flight, u32 packets);
+    // The peer has been silent for a few round trips.
+    void on_probe(Flight flight);
+    void on_timeout(Flight flight);
+    void on_cnp(Flight flight);
 
 private:
-    static constexpr u32 kScale = 16;
-    static constexpr u32 kLeast = 32;
-    static constexpr u32 kFirst = 128;
-    static constexpr u32 kMost = 512;
+    static constexpr u32 kScale = 1024; // parts of a packet
+    static constexpr u32 kLeast = 2 * kScale;
+    static constexpr u32 kFirst = 128 * kScale;
+    static constexpr u32 kLowestCeiling = 512 * kScale;
 
-    u32 scaled_ = kFirst * kScale;
-    Sequence quiet_until_ = 0; // losses before this were sent with the larger window
+    // Evidence is counted in packets: each that is acknowledged takes one away.
+    static constexpr u32 kLoneLoss = 1024; // against
+    static constexpr u32 kLossInARow = 8 * kLoneLoss;
+    static constexpr u32 kEnoughEvidence = 2 * kLossInARow;
+    static constexpr u32 kMostEvidence = 16 * kLossInARow;
+
+    bool begins_round(Flight flight);
+    void lose(u32 part, u32 least = kLeast);
+    void add_evidence(u32 amount) { evidence_ = kxx::min<u32>(evidence_ + amount, kMostEvidence); }
+    void drop_evidence(u32 amount) { evidence_ -= kxx::min<u32>(evidence_, amount); }
+
+    u32 scaled_ = kFirst;
+    u32 ceiling_ = kLowestCeiling;
+    u32 least_round_trip_ = ~0U;  // nanoseconds
+    u32 evidence_ : 24 = 0;       // of congestion
+    bool marks_ : 1 = false;      // the last cut was for a CNP
+    bool has_varied_ : 1 = false; // so the least round trip is not that of a standing queue
+    bool is_clear_ : 1 = false;   // the last round trip met next to no queue
+    Sequence round_end_ = 0;      // packets before this were sent with the larger window
 };
 
 } // namespace rxe

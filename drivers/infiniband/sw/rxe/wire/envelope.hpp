@@ -8,6 +8,11 @@ namespace rxe {
 inline constexpr u16 kRocePort = 4791;
 inline constexpr u32 kGrhBytes = 40;
 
+// The low two bits of a traffic class.
+inline constexpr u8 kEcnBits = 3;
+inline constexpr u8 kEcnCapable = 2; // ECT(0)
+inline constexpr u8 kCongestionExperienced = 3;
+
 // The IP and UDP headers around a RoCEv2 packet.
 class Envelope {
 public:
@@ -31,6 +36,10 @@ public:
     Gid destination() const { return ipv4_ ? Gid::from_ipv4(v4_.destination) : v6_.destination; }
     u16 source_port() const { return (ipv4_ ? v4_.udp : v6_.udp).source_port.get(); }
     u16 id() const { return ipv4_ ? v4_.id.get() : 0; }
+    u8 traffic_class() const
+    {
+        return ipv4_ ? v4_.traffic_class : u8(v6_.version_class_flow.get() >> 20);
+    }
 
     // Whether this goes between the same two addresses as `other`, the other way.
     bool answers(const Envelope &other) const

@@ -87,6 +87,7 @@ struct Bth {
     static constexpr u8 kSolicitedBit = 0x80;
     static constexpr u8 kPaddingShift = 4;
     static constexpr u8 kVersionBits = 0x0f;
+    static constexpr u8 kBecnBit = 0x40;
     static constexpr u8 kAckRequestBit = 0x80;
 
     Opcode opcode;
@@ -101,7 +102,7 @@ static_assert(sizeof(Bth) == kBthBytes);
 
 void encode_extensions(const Header &header, u8 *at);
 
-// Writes opcode.header_bytes().
+// Writes opcode.header_bytes(), but for reserved ones: `out` starts as zeros.
 [[gnu::always_inline]] inline void encode(const Header &header, u8 (&out)[kMaxHeaderBytes])
 {
     kxx::store(out, Bth{
@@ -109,7 +110,7 @@ void encode_extensions(const Header &header, u8 *at);
                         .flags = u8((header.solicited ? Bth::kSolicitedBit : 0) |
                                     header.padding() << Bth::kPaddingShift),
                         .pkey = header.pkey.value(),
-                        .congestion = 0,
+                        .congestion = u8(header.opcode.is_cnp() ? Bth::kBecnBit : 0),
                         .destination = header.destination.value(),
                         .ack_request = u8(header.ack_request ? Bth::kAckRequestBit : 0),
                         .psn = header.psn.value(),

@@ -22,6 +22,7 @@ enum class Kind : u8 {
     ReadResponse,
     Acknowledge,
     AtomicAcknowledge,
+    Cnp, // a congestion notification, which belongs to no service
 };
 
 // Requests that an ACK cannot complete: each has a response of its own.
@@ -53,6 +54,8 @@ enum Trait : u16 {
 };
 
 inline constexpr u32 kBthBytes = 12;
+inline constexpr u8 kCnpOpcode = 0x81;
+inline constexpr u32 kCnpReservedBytes = 16; // after its BTH
 
 namespace opcodes {
 
@@ -136,6 +139,7 @@ struct Tables {
                                                                  header_bytes(traits), traits};
             }
         }
+        by_opcode[kCnpOpcode] = {Kind::Cnp, kBthBytes + kCnpReservedBytes, kOnly};
     }
 };
 
@@ -165,7 +169,7 @@ public:
         return opcodes::kTables.by_opcode[value_].traits & traits;
     }
     constexpr bool is_response() const { return kind() >= Kind::ReadResponse; }
-    constexpr bool is_congestion_notice() const { return value_ == 0x81; }
+    constexpr bool is_cnp() const { return value_ == kCnpOpcode; }
 
 private:
     u8 value_ = 0;

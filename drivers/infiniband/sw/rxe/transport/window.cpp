@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <transport/window.hpp>
+
+namespace rxe {
+
+u32 CongestionWindow::burst() const
+{
+    return is_congested() ? kxx::clamp(packets() / 8, 1U, kSlicePackets) : kSlicePackets;
+}
+
+void CongestionWindow::on_acked(u32 acked)
+{
+    u32 for_each = kScale / 2;
+    if (has_shrunk()) {
+        const u32 most = is_congested() && !marks_ ? kScale / 64 : kScale / 32;
+        for_each = kxx::clamp(2 * kScale / packets(), kScale / 512, most);
+    }
+    if (scaled_ < ceiling_)
+        scaled_ = u32(kxx::min<u64>(scaled_ + u64{acked} * for_each, ceiling_));
+    drop_evidence(acked);
+}
+
+void CongestionWindow::on_round_trip(u32 nanoseconds, u32 longest, u64 delivered)
+{
+    least_round_trip_ = kxx::min(least_round_trip_, nanoseconds);
+    has_varied_ |= longest / 2 >= least_round_trip_;
+    const u32 queueing = nanoseconds - least_round_trip_;
+    is_clear_ =
+        has_varied_ && queueing <= kxx::max(longest - least_round_trip_, least_round_trip_) / 4;
+
+    const u64 path_holds = delivered * least_round_trip_ / kxx::max<u64>(nanoseconds, 1);
+    const auto wanted = u32(kxx::min<u64>(2 * path_holds, RXE_MAX_WINDOW));
+    ceiling_ = kxx::max(wanted * kScale, kLowestCeiling);
+}
+
+// Whether a sign of congestion is about packets that were sent since the last cut.
+bool CongestionWindow::begins_round(Flight flight)
+{
+    if (flight.acked < round_end_ || flight.acked == flight.sent)
+        return false;
+    round_end_ = flight.sent;
+    return true;
+}
+
+// Such a part of the window: 2 for a half.
+void CongestionWindow::lose(u32 part, u32 least)
+{
+    marks_ = false;
+    if (scaled_ > least)
+        scaled_ = kxx::max(scaled_ - scaled_ / part, least);
+}
+
+void CongestionWindow::on_loss(Flight flight, bool peer_keeps)
+{
+    // Going back N resends the whole window, so there it is the smaller.
+    const u32 batch = peer_keeps ? kSlicePackets : kSlicePackets / 2;
+    if (!begins_round(flight)) {
+        round_end_ = kxx::min(round_end_, flight.sent);
+        return;
+    }
+    if (is_congested())
+        lose(2);
+    else
+        lose(4, batch * kScale);
+    drop_evidence(kLoneLoss);
+}
+
+void CongestionWindow::on_longer_gap(Flight flight, u32 packets)
+{
+    constexpr u32 kLongGap = 16;
+    add_evidence(kLossInARow);
+    const bool is_news = begins_round(flight) || packets >= kLongGap;
+    if (is_news && !is_clear_)
+        lose(2);
+}
+
+void CongestionWindow::on_probe(Flight flight)
+{
+    if (is_congested()) {
+        begins_round(flight);
+        lose(2);
+    }
+}
+
+void CongestionWindow::on_timeout(Flight flight)
+{
+    add_evidence(kLossInARow);
+    round_end_ = flight.sent;
+    lose(2);
+    scaled_ = kxx::min(scaled_, kSlicePackets / 2 * kScale);
+}
+
+void CongestionWindow::on_cnp(Flight flight)
+{
+    add_evidence(kMostEvidence);
+    if (begins_round(flight)) {
+        lose(4);
+        marks_ = true;
+    }
+}
+
+} // namespace rxe
