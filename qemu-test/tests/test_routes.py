@@ -42,17 +42,23 @@ def test_rdma_cm_works_on_a_stacked_interface(guest, middle, top):
 
 def test_two_interfaces_of_a_device_need_no_packets_unless_another_device_shares_one(guest):
     [client] = topology.ends([guest])
-    ip(client, f"""{VLAN.format(name="top", lower="eth0")}
-                   address add 10.7.0.1/24 dev top""")
     server = replace(client, address="10.7.0.1", netdev="top")
-    pingpong(server, client, "rc", iterations=5)
-    pingpong(server, client, "ud", size=512, iterations=5)
-    assert counters(client)["same_device_pkts"] > 0
-    assert counters(client)["sent_pkts"] == 0
+    # The RDMA core wants a MAC address, and nobody answers ARP for another interface of this host.
+    ip(client, f"""{VLAN.format(name="top", lower="eth0")}
+                   address add {server.address}/24 dev top
+                   neighbour replace {client.address} lladdr {guest.mac} dev top
+                   neighbour replace {server.address} lladdr {guest.mac} dev eth0""")
+    try:
+        pingpong(server, client, "rc", iterations=5)
+        pingpong(server, client, "ud", size=512, iterations=5)
+        assert counters(client)["same_device_pkts"] > 0
+        assert counters(client)["sent_pkts"] == 0
 
-    guest.run("rdma link add rxe1 type rxe netdev top")
-    pingpong(replace(server, device="rxe1"), client, "rc", iterations=5)
-    assert counters(client)["sent_pkts"] > 0
+        guest.run("rdma link add rxe1 type rxe netdev top")
+        pingpong(replace(server, device="rxe1"), client, "rc", iterations=5)
+        assert counters(client)["sent_pkts"] > 0
+    finally:
+        ip(client, f"neighbour del {server.address} dev eth0")
 
 
 def add_tunnel(end, far):

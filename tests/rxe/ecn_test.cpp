@@ -110,6 +110,19 @@ TEST_F(Ecn, ACnpOfAnotherPartitionSlowsNothing)
     EXPECT_EQ(heard.size(), 300U - 128);
 }
 
+TEST_F(Ecn, CnpsForRequestsDoNotSlowResponsesByWayOfAcks)
+{
+    constexpr u32 kWrites = 7000;
+    for (u32 psn = 0; psn < kWrites; psn++) {
+        if (psn % 100 == 0)
+            say(cnp);
+        say({kWriteOnly, psn, true});
+    }
+    const Sge all = memory.all();
+    say({kRead, kWrites, false, all.address, all.key, all.length});
+    EXPECT_EQ(heard.size(), 300U);
+}
+
 TEST_F(Ecn, CnpsSlowUcUntilItHasHadALull)
 {
     constexpr u64 kWhile = 200 * kMicrosecond;

@@ -9,11 +9,11 @@ u32 Congestion::room(bool responses, Clock &clock)
     return is_paced(responses) ? kxx::min(room, pacer_.room(clock)) : room;
 }
 
-void Congestion::on_batch(const Batch::Departure &departure, Clock &clock)
+void Congestion::on_batch(const Batch::Departure &departure, bool had_room, Clock &clock)
 {
     if (departure.result == RXE_SENT) {
         back_pressure.on_sent(departure.bytes, !departure.responses);
-        if (is_paced(departure.responses))
+        if (had_room && is_paced(departure.responses))
             pacer_.on_sent(departure.bytes, clock);
     } else if (departure.result == RXE_SENT_CONGESTED) {
         back_pressure.halve();

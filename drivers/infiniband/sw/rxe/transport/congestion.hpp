@@ -46,7 +46,8 @@ public:
 
     // The most bytes that the next batch may hold: none, during a pause.
     u32 room(bool responses, Clock &clock);
-    void on_batch(const Batch::Departure &departure, Clock &clock);
+    // `had_room` is whether the batch asked for it.
+    void on_batch(const Batch::Departure &departure, bool had_room, Clock &clock);
     void on_no_memory(Clock &clock) { back_pressure.rest(clock); }
     // The peer has asked again for a READ's response, of which it has had `some`, or none.
     void on_lost_response(bool had_some);

@@ -42,7 +42,7 @@ void Transmitter::on_marked(u32 packets)
 void Transmitter::flush()
 {
     if (batch_.is_open())
-        congestion_.on_batch(batch_.send(), clock_);
+        congestion_.on_batch(batch_.send(), kxx::exchange(had_room_, false), clock_);
 }
 
 } // namespace rxe

@@ -60,6 +60,7 @@ private:
     Congestion &congestion_;
     Clock &clock_;
     Batch batch_;
+    bool had_room_ = false; // the open batch, which is otherwise of acknowledgements
     Length last_length_ = Length::NoMessage;
 };
 
@@ -83,6 +84,7 @@ Transmitter::Sent Transmitter::send(const Route &route, Header &header, Describe
             }
             if (!open(route, header, alike, congestion_.room(header.opcode.is_response(), clock_)))
                 break;
+            had_room_ = true;
         }
         batch_.fill(sent, count, header, describe, payload);
     }
