@@ -16,7 +16,7 @@ kbuild := -C $(KDIR) M=$(CURDIR)
 kbuild_clean := $(kbuild) clean RCS_FIND_IGNORE='\( -name .git -o -path $(CURDIR)/build \) -prune -o'
 
 MAKEFLAGS += --no-print-directory
-.PHONY: modules rdma_rxe.ko headers install uninstall clean demo test test-full lint bench deb compile_commands.json help
+.PHONY: modules rdma_rxe.ko headers install uninstall clean demo test test-full lint bench bench-native deb compile_commands.json help
 
 modules: ## build the modules for the kernel in KDIR (the default)
 modules rdma_rxe.ko: headers
@@ -63,6 +63,10 @@ lint: ## the linters alone
 bench: ## compare with the stock driver; BENCH passes options, such as --help
 	@scripts/setup bench
 	@qemu-test/bench $(BENCH)
+
+bench-native: ## the same on the real CPU, under User-Mode Linux, and with siw too
+	@scripts/setup bench
+	@qemu-test/bench --kernel uml $(BENCH)
 
 deb: ## build the Debian packages, in build/deb
 	@scripts/setup deb

@@ -23,8 +23,14 @@ def of(setting: Setting) -> tuple[str, ...]:
     return (CRC, MEMCPY, _tcp_name(setting)) if setting.crosses_link else (MEMCPY,)
 
 
+def passes(end: End, message: int, packet: int, names: str) -> float:
+    """MB/s; see qemu-test/verbs/ceilings.cpp."""
+    program = verbs.install("ceilings", end.guest)
+    return float(end.run(f"{program} {message} {packet} {names}").stdout)
+
+
 def _passes(server: End, client: End, seconds: int) -> list[float]:
-    return [*map(float, client.run(verbs.install("ceilings", client.guest)).stdout.split())]
+    return [passes(client, 65536, 65536, name) for name in ("check", "copy")]
 
 
 def tcp(server: End, client: End, seconds: int) -> list[float]:

@@ -70,3 +70,9 @@ BENCHMARKS = [
     _over(Carrier(nic_like=True), "TCP over ib0, accelerated, on a NIC-like veth", ACCELERATED),
     _over(Carrier(mode=""), "TCP over the bare veth"),
 ]
+
+
+def without_floors(ceiling: str) -> list[Benchmark]:
+    """The floors are those of an emulator."""
+    return [replace(each, rows=(replace(each.rows[0], floor=None, ceilings=(ceiling,)),))
+            for each in BENCHMARKS]

@@ -3,7 +3,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from statistics import median
 
@@ -38,10 +38,11 @@ class Benchmark:
     rows: tuple[Row, ...]
     drivers: tuple[str, ...] = ("stock", "ours")
 
-    def run(self, guests: list[Guest], seconds: int, results: "Results") -> None:
+    def run(self, guests: list[Guest], seconds: int, results: "Results",
+            watch: Callable[[Guest], AbstractContextManager[object]] = nullcontext) -> None:
         """Once, with the driver that the guests use."""
         driver = guests[0].driver
-        with self.setting.build(guests) as (server, client):
+        with self.setting.build(guests) as (server, client), watch(guests[0]):
             figures = self.measure(server, client, seconds)
         for row, figure in zip(self.rows, figures, strict=True):
             results.samples[row][driver].append(figure)
@@ -69,6 +70,8 @@ class Results:
         return 1 / ratio if row.less_is_better else ratio
 
     def missed(self, row: Row) -> bool:
+        if "siw" in self.samples[row] and self.median(row) < self.median(row, "siw"):
+            return True
         if row.floor is None:
             return False
         if (gain := self.gain(row)) is not None:

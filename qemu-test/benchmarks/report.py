@@ -21,10 +21,12 @@ def _cells(results: Results, row: Row) -> dict[str, str]:
         "Work": row.name,
         "Unit": row.unit,
         "Stock: median (range)": spread(results.samples[row].get("stock")),
+        "siw: median (range)": spread(results.samples[row].get("siw")),
         "Ours: median (range)": spread(results.samples[row].get("ours")),
         "Times better": f"{gain:.2f}" if gain else "",
         "Than": row.against,
-        "Target": f"{row.floor:.3g}{' MISSED' if results.missed(row) else ''}" if row.floor else "",
+        "Target": " ".join([*([f"{row.floor:.3g}"] if row.floor else []),
+                            *(["MISSED"] if results.missed(row) else [])]),
         "Of the lowest ceiling":
             f"{results.median(row) / results.median(ceiling):.0%} of {ceiling.name} "
             f"({results.median(ceiling):,.0f})" if ceiling else "",

@@ -40,6 +40,13 @@ def _lossy(guests: list[Guest]) -> Iterator[list[End]]:
             raise LabError("the lossy link lost nothing")
 
 
+def crossed(setting: Setting, client: End, payload: float, before: int) -> None:
+    """Raise unless the link has carried the payload since, or rightly has not."""
+    carried = client.bytes_carried() - before
+    if (carried >= payload) != setting.crosses_link:
+        raise LabError(f"{client.netdev} carried {carried} bytes, of a payload of {payload:.0f}")
+
+
 def unthrottle(ends: list[End]) -> None:
     """A tbf that holds packets back costs timers, which a NIC does not."""
     for end in ends:

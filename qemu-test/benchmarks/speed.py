@@ -6,13 +6,13 @@ from collections.abc import Callable
 from itertools import pairwise
 from statistics import median
 
-from lab import LabError, nvme
+from lab import nvme
 from lab.programs import perftest
 from lab.topology import End
 
 from . import ceilings
 from .model import Benchmark, Row, Setting
-from .settings import JUMBO, LOSSY, NIC_LIKE, ONE_DEVICE, TWO_GUESTS, VETH
+from .settings import JUMBO, LOSSY, NIC_LIKE, ONE_DEVICE, TWO_GUESTS, VETH, crossed
 
 TABLE = "Speed"
 CPU_TABLE = "CPU time in the kernel, both ends together"
@@ -29,17 +29,11 @@ KERNEL_TIME = """
 """
 
 
-def _checked(setting: Setting, client: End, payload: float, before: int) -> None:
-    carried = client.bytes_carried() - before
-    if (carried >= payload) != setting.crosses_link:
-        raise LabError(f"{client.netdev} carried {carried} bytes, of a payload of {payload:.0f}")
-
-
 def _perftest(setting: Setting, server: End, client: End, tool: str, size: int,
               options: str) -> list[float]:
     before = client.bytes_carried()
     figures = perftest(server, client, tool, size, options)
-    _checked(setting, client, size * figures[1], before)
+    crossed(setting, client, size * figures[1], before)
     return figures
 
 
@@ -88,7 +82,7 @@ def _storage(target: End, host: End, seconds: int) -> list[float]:
             f"fio --name=speed --filename={nvme.DISK} --rw=read --bs=128k --direct=1 --iodepth=16 "
             f"--ioengine=libaio --time_based --ramp_time={MARGIN_SECONDS} --runtime={seconds} "
             "--output-format=json").stdout)["jobs"]
-        _checked(VETH, host, job["read"]["io_bytes"], before)
+        crossed(VETH, host, job["read"]["io_bytes"], before)
     return [job["read"]["bw_bytes"] / 1e6]
 
 

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """Process 1 of a guest: runs the host's commands, many at a time, and streams their output.
 
-Messages are lines of JSON on a virtio serial port, and each names its job.
+Messages are lines of JSON on a virtio serial port, or on the one that its argument names. Each
+names its job.
 
     from the host   {"job", "script"}  or  {"job", "signal"}
     to the host     {"job", "fd", "data"}  or  {"job", "status"}
@@ -14,6 +15,7 @@ import os
 import select
 import signal
 import socket
+import sys
 
 ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root"}
 SHELL = ["/bin/bash", "-e", "-o", "pipefail", "-c"]
@@ -98,6 +100,8 @@ class Agent:
 
 def open_port() -> int:
     """The port's node appears a moment after its driver has loaded."""
+    if sys.argv[1:]:
+        return os.open(sys.argv[1], os.O_RDWR | os.O_NOCTTY)
     while not (ports := [name for name in os.listdir("/dev") if name.startswith("vport")
                          and name.endswith("p1")]):
         os.sched_yield()

@@ -10,7 +10,7 @@ from contextlib import suppress
 from .console import Console
 from .errors import GuestHung, KernelComplaint, LabError
 from .job import Job, Listener
-from .qemu import Qemu
+from .machine import Process
 
 POLL_SECONDS = 0.5
 REPORT_SECONDS = 2  # for the kernel to finish a report that it has begun
@@ -18,11 +18,11 @@ PANIC_SECONDS = 15
 
 
 class Channel:
-    def __init__(self, name: str, qemu: Qemu, console: Console) -> None:
+    def __init__(self, name: str, process: Process, console: Console) -> None:
         self.name = name
         self.jobs: list[Job] = []
         self.failure: LabError | None = None  # once set, the guest is of no more use
-        self._qemu = qemu
+        self._process = process
         self._console = console
         self._changed = threading.Condition()
         self._reader = threading.Thread(target=self._read, daemon=True)
@@ -35,8 +35,8 @@ class Channel:
         return self.jobs[number]
 
     def send(self, **message: int | str) -> None:
-        with suppress(ConnectionError):  # check() says why QEMU is gone
-            self._qemu.agent.sendall(json.dumps(message).encode() + b"\n")
+        with suppress(ConnectionError):  # check() says why the guest is gone
+            self._process.agent.sendall(json.dumps(message).encode() + b"\n")
 
     def wait(self, condition: Callable[[], bool], deadline: float) -> bool:
         """Whether the condition came true in time."""
@@ -56,14 +56,14 @@ class Channel:
             self.failure = KernelComplaint(f"{self.name}: the kernel complained "
                                            f"({self._console.path}):\n{self._console.complaint()}")
             raise self.failure
-        if not self._qemu.running:
-            self.failure = LabError(f"{self.name}: QEMU ended\n{self._qemu.log.read_text()}"
-                                    f"{self._console.tail()}")
+        if not self._process.running:
+            self.failure = LabError(f"{self.name}: the guest ended\n"
+                                    f"{self._process.log.read_text()}{self._console.tail()}")
             raise self.failure
 
     def hung(self, symptom: str) -> GuestHung:
         """Make the kernel panic, so that the error can show where it was stuck."""
-        self._qemu.command("inject-nmi")
+        self._process.panic()
         self._reader.join(PANIC_SECONDS)
         report = self._console.complaint() or self._console.tail()
         self.failure = GuestHung(f"{symptom}\n{self.name}: the guest hung "
@@ -71,7 +71,8 @@ class Channel:
         return self.failure
 
     def _read(self) -> None:
-        with self._qemu.agent, self._qemu.agent.makefile("rb") as lines, suppress(ConnectionError):
+        agent = self._process.agent
+        with agent, agent.makefile("rb") as lines, suppress(ConnectionError):
             for line in lines:
                 if line.endswith(b"\n"):
                     self._deliver(line)

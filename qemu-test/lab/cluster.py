@@ -10,10 +10,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
-from . import host, initramfs, modules, qemu
+from . import host, initramfs, modules, qemu, vector_crc
 from .errors import LabError
 from .guest import DEBUG_SLOWDOWN, KMEMLEAK, Guest
 from .kernel import MAIN, Kernel, find
+from .machine import Machine
 from .paths import BUILD, ROOT
 
 BOOT_SECONDS = 180
@@ -38,23 +39,25 @@ def turn_at_the_machine() -> AbstractContextManager[None]:
 def _first_script(guest: Guest) -> str:
     """Name the guest, address eth0, and give modprobe the kernel's modules."""
     folder = shlex.quote(f"/lib/modules/{guest.kernel.release}")
+    providers = "! -name rxe.driver" + (" ! -name siw.driver" if guest.kernel.uml else "")
     script = f"""
         echo {guest.name} >/proc/sys/kernel/hostname
         echo 7 >/proc/sys/kernel/printk
         # Every verbs program would load all of these providers.
-        [ ! -d /etc/libibverbs.d ] || find /etc/libibverbs.d -type f ! -name rxe.driver -delete
+        [ ! -d /etc/libibverbs.d ] || find /etc/libibverbs.d -type f {providers} -delete
         if [ ! -d {folder}/kernel ]; then
             mkdir -p {folder}
             mount --bind {shlex.quote(str(guest.kernel.modules))} {folder}
         fi
+        printf 'options %s\\n' 'dummy numdummies=0' 'bonding max_bonds=0' >/run/modprobe.d/lab.conf
         ip link set lo up
+        {"ip link add eth0 type dummy" if guest.kernel.uml else ""}
         ip address add {guest.ipv4}/24 dev eth0
         if [ -d /proc/sys/net/ipv6 ]; then
             echo 0 | tee /proc/sys/net/ipv6/conf/{{default,eth0}}/accept_dad
             ip address add {guest.ipv6}/64 dev eth0 nodad
         fi
         ip link set eth0 up
-        printf 'options %s\\n' 'dummy numdummies=0' 'bonding max_bonds=0' >/run/modprobe.d/lab.conf
     """
     if guest.kernel.debug:
         script += f"""
@@ -65,7 +68,7 @@ def _first_script(guest: Guest) -> str:
     return script
 
 
-def _power_on(machine: qemu.Machine, nodes: int, rules: dict[str, dict[str, str]],
+def _power_on(machine: Machine, nodes: int, rules: dict[str, dict[str, str]],
               owner: ExitStack, attempts: int = BOOT_ATTEMPTS) -> list[Guest]:
     """A booting kernel patches much of its code, and may trip over a breakpoint that QEMU has
     failed to forget. No module of ours is loaded yet, so starting again hides nothing."""
@@ -90,12 +93,20 @@ def _power_on(machine: qemu.Machine, nodes: int, rules: dict[str, dict[str, str]
     return _power_on(machine, nodes, rules, owner, attempts - 1)
 
 
-def _built(machine: qemu.Machine, name: str, source: Path) -> dict[str, str]:
+def _built(machine: Machine, name: str, source: Path) -> dict[str, str]:
     """Build modules into a folder that the guests share, and return modprobe's rules for them."""
     folder = machine.shared / name
     folder.mkdir()
     modules.build(machine.kernel, folder, source)
     return modules.modprobe_rules(folder.glob("*.ko"), Path("/run/shared", name))
+
+
+def _stock_with_vector_crc(machine: Machine) -> dict[str, str]:
+    folder = machine.shared / ".stock-modules"
+    folder.mkdir()
+    vector_crc.build(machine.kernel, folder)
+    rules = modules.modprobe_rules(folder.glob("*.ko"), Path("/run/shared", folder.name))
+    return rules | {"order": "softdep rdma_rxe pre: vector_crc"}
 
 
 @contextmanager
@@ -107,7 +118,7 @@ def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpu
 
     If the body ends well, each guest must then pass its verdict. Runs take turns at the machine,
     but for those with a folder of their own for `logs`. The sources in `base` make a third driver,
-    "base", for Guest.use_driver().
+    "base", for Guest.use_driver(). User-Mode Linux boots one guest, and has "siw" too.
     """
     target = find(kernel) if isinstance(kernel, str) else kernel
     if not logs and WORKER in os.environ:
@@ -116,16 +127,18 @@ def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpu
         append = f"{SHORT_GID_TABLE} {NO_SHEAVES} {append}"
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rxepp-")))
-        machine = qemu.Machine(target, cpus, memory, pclmul, kvm, append,
-                               scratch / "initramfs", scratch / "shared",
-                               logs or BUILD / "logs" / target.name, nvdimm)
+        machine = Machine(target, cpus, memory, pclmul, kvm, append,
+                          scratch / "initramfs", scratch / "shared",
+                          logs or BUILD / "logs" / target.name, nvdimm)
         machine.shared.mkdir()
         machine.logs.mkdir(parents=True, exist_ok=True)
         rules = {"ours": _built(machine, ".modules", ROOT) if "ours" in drivers else {},
                  "stock": modules.modprobe_rules(modules.stock(machine.kernel))}
+        if target.uml:
+            rules |= {"stock": _stock_with_vector_crc(machine), "siw": {}}
         if base:
             rules["base"] = _built(machine, ".base-modules", base)
-        initramfs.write(machine.kernel, machine.initramfs)
+        initramfs.write(machine.kernel, machine.initramfs, machine.shared)
 
         if not logs:
             stack.enter_context(turn_at_the_machine())

@@ -14,11 +14,13 @@ from .channel import Channel
 from .console import Console
 from .errors import KernelComplaint, LabError
 from .job import Job, Listener, Result
-from .qemu import Machine, Qemu, mac_address
+from .machine import Machine
+from .qemu import Qemu, mac_address
+from .uml import UserModeLinux
 
 DEFAULT_SECONDS = 60
 DEBUG_SLOWDOWN = 3  # time limits are this much longer on the debug kernel
-MODULES = ("eth_ipoib", "ib_ipoib", "rdma_rxe")  # upper layers first
+MODULES = ("eth_ipoib", "ib_ipoib", "rdma_rxe", "siw")  # upper layers first
 MODPROBE_RULES = "/run/modprobe.d/rxepp.conf"
 ONE_CPU_FIRST = "maxcpus=1"  # a kernel argument: the others stay offline until use_cpus()
 KMEMLEAK = "/sys/kernel/debug/kmemleak"
@@ -39,9 +41,11 @@ class Guest:
         self.console = Console(machine.logs / f"console{node}.log")
         self.our_modules = list(modprobe_rules["ours"])
         self._modprobe_rules = modprobe_rules
-        self._qemu = Qemu(machine, node, self.console.path, wire)
-        self.terminal = self._qemu.terminal
-        self._channel = Channel(self.name, self._qemu, self.console)
+        self._process = (UserModeLinux(machine, self.console.path) if self.kernel.uml
+                         else Qemu(machine, node, self.console.path, wire))
+        self.pid = self._process.pid
+        self.terminal = self._process.terminal
+        self._channel = Channel(self.name, self._process, self.console)
 
     def start(self, script: str, timeout: float = DEFAULT_SECONDS,
               listener: Listener | None = None) -> Job:
@@ -76,7 +80,7 @@ class Guest:
         self.cpus = count
 
     def use_driver(self, driver: str) -> None:
-        """Unload the modules, and make modprobe take "ours", "stock" or "base" from now on."""
+        """Unload the modules, and take "ours", "stock", "base" or "siw" from now on."""
         if driver == "ours" and not self.our_modules:
             raise LabError("these guests were booted without our modules")
         rules = "\n".join(self._modprobe_rules[driver].values())
@@ -86,15 +90,20 @@ class Guest:
 
     def load_rxe(self, then: str = "") -> None:
         """Load the driver in use, unless it is loaded, and run a script in the same shell."""
+        module = "siw" if self.driver == "siw" else "rdma_rxe"
         taint = self.run(f"""
-            [ -d /sys/module/rdma_rxe ] || modprobe -a rdma_rxe rdma_ucm
-            read -r taint </sys/module/rdma_rxe/taint; echo "$taint"
+            [ -d /sys/module/{module} ] || modprobe -a {module} rdma_ucm
+            read -r taint </sys/module/{module}/taint; echo "$taint"
             {then}""").stdout.partition("\n")[0]
-        if ("O" in taint) != (self.driver != "stock"):  # O: built out of tree
-            raise LabError(f"{self.name}: the loaded rdma_rxe is not {self.driver}")
+        if ("O" in taint) != (self.driver in ("ours", "base")):  # O: built out of tree
+            raise LabError(f"{self.name}: the loaded {module} is not {self.driver}")
+
+    @property
+    def link_type(self) -> str:
+        return "siw" if self.driver == "siw" else "rxe"
 
     def add_rxe(self, name: str = "rxe0", netdev: str = "eth0") -> None:
-        self.load_rxe(then=f"rdma link add {name} type rxe netdev {netdev}")
+        self.load_rxe(then=f"rdma link add {name} type {self.link_type} netdev {netdev}")
 
     def unload(self) -> None:
         """Unload the modules that we replace, after whatever uses them."""
@@ -102,8 +111,8 @@ class Guest:
             shopt -s nullglob
             for path in /sys/module/*_kunit /sys/module/{{{",".join(MODULES)}}}; do
                 [ -d $path ] || continue
-                # The stock driver is pinned by its devices.
-                if [ $path = /sys/module/rdma_rxe ]; then
+                # The stock drivers are pinned by their devices.
+                if [[ $path =~ /(rdma_rxe|siw)$ ]]; then
                     for device in /sys/class/infiniband/*; do rdma link del ${{device##*/}}; done
                 fi
                 rmmod ${{path##*/}}
@@ -126,13 +135,13 @@ class Guest:
     @contextmanager
     def capture(self, path: Path) -> Iterator[Path]:
         """Write what crosses eth0, both ways and as it is on the wire, to a pcap file."""
-        self._qemu.command("object-add", {"qom-type": "filter-dump", "id": "capture",
-                                          "netdev": "wire", "file": str(path)})
+        self._process.command("object-add", {"qom-type": "filter-dump", "id": "capture",
+                                             "netdev": "wire", "file": str(path)})
         try:
             yield path
         finally:
-            if self._qemu.running:
-                self._qemu.command("object-del", {"id": "capture"})
+            if self._process.running:
+                self._process.command("object-del", {"id": "capture"})
 
     def check(self) -> None:
         """Raise if the kernel has complained or the guest is gone."""
@@ -153,4 +162,4 @@ class Guest:
             self.check_leaks()
 
     def kill(self) -> None:
-        self._qemu.kill()
+        self._process.kill()

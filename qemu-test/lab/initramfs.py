@@ -17,13 +17,15 @@ UNPACKERS = {".ko": ["cat"], ".xz": ["xz", "-dc"], ".zst": ["zstd", "-dc"], ".gz
 
 def _boot_modules(kernel: Kernel) -> list[Path]:
     """Those that are not built in, each after what it depends on."""
+    if kernel.uml:
+        return []
     plan = host.run("modprobe", "--dirname", kernel.modules.parents[2], "--config=/dev/null",
                     "--set-version", kernel.release, "--show-depends", "--all", *BOOT_MODULES)
     steps = (line.split() for line in plan.splitlines())
     return list(dict.fromkeys(Path(step[1]) for step in steps if step[0] == "insmod"))
 
 
-def write(kernel: Kernel, archive: Path) -> None:
+def write(kernel: Kernel, archive: Path, shared: Path) -> None:
     with tempfile.TemporaryDirectory() as name, archive.open("wb") as output:
         root = Path(name)
         busybox = shutil.which("busybox", path=f"{kernel.root}/bin:{kernel.root}/sbin")
@@ -33,6 +35,8 @@ def write(kernel: Kernel, archive: Path) -> None:
             shutil.copy(str(file), root)
         if kernel.system:
             (root / "system").write_bytes(bytes(kernel.system.resolve()))
+        if kernel.uml:
+            (root / "shared").write_bytes(bytes(shared))
         for position, module in enumerate(_boot_modules(kernel)):
             with (root / f"{position:02}.ko").open("wb") as unpacked:
                 subprocess.run([*UNPACKERS[module.suffix], module], stdout=unpacked, check=True)

@@ -21,6 +21,8 @@ MAIN, OLDEST, NEWEST = "6.12", "6.1", "7.3"
 DEBUG_KERNELS = {"debug": NEWEST, **{f"debug-{name}": name for name in SUITES if name != NEWEST}}
 KERNELS = (*STOCK_KERNELS, "debug")
 ARM64 = "arm64"  # 6.12, with files of its own
+UML = "uml"  # the newest, as User-Mode Linux
+FROM_SOURCE = {**DEBUG_KERNELS, UML: NEWEST}
 DEBIAN_13 = "trixie"  # its own 6.12, not that of its backports
 
 INSTALLED = Path("/lib/modules")
@@ -49,6 +51,10 @@ class Kernel:
     def arm64(self) -> bool:
         return self.name == ARM64
 
+    @property
+    def uml(self) -> bool:
+        return self.name == UML
+
 
 @functools.cache
 def suite_root(suite: str, for_tests: bool = True) -> Path:
@@ -70,8 +76,8 @@ def find(name: str) -> Kernel:
         [modules] = (root / "lib/modules").iterdir()
         return Kernel(name, root / f"boot/vmlinuz-{modules.name}", modules, modules / "build",
                       builder, root=root)
-    root = suite_root(name if name == DEBIAN_13 else SUITES[DEBUG_KERNELS.get(name, name)])
-    return _debug(name, root, root) if name in DEBUG_KERNELS else _debians(name, root, root)
+    root = suite_root(name if name == DEBIAN_13 else SUITES[FROM_SOURCE.get(name, name)])
+    return _from_source(name, root, root) if name in FROM_SOURCE else _debians(name, root, root)
 
 
 @functools.cache
@@ -85,7 +91,7 @@ def for_this_machine(name: str) -> Kernel:
     """A kernel whose guests run this machine's programs. A series that is installed is not
     unpacked again, which takes user namespaces that a container may not have."""
     if name in DEBUG_KERNELS:
-        return _debug(name, suite_root(SUITES[DEBUG_KERNELS[name]]), None)
+        return _from_source(name, suite_root(SUITES[DEBUG_KERNELS[name]]), None)
     if name in SUITES:
         for headers in sorted(INSTALLED.glob(f"{name}.*[0-9]-amd64/build")):
             if (headers / "Makefile").exists() and (headers.parent / "kernel").exists():
@@ -104,9 +110,9 @@ def _debians(name: str, root: Path, system: Path | None) -> Kernel:
                   INSTALLED / modules.name / "build", root, system)
 
 
-def _debug(name: str, root: Path, system: Path | None) -> Kernel:
-    series = ".".join(_debians(DEBUG_KERNELS[name], root, None).release.split(".")[:2])
-    directory = _made_by("debug-kernel", root, series)
+def _from_source(name: str, root: Path, system: Path | None) -> Kernel:
+    series = ".".join(_debians(FROM_SOURCE[name], root, None).release.split(".")[:2])
+    directory = _made_by("build-kernel", "uml" if name == UML else "debug", root, series)
     [modules] = (directory / "lib/modules").iterdir()
     return Kernel(name, directory / "vmlinuz", modules, modules / "build", root, system)
 

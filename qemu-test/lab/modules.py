@@ -47,6 +47,7 @@ def make(kernel: Kernel, *arguments: str, source: Path = ROOT) -> str:
                  "--exclude=/*", f"{source}/", directory)
         kunit = ["RXEPP_KUNIT=1"] if kernel.debug else []
         cross = ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"] if kernel.arm64 else []
+        cross += ["ARCH=um"] if kernel.uml else []
         return host.run("env", f"PATH={CCACHE}:{host.ENVIRONMENT['PATH']}",
                         "make", f"-j{os.cpu_count()}", f"KDIR={kernel.headers}",
                         *kunit, *cross, *arguments, root=kernel.builder, folder=directory)

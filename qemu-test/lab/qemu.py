@@ -5,41 +5,20 @@ import json
 import os
 import re
 import socket
-import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 
 from .errors import LabError
-from .kernel import Kernel
+from .machine import KERNEL_ARGUMENTS, Machine, Process
 
 BINARY = Path("/usr/bin/qemu-system-x86_64")
 
-KERNEL_ARGUMENTS = (
-    "loglevel=5", "nokaslr", "no_timer_check", "tsc=reliable", "cryptomgr.notests",
-    # Code at a new address is translated anew, which would triple the cost of starting a program.
-    "norandmaps",
-    "panic=-1", "oops=panic", "sysctl.kernel.hung_task_timeout_secs=60",
+BOARD_ARGUMENTS = (
+    "nokaslr", "no_timer_check", "tsc=reliable", "sysctl.kernel.hung_task_timeout_secs=60",
     # A hung guest is sent an NMI, and then shows its CPUs and its blocked tasks.
     "unknown_nmi_panic", "panic_print=0xc0",
     # Or else later kernels load a KUnit module without running it.
     "kunit.autorun=1",
 )
-
-
-@dataclass(frozen=True)
-class Machine:
-    """What the guests of one run have in common."""
-
-    kernel: Kernel
-    cpus: int
-    memory: int  # MiB
-    pclmul: bool  # emulate carry-less multiplication, slow as that is
-    kvm: bool  # use it, if it is there
-    append: str  # to the kernel's command line
-    initramfs: Path
-    shared: Path
-    logs: Path
-    nvdimm: int = 0  # MiB of persistent memory
 
 
 def _accelerator(machine: Machine) -> list[str]:
@@ -78,7 +57,7 @@ def _escaped(path: Path) -> str:
     return str(path).replace(",", ",,")
 
 
-class Qemu:
+class Qemu(Process):
     def __init__(self, machine: Machine, node: int, console: Path,
                  wire: socket.socket | None) -> None:
         self.agent, agent = socket.socketpair()
@@ -89,11 +68,12 @@ class Qemu:
         serial = "ttyAMA0" if machine.kernel.arm64 else "ttyS0"
         nic = f"virtio-net-pci,mac={mac_address(node)},romfile=,rx_queue_size=1024"
         argv = [
-            "setpriv", "--pdeathsig=KILL", *_board(machine),
+            *_board(machine),
             "-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",
             "-smp", str(machine.cpus), *_memory(machine),
             "-kernel", str(machine.kernel.image), "-initrd", str(machine.initramfs),
-            "-append", " ".join((f"console={serial}", *KERNEL_ARGUMENTS, machine.append)),
+            "-append", " ".join((f"console={serial}", *KERNEL_ARGUMENTS, *BOARD_ARGUMENTS,
+                                 machine.append)),
             "-serial", f"file:{console}",
             "-chardev", f"socket,id=monitor,fd={monitor.fileno()}", "-mon", "monitor,mode=control",
             "-chardev", f"socket,id=agent,fd={agent.fileno()}",
@@ -109,14 +89,12 @@ class Qemu:
             argv += ["-netdev", f"socket,id=wire,fd={wire.fileno()}"]
             nic += ",netdev=wire"
         argv += ["-device", nic]
-        self.log = machine.logs / f"qemu{node}.log"
-        with agent, terminal, monitor, self.log.open("w") as log:
-            self._process = subprocess.Popen(
-                argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True,
-                pass_fds=[end.fileno() for end in (agent, terminal, monitor, wire) if end])
+        log = machine.logs / f"qemu{node}.log"
+        log.write_bytes(b"")
+        with agent, terminal, monitor:
+            super().__init__(argv, log, [end for end in (agent, terminal, monitor, wire) if end])
 
     def command(self, name: str, arguments: dict[str, str] | None = None) -> None:
-        """Execute a QMP command."""
         if not self._greeted:
             self._greeted = True
             self.command("qmp_capabilities")
@@ -129,13 +107,10 @@ class Qemu:
             if "return" in reply:
                 return
 
-    @property
-    def running(self) -> bool:
-        return self._process.poll() is None
+    def panic(self) -> None:
+        self.command("inject-nmi")
 
     def kill(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        self.terminal.close()
+        super().kill()
         self._monitor.close()
         self._monitor_socket.close()

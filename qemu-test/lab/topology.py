@@ -146,7 +146,7 @@ def _veth_ends(guest: Guest, namespaces: bool, mtu: int, nic_like: bool) -> list
             address add {end.address}/24 dev {end.netdev}
             address add fd01::{side}/64 dev {end.netdev} nodad
             link set {end.netdev} mtu {mtu} up" """)
-    script += [f"{end.prefix} rdma link add {end.device} type rxe netdev {end.netdev}"
+    script += [f"{end.prefix} rdma link add {end.device} type {guest.link_type} netdev {end.netdev}"
                for end in both]
     guest.load_rxe(then="\n".join(script))
     return both

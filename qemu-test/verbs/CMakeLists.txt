@@ -29,6 +29,8 @@ add_executable(scale scale.cpp)
 add_executable(random_verbs random_verbs.cpp)
 set_target_properties(random_verbs PROPERTIES ENABLE_EXPORTS ON) # for its mmap()
 add_executable(unreliable_traffic unreliable_traffic.cpp)
+add_executable(stream stream.cpp)
+target_link_libraries(stream rdmacm)
 
 # It needs rdma-core 45 or later. ibv_wr_flush() is inline, so that release's headers will do.
 add_executable(flush EXCLUDE_FROM_ALL flush.cpp)

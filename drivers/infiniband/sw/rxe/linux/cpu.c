@@ -6,14 +6,21 @@
 #include <asm/cpufeature.h>
 #include <asm/fpu/api.h>
 
+#ifdef CONFIG_UML
+/* Its features are those that its host has enabled, and its host saves the registers. */
+#define rxe_cpu_has(feature)	boot_cpu_has(X86_FEATURE_##feature)
+#define rxe_has_registers(set)	true
+#else
+#define rxe_cpu_has(feature)	cpu_feature_enabled(X86_FEATURE_##feature)
+#define rxe_has_registers(set)	cpu_has_xfeatures(XFEATURE_MASK_##set, NULL)
+#endif
+
 /* CPUID names the instructions even where a hypervisor has not enabled their registers. */
 static enum rxe_simd rxe_widest_simd(void)
 {
-	if (!cpu_feature_enabled(X86_FEATURE_VPCLMULQDQ) || !cpu_feature_enabled(X86_FEATURE_AVX2) ||
-	    !cpu_has_xfeatures(XFEATURE_MASK_SSE | XFEATURE_MASK_YMM, NULL))
+	if (!rxe_cpu_has(VPCLMULQDQ) || !rxe_cpu_has(AVX2) || !rxe_has_registers(YMM))
 		return RXE_SIMD_PCLMULQDQ;
-	if (!cpu_feature_enabled(X86_FEATURE_AVX512VL) ||
-	    !cpu_has_xfeatures(XFEATURE_MASK_AVX512, NULL))
+	if (!rxe_cpu_has(AVX512VL) || !rxe_has_registers(AVX512))
 		return RXE_SIMD_VPCLMULQDQ_256;
 	return RXE_SIMD_VPCLMULQDQ_512;
 }
@@ -21,7 +28,7 @@ static enum rxe_simd rxe_widest_simd(void)
 enum rxe_simd rxe_host_simd_begin(void)
 {
 	/* A softirq may have interrupted someone else's use of it. */
-	if (!cpu_feature_enabled(X86_FEATURE_PCLMULQDQ) || !irq_fpu_usable())
+	if (!rxe_cpu_has(PCLMULQDQ) || !irq_fpu_usable())
 		return RXE_SIMD_NONE;
 
 	kernel_fpu_begin();
@@ -35,7 +42,7 @@ void rxe_host_simd_end(void)
 
 bool rxe_host_has_fast_strings(void)
 {
-	return cpu_feature_enabled(X86_FEATURE_ERMS);
+	return rxe_cpu_has(ERMS);
 }
 #else
 enum rxe_simd rxe_host_simd_begin(void)
