@@ -20,14 +20,14 @@ struct Ipv6Extensions {
     {
         using namespace ip_protocol;
 
-        while (end.offset + fragment_unit <= head.size()) {
+        while (end.offset + kFragmentUnit <= head.size()) {
             const u8 kind = head[end.next_at];
-            if (kind == fragment)
+            if (kind == kFragment)
                 repeated = end;
-            if (kind != hop_by_hop && kind != routing && kind != destination_options)
+            if (kind != kHopByHop && kind != kRouting && kind != kDestinationOptions)
                 return true;
-            end = {end.offset, end.offset + (head[end.offset + 1] + 1) * fragment_unit};
-            if (kind != destination_options)
+            end = {end.offset, end.offset + (head[end.offset + 1] + 1) * kFragmentUnit};
+            if (kind != kDestinationOptions)
                 repeated = end;
         }
         return false;
@@ -45,10 +45,10 @@ public:
     Fragments(const Ipv4Header &ip, u32 mtu, u32 id)
         : total_(ip.total()), mtu_(mtu), repeated_(ip.bytes()), payload_at_(repeated_),
           header_length_(repeated_),
-          placed_((ip.fragment.get() & Ipv4Header::offset_mask) * fragment_unit),
+          placed_((ip.fragment.get() & Ipv4Header::kOffsetMask) * kFragmentUnit),
           // A sender may give one ID to all packets that are not to be fragmented: RFC 6864.
-          id_(ip.fragment.get() == Ipv4Header::dont_fragment ? id : ip.id.get()),
-          more_(ip.fragment.get() & Ipv4Header::more_fragments)
+          id_(ip.fragment.get() == Ipv4Header::kDontFragment ? id : ip.id.get()),
+          more_(ip.fragment.get() & Ipv4Header::kMoreFragments)
     {
     }
 
@@ -59,13 +59,13 @@ public:
           header_length_(repeated_ + sizeof(Ipv6FragmentHeader)), id_(id),
           next_at_(extensions.repeated.next_at), next_(head[next_at_])
     {
-        if (next_ != ip_protocol::fragment)
+        if (next_ != ip_protocol::kFragment)
             return;
 
         const auto own = kxx::load<Ipv6FragmentHeader>(&head[repeated_]);
         payload_at_ = header_length_;
-        placed_ = own.fragment.get() & Ipv6FragmentHeader::offset_mask;
-        more_ = own.fragment.get() & Ipv6FragmentHeader::more_fragments;
+        placed_ = own.fragment.get() & Ipv6FragmentHeader::kOffsetMask;
+        more_ = own.fragment.get() & Ipv6FragmentHeader::kMoreFragments;
         id_ = own.id.get();
         next_ = own.next;
     }
@@ -73,13 +73,13 @@ public:
     // The packet has no payload, or claims a place beyond the end of any datagram.
     bool malformed() const
     {
-        return payload_at_ >= total_ || placed_ + total_ - payload_at_ > longest_datagram;
+        return payload_at_ >= total_ || placed_ + total_ - payload_at_ > kLongestDatagram;
     }
 
     // Zero if it is malformed, or if its headers alone fill the MTU.
     u32 count() const
     {
-        if (malformed() || mtu_ < header_length_ + fragment_unit)
+        if (malformed() || mtu_ < header_length_ + kFragmentUnit)
             return 0;
         return (total_ - payload_at_ + step() - 1) / step();
     }
@@ -112,20 +112,20 @@ public:
     }
 
 private:
-    static constexpr u32 longest_datagram = 0xffff;
+    static constexpr u32 kLongestDatagram = 0xffff;
 
-    u32 step() const { return (mtu_ - header_length_) / fragment_unit * fragment_unit; }
+    u32 step() const { return (mtu_ - header_length_) / kFragmentUnit * kFragmentUnit; }
 
     // Only the first fragment has the options whose type lacks the flag "copied".
     static void blank_uncopied(kxx::Bytes options)
     {
-        constexpr u8 end = 0, no_operation = 1, copied = 0x80;
+        constexpr u8 kEndOfOptions = 0, kNoOperation = 1, kCopied = 0x80;
 
-        while (options.size() >= 2 && options[0] != end) {
+        while (options.size() >= 2 && options[0] != kEndOfOptions) {
             const kxx::Bytes option =
-                options.first(options[0] == no_operation ? 1 : kxx::max<u8>(options[1], 2));
-            if (!(option[0] & copied))
-                __builtin_memset(option.data(), no_operation, option.size());
+                options.first(options[0] == kNoOperation ? 1 : kxx::max<u8>(options[1], 2));
+            if (!(option[0] & kCopied))
+                __builtin_memset(option.data(), kNoOperation, option.size());
             options = options.after(option.size());
         }
     }
@@ -136,7 +136,7 @@ private:
         ip.length = static_cast<u16>(header_length_ + length);
         ip.id = static_cast<u16>(id_);
         ip.fragment =
-            static_cast<u16>(place / fragment_unit | (more ? Ipv4Header::more_fragments : 0));
+            static_cast<u16>(place / kFragmentUnit | (more ? Ipv4Header::kMoreFragments : 0));
         ip.checksum = 0;
         kxx::store(header, ip);
         ip.checksum = kxx::Checksum().add({header, header_length_}).result();
@@ -148,10 +148,10 @@ private:
         auto ip = kxx::load<Ipv6Header>(header);
         ip.payload = static_cast<u16>(header_length_ + length - sizeof(ip));
         kxx::store(header, ip);
-        header[next_at_] = ip_protocol::fragment;
+        header[next_at_] = ip_protocol::kFragment;
 
         const auto field =
-            static_cast<u16>(place | (more ? Ipv6FragmentHeader::more_fragments : 0));
+            static_cast<u16>(place | (more ? Ipv6FragmentHeader::kMoreFragments : 0));
         kxx::store(header + repeated_, Ipv6FragmentHeader{next_, 0, field, id_});
     }
 

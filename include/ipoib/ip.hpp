@@ -7,8 +7,8 @@
 namespace ipoib_rules {
 
 namespace ip_protocol {
-constexpr u8 hop_by_hop = 0, icmp = 1, igmp = 2, udp = 17, routing = 43, fragment = 44, icmpv6 = 58,
-             destination_options = 60;
+constexpr u8 kHopByHop = 0, kIcmp = 1, kIgmp = 2, kUdp = 17, kRouting = 43, kFragment = 44,
+             kIcmpv6 = 58, kDestinationOptions = 60;
 }
 
 using Ipv4 = kxx::Be32;
@@ -18,12 +18,12 @@ struct Ipv6 {
     bool operator==(const Ipv6 &) const = default;
 };
 
-constexpr u32 ipv6_min_mtu = 1280;
-constexpr u32 fragment_unit = 8; // in bytes; also the unit of an IPv6 extension header's length
+constexpr u32 kIpv6MinMtu = 1280;
+constexpr u32 kFragmentUnit = 8; // in bytes; also the unit of an IPv6 extension header's length
 
 struct Ipv4Header {
     // The parts of `fragment`. Its offset counts units.
-    static constexpr u16 dont_fragment = 0x4000, more_fragments = 0x2000, offset_mask = 0x1fff;
+    static constexpr u16 kDontFragment = 0x4000, kMoreFragments = 0x2000, kOffsetMask = 0x1fff;
 
     u8 version_and_words;
     u8 tos;
@@ -40,7 +40,7 @@ struct Ipv4Header {
     u32 total() const { return length.get(); }
     bool valid() const { return version_and_words >> 4 == 4 && bytes() >= sizeof(*this); }
     // Whether the transport header follows.
-    bool first_fragment() const { return (fragment.get() & offset_mask) == 0; }
+    bool first_fragment() const { return (fragment.get() & kOffsetMask) == 0; }
 };
 
 struct Ipv6Header {
@@ -57,7 +57,7 @@ struct Ipv6Header {
 
 struct Ipv6FragmentHeader {
     // The parts of `fragment`. Its offset, left where it stands, counts bytes.
-    static constexpr u16 more_fragments = 1, offset_mask = 0xfff8;
+    static constexpr u16 kMoreFragments = 1, kOffsetMask = 0xfff8;
 
     u8 next;
     u8 reserved;

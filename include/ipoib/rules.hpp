@@ -6,14 +6,14 @@
 
 namespace ipoib_rules {
 
-constexpr u32 multicast_qpn = 0xffffff;
-constexpr u8 accepts_connections = 0x80; // in an address's flags
-constexpr u16 full_member = 0x8000;      // in a P_Key
+constexpr u32 kMulticastQpn = 0xffffff;
+constexpr u8 kAcceptsConnections = 0x80; // in an address's flags
+constexpr u16 kFullMember = 0x8000;      // in a P_Key
 
 // QP0 and QP1 belong to management.
 constexpr bool is_unicast_qpn(u32 qpn)
 {
-    return qpn > 1 && qpn < multicast_qpn;
+    return qpn > 1 && qpn < kMulticastQpn;
 }
 
 template <typename Address>
@@ -30,7 +30,7 @@ constexpr bool is_link_local(const Gid &gid)
 
 // MGIDs: RFC 4391, section 4.
 enum class Signature : u16 { Ipv4 = 0x401b, Ipv6 = 0x601b };
-constexpr u32 broadcast_group = 0xffffffff;
+constexpr u32 kBroadcastGroup = 0xffffffff;
 
 template <typename Gid>
 Gid make_mgid(Signature signature, u16 pkey, u32 group)

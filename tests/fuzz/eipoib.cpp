@@ -155,7 +155,7 @@ void check_contents(u16 protocol, const Bytes &before, const Bytes &after, size_
 void transmit(Input &script, eipoib_priv &eib, const Mac &last_peer)
 {
     eipoib_frame frame{
-        script.pick<Mac>({last_peer, eipoib::broadcast_mac, {{0x33, 0x33}}, eipoib::querier_mac}),
+        script.pick<Mac>({last_peer, eipoib::kBroadcastMac, {{0x33, 0x33}}, eipoib::kQuerierMac}),
         {{script.near<u8>({0x52}), 0, 0, 0, 0, static_cast<u8>(script.byte() % 5)}},
         0,
         static_cast<u16>(script.near({0, 0, 0, 5}) & 0xfff)};
@@ -194,7 +194,7 @@ void receive(Input &script, eipoib_priv &eib, Mac &last_peer)
     insist(cast == EIPOIB_UNICAST ? frame.destination == vif->station.mac
                                   : eipoib::is_multicast(frame.destination),
            "a packet went to the wrong station");
-    insist(frame.source.raw[0] == 2 && frame.source != eipoib::querier_mac, "a forged source");
+    insist(frame.source.raw[0] == 2 && frame.source != eipoib::kQuerierMac, "a forged source");
     last_peer = frame.source;
 }
 

@@ -9,16 +9,16 @@ using namespace ipoib;
 
 namespace {
 
-const Gid here = link_local_gid({0x52, 0x54, 0, 0x12, 0x34, 0x56});
-const Gid there = link_local_gid({0x52, 0x54, 0, 0, 0, 2});
-const Address self = make_address(0x80, 0x123456, here);
+const Gid kHere = link_local_gid({0x52, 0x54, 0, 0x12, 0x34, 0x56});
+const Gid kThere = link_local_gid({0x52, 0x54, 0, 0, 0, 2});
+const Address kSelf = make_address(0x80, 0x123456, kHere);
 
 TEST(Address, IsFlagsQpnAndGid)
 {
     const u8 expected[] = {0x80, 0x12, 0x34, 0x56, 0xfe, 0x80, 0,    0,    0,    0,
                            0,    0,    0x50, 0x54, 0,    0xff, 0xfe, 0x12, 0x34, 0x56};
-    EXPECT_EQ(std::memcmp(&self, expected, sizeof(expected)), 0);
-    EXPECT_EQ(qpn_of(self), 0x123456U);
+    EXPECT_EQ(std::memcmp(&kSelf, expected, sizeof(expected)), 0);
+    EXPECT_EQ(qpn_of(kSelf), 0x123456U);
 }
 
 TEST(Address, BroadcastCarriesThePkey)
@@ -33,12 +33,12 @@ TEST(Address, BroadcastCarriesThePkey)
 TEST(Address, OnlyTheInterfaceIdMayChange)
 {
     for (size_t at = 0; at < sizeof(Address); at++) {
-        Address changed = self;
+        Address changed = kSelf;
         reinterpret_cast<u8 *>(&changed)[at] ^= 1;
-        EXPECT_EQ(ipoib_address_may_become(&self, &changed), at >= 12) << at;
+        EXPECT_EQ(ipoib_address_may_become(&kSelf, &changed), at >= 12) << at;
     }
     const Address zero = make_address(0x80, 0x123456, {{0xfe, 0x80}});
-    EXPECT_FALSE(ipoib_address_may_become(&self, &zero));
+    EXPECT_FALSE(ipoib_address_may_become(&kSelf, &zero));
 }
 
 TEST(Pkey, GetsFullMembershipOrIsRefused)
@@ -65,17 +65,17 @@ TEST(Arrival, IsToldByTheGids)
     const Gid group = {{0xff, 0x12, 0x60, 0x1b, 0x80, 0x01, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
     const Gid global = {{0x20, 0x01, 0x0d, 0xb8}};
 
-    EXPECT_EQ(ipoib_classify(&self, 0x0800, &there, 5, &here), IPOIB_FOR_HOST);
-    EXPECT_EQ(ipoib_classify(&self, 0x0806, &there, 5, &all), IPOIB_FOR_ALL);
-    EXPECT_EQ(ipoib_classify(&self, 0x86dd, &there, 5, &group), IPOIB_FOR_GROUP);
-    EXPECT_EQ(ipoib_classify(&self, 0x86dd, &here, 0x123456, &group), IPOIB_OWN_ECHO);
+    EXPECT_EQ(ipoib_classify(&kSelf, 0x0800, &kThere, 5, &kHere), IPOIB_FOR_HOST);
+    EXPECT_EQ(ipoib_classify(&kSelf, 0x0806, &kThere, 5, &all), IPOIB_FOR_ALL);
+    EXPECT_EQ(ipoib_classify(&kSelf, 0x86dd, &kThere, 5, &group), IPOIB_FOR_GROUP);
+    EXPECT_EQ(ipoib_classify(&kSelf, 0x86dd, &kHere, 0x123456, &group), IPOIB_OWN_ECHO);
     // A sibling has the same GID, and a peer may have the same QPN.
-    EXPECT_EQ(ipoib_classify(&self, 0x86dd, &here, 5, &group), IPOIB_FOR_GROUP);
-    EXPECT_EQ(ipoib_classify(&self, 0x86dd, &there, 0x123456, &group), IPOIB_FOR_GROUP);
+    EXPECT_EQ(ipoib_classify(&kSelf, 0x86dd, &kHere, 5, &group), IPOIB_FOR_GROUP);
+    EXPECT_EQ(ipoib_classify(&kSelf, 0x86dd, &kThere, 0x123456, &group), IPOIB_FOR_GROUP);
 
-    EXPECT_EQ(ipoib_classify(&self, 0x0800, &global, 5, &here), IPOIB_OFF_LINK);
-    EXPECT_EQ(ipoib_classify(&self, 0x0800, &there, 5, &global), IPOIB_OFF_LINK);
-    EXPECT_EQ(ipoib_classify(&self, 0x8100, &there, 5, &here), IPOIB_BAD_PROTOCOL);
+    EXPECT_EQ(ipoib_classify(&kSelf, 0x0800, &global, 5, &kHere), IPOIB_OFF_LINK);
+    EXPECT_EQ(ipoib_classify(&kSelf, 0x0800, &kThere, 5, &global), IPOIB_OFF_LINK);
+    EXPECT_EQ(ipoib_classify(&kSelf, 0x8100, &kThere, 5, &kHere), IPOIB_BAD_PROTOCOL);
 }
 
 } // namespace

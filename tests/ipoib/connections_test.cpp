@@ -11,13 +11,13 @@ using sim::Node;
 
 namespace {
 
-constexpr u32 large = 60000;
+constexpr u32 kLarge = 60000;
 
 struct Connections : testing::Test {
     Connections() { node.set_connected(true); }
 
     // Whether a packet arrives, given time to connect.
-    bool carries(Node &from, Node &to, u32 length = large)
+    bool carries(Node &from, Node &to, u32 length = kLarge)
     {
         const u32 id = from.send(to.address(), length);
         network.run(100);
@@ -59,7 +59,7 @@ TEST_F(Connections, ListenOnLinuxsServiceAndTheRfcs)
 
 TEST_F(Connections, SmallPacketsDoNotOvertakeThoseThatWaitForOne)
 {
-    for (u32 length : {large, 100U, large, 100U})
+    for (u32 length : {kLarge, 100U, kLarge, 100U})
         node.send(peer.address(), length);
     network.run(100);
 
@@ -109,7 +109,7 @@ TEST_F(Connections, DatagramModeTakesOverWhatWaitedAndOutwaitsNoDeadPeer)
     node.send(peer.address(), 100);
     const u64 before = network.now;
     node.set_connected(false);
-    EXPECT_EQ(network.now - before, Outbound::flush_ms);
+    EXPECT_EQ(network.now - before, Outbound::kFlushMs);
     EXPECT_EQ(peer.received.size(), 2U);
 }
 
@@ -123,7 +123,7 @@ TEST_F(Connections, APeerWithTinyBuffersGetsNoDatagramsBesideThem)
 
 TEST_F(Connections, LongMulticastTeachesTheDatagramMtu)
 {
-    node.send(make_address(0, multicast_qpn, broadcast_gid(0xffff)), 1021);
+    node.send(make_address(0, kMulticastQpn, broadcast_gid(0xffff)), 1021);
     network.run(10);
     EXPECT_EQ(node.too_big, std::vector<u32>{1020});
 }
@@ -135,11 +135,11 @@ TEST_F(Connections, OnlyABusyOneHasADeepReceiveQueue)
     EXPECT_EQ(peer.deep_connections, 0U);
 
     flood(node, peer);
-    network.run(2 * Link::tick_ms);
+    network.run(2 * Link::kTickMs);
     EXPECT_EQ(peer.deep_connections, 1U);
 
-    network.run(Inbound::calm_ms + Link::tick_ms);
-    for (u32 i = 0; i < Network::extra_receives; i++)
+    network.run(Inbound::kCalmMs + Link::kTickMs);
+    for (u32 i = 0; i < Network::kExtraReceives; i++)
         EXPECT_TRUE(carries(node, peer));
     EXPECT_EQ(peer.deep_connections, 0U);
     EXPECT_EQ(peer.live_connections, 1U);
@@ -148,18 +148,18 @@ TEST_F(Connections, OnlyABusyOneHasADeepReceiveQueue)
 TEST_F(Connections, DeepReceiveQueuesAreBoundedAndChangeHands)
 {
     std::vector<Node *> others;
-    for (u32 i = 0; i < Inbound::max_deep; i++) {
+    for (u32 i = 0; i < Inbound::kMaxDeep; i++) {
         Node &other = *others.emplace_back(&network.add());
         other.set_connected(true);
         flood(other, peer);
     }
-    for (u32 ms = 0; ms < 2 * Inbound::calm_ms; ms += Link::tick_ms) {
+    for (u32 ms = 0; ms < 2 * Inbound::kCalmMs; ms += Link::kTickMs) {
         flood(node, peer);
         for (Node *other : others)
-            other->send(peer.address(), large);
-        network.run(Link::tick_ms);
-        if (ms == 2 * Link::tick_ms) {
-            EXPECT_EQ(peer.deep_connections, Inbound::max_deep);
+            other->send(peer.address(), kLarge);
+        network.run(Link::kTickMs);
+        if (ms == 2 * Link::kTickMs) {
+            EXPECT_EQ(peer.deep_connections, Inbound::kMaxDeep);
         }
     }
     EXPECT_EQ(peer.deep_connections, 1U);
@@ -168,7 +168,7 @@ TEST_F(Connections, DeepReceiveQueuesAreBoundedAndChangeHands)
 TEST_F(Connections, CrossingCallsMakeOneEachWay)
 {
     peer.set_connected(true);
-    node.send(peer.address(), large);
+    node.send(peer.address(), kLarge);
     EXPECT_TRUE(carries(peer, node));
     EXPECT_EQ(peer.received.size(), 1U);
     EXPECT_EQ(node.live_connections, 2U);
@@ -220,7 +220,7 @@ TEST_F(Connections, AFullPeerRefusesAndIsLeftAloneForAWhile)
     EXPECT_EQ(node.calls, 1U);
 
     peer.set_connected(false);
-    network.run(Outbound::refused_ms + Link::tick_ms);
+    network.run(Outbound::kRefusedMs + Link::kTickMs);
     EXPECT_TRUE(carries(node, full));
 }
 
@@ -229,8 +229,8 @@ TEST_F(Connections, ARebootedPeerIsCalledAgain)
     for (u32 qpn : {0x11, 0x12}) {
         EXPECT_TRUE(carries(node, peer));
         peer.reboot(qpn);
-        node.send(peer.address(), large);
-        network.run(Network::tries * Network::retry_ms + Outbound::unreachable_ms);
+        node.send(peer.address(), kLarge);
+        network.run(Network::kTries * Network::kRetryMs + Outbound::kUnreachableMs);
         EXPECT_TRUE(carries(node, peer));
     }
     EXPECT_TRUE(node.too_big.empty()) << "an outage must not lower the path MTU";
@@ -248,31 +248,31 @@ TEST_F(Connections, ARebootedCallerReplacesItsOldConnection)
 
 TEST_F(Connections, IdleOnesEndAndBusyOnesStay)
 {
-    for (u32 ms = 0; ms < 2 * Inbound::silence_ms; ms += Outbound::idle_ms / 2) {
+    for (u32 ms = 0; ms < 2 * Inbound::kSilenceMs; ms += Outbound::kIdleMs / 2) {
         EXPECT_TRUE(carries(node, peer));
-        network.run(Outbound::idle_ms / 2);
+        network.run(Outbound::kIdleMs / 2);
     }
     EXPECT_EQ(node.calls, 1U);
 
     node.silent = true;
-    network.run(Outbound::idle_ms);
+    network.run(Outbound::kIdleMs);
     EXPECT_EQ(node.live_connections, 0U);
     EXPECT_EQ(peer.live_connections, 1U) << "it never heard the DREQ";
-    network.run(Inbound::silence_ms);
+    network.run(Inbound::kSilenceMs);
     EXPECT_EQ(peer.live_connections, 0U);
 }
 
 TEST_F(Connections, ACongestedOneEndsOnlyIfNothingGetsThrough)
 {
     EXPECT_TRUE(carries(node, peer));
-    peer.receive_pause_ms = Outbound::stall_ms / 2;
-    for (u32 i = 0; i < 2 * Network::congested_packets; i++)
-        node.send(peer.address(), large);
-    network.run(10 * Outbound::stall_ms);
+    peer.receive_pause_ms = Outbound::kStallMs / 2;
+    for (u32 i = 0; i < 2 * Network::kCongestedPackets; i++)
+        node.send(peer.address(), kLarge);
+    network.run(10 * Outbound::kStallMs);
     EXPECT_EQ(node.live_connections, 1U);
 
-    peer.receive_pause_ms = Outbound::idle_ms;
-    network.run(2 * Outbound::stall_ms + Link::tick_ms);
+    peer.receive_pause_ms = Outbound::kIdleMs;
+    network.run(2 * Outbound::kStallMs + Link::kTickMs);
     EXPECT_EQ(node.live_connections, 0U);
 }
 
@@ -304,7 +304,7 @@ TEST_F(Connections, BadRequestsAreRejected)
     }
 
     // Good ones are bounded too, while nothing answers them.
-    for (u32 i = 0; i < Inbound::max_unanswered; i++)
+    for (u32 i = 0; i < Inbound::kMaxUnanswered; i++)
         EXPECT_TRUE(ipoib_link_request(peer.link, nullptr, &good));
     EXPECT_FALSE(ipoib_link_request(peer.link, nullptr, &good));
 }

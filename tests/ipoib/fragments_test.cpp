@@ -13,8 +13,8 @@ namespace {
 
 using Packet = std::vector<u8>;
 
-constexpr u16 dont_fragment = 0x4000;
-constexpr u32 random_id = 0x01020304;
+constexpr u16 kDontFragment = 0x4000;
+constexpr u32 kRandomId = 0x01020304;
 
 u16 field(const Packet &packet, size_t at)
 {
@@ -70,7 +70,7 @@ struct Fragments : testing::Test {
         return all;
     }
 
-    ipoib_oversize facts{.id = random_id, .routed = true};
+    ipoib_oversize facts{.id = kRandomId, .routed = true};
 };
 
 TEST_F(Fragments, OfIpv4)
@@ -110,7 +110,7 @@ TEST_F(Fragments, RepeatOnlyTheOptionsThatAreToBeCopied)
 
 TEST_F(Fragments, AreNotMadeAgainstTheWillOfASenderWhoCanBeTold)
 {
-    for (const Packet &packet : {ipv4(1500, dont_fragment), ipv6(1500)}) {
+    for (const Packet &packet : {ipv4(1500, kDontFragment), ipv6(1500)}) {
         facts = {.routed = true};
         EXPECT_TRUE(cut(packet, 1424).empty());
         EXPECT_EQ(ipoib_path_mtu(&facts), 1424U);
@@ -126,10 +126,10 @@ TEST_F(Fragments, AreMadeOfIpv4MulticastWhichDrawsNoIcmp)
     facts.link.destination.gid = broadcast_gid(0xffff);
     EXPECT_TRUE(cut(ipv6(1500), 1424).empty());
 
-    const auto all = cut(ipv4(1500, dont_fragment), 1424);
+    const auto all = cut(ipv4(1500, kDontFragment), 1424);
     ASSERT_EQ(all.size(), 2U);
     EXPECT_EQ(field(all[0], 6), 0x2000);
-    EXPECT_EQ(field(all[1], 4), random_id & 0xffff);
+    EXPECT_EQ(field(all[1], 4), kRandomId & 0xffff);
 }
 
 TEST_F(Fragments, GiveIpv6ItsLeastMtu)

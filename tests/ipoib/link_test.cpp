@@ -14,7 +14,7 @@ Address group(u16 number, u16 pkey = IPOIB_DEFAULT_PKEY)
 {
     Gid mgid = in_partition({{0xff, 0x12, 0x40, 0x1b}}, pkey);
     kxx::store(&mgid.raw[14], kxx::Be16(number));
-    return make_address(0, multicast_qpn, mgid);
+    return make_address(0, kMulticastQpn, mgid);
 }
 
 TEST(Link, RunsOnlyWhenAllIsThere)
@@ -27,7 +27,7 @@ TEST(Link, RunsOnlyWhenAllIsThere)
     EXPECT_EQ(node.update().state, IPOIB_NO_PKEY);
     node.sources[0].entry = nullptr;
     EXPECT_EQ(node.update().state, IPOIB_ADDRESS_PENDING);
-    EXPECT_EQ(node.outcome.retry_ms, Link::address_poll_ms);
+    EXPECT_EQ(node.outcome.retry_ms, Link::kAddressPollMs);
     node.sources.clear();
     EXPECT_EQ(node.update().state, IPOIB_NO_ADDRESS);
     node.lower_up = false;
@@ -83,7 +83,7 @@ TEST(Link, RetriesAFailedStart)
     network.failure = 1;
     Node &node = network.add();
     EXPECT_EQ(node.outcome.state, IPOIB_START_FAILED);
-    EXPECT_EQ(node.outcome.retry_ms, Link::retry_ms);
+    EXPECT_EQ(node.outcome.retry_ms, Link::kRetryMs);
     network.failure = 0;
     EXPECT_EQ(node.update().state, IPOIB_RUNNING);
 }
@@ -94,7 +94,7 @@ TEST(Link, DropsWhatHasNoPlaceOnIt)
     Node &node = network.add(), &peer = network.add();
     node.send(peer.address(), 100, Protocol{0x8100});
     node.send(make_address(0, 1, peer.entry.gid), 100);
-    node.send(make_address(0, multicast_qpn, peer.entry.gid), 100);
+    node.send(make_address(0, kMulticastQpn, peer.entry.gid), 100);
     node.send(make_address(0, 5, {{0x20, 0x01}}), 100);
     EXPECT_EQ(node.drops[IPOIB_DROP_PROTOCOL], 1U);
     EXPECT_EQ(node.drops[IPOIB_DROP_ADDRESS], 3U);
@@ -169,7 +169,7 @@ TEST(Groups, OnlyMembersReceive)
     member.update();
 
     sender.send(group(1, 0x8007), 100);
-    sender.send(make_address(0, multicast_qpn, broadcast_gid(0xffff)), 100, Protocol::Arp);
+    sender.send(make_address(0, kMulticastQpn, broadcast_gid(0xffff)), 100, Protocol::Arp);
     network.run(10);
     EXPECT_EQ(member.received.size(), 2U);
     EXPECT_EQ(other.received.size(), 1U);
@@ -200,7 +200,7 @@ TEST(Groups, AFailedJoinIsRetried)
     Node &node = network.add();
     node.groups = {group(1)};
     network.failure = 1;
-    EXPECT_EQ(node.update().retry_ms, Link::retry_ms);
+    EXPECT_EQ(node.update().retry_ms, Link::kRetryMs);
     network.failure = 0;
     node.update();
     EXPECT_EQ(node.joined.size(), 2U);

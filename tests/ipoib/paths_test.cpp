@@ -9,7 +9,7 @@ using sim::Node;
 
 namespace {
 
-constexpr u32 search_ms = 10 + 40 + 160 + 640 + 2560;
+constexpr u32 kSearchMs = 10 + 40 + 160 + 640 + 2560;
 
 Address nobody(u32 number)
 {
@@ -22,7 +22,7 @@ Address group(u32 number)
 {
     Gid mgid{{0xff, 0x12, 0x60, 0x1b}};
     kxx::store(&mgid.raw[12], kxx::Be32(number));
-    return make_address(0, multicast_qpn, mgid);
+    return make_address(0, kMulticastQpn, mgid);
 }
 
 struct PathsTest : testing::Test {
@@ -33,14 +33,14 @@ struct PathsTest : testing::Test {
 
 TEST_F(PathsTest, FirstPacketsWaitInOrderUpToABound)
 {
-    for (u32 i = 0; i < max_waiting_per_entry + 2; i++)
+    for (u32 i = 0; i < kMaxWaitingPerEntry + 2; i++)
         node.send(peer.address(), 100);
     network.run(10);
 
     EXPECT_EQ(node.queries, 1U);
     EXPECT_EQ(node.drops[IPOIB_DROP_NO_ROOM], 2U);
-    ASSERT_EQ(peer.received.size(), max_waiting_per_entry);
-    for (u32 i = 0; i < max_waiting_per_entry; i++)
+    ASSERT_EQ(peer.received.size(), kMaxWaitingPerEntry);
+    for (u32 i = 0; i < kMaxWaitingPerEntry; i++)
         EXPECT_EQ(peer.received[i].id, i + 1);
 }
 
@@ -57,7 +57,7 @@ TEST_F(PathsTest, AnotherCpuDoesNotOvertakeThoseThatWaited)
 TEST_F(PathsTest, AnAbsentPeerCostsOneQueryAtATime)
 {
     peer.silent = true;
-    for (u32 ms = 0; ms < search_ms + Paths::failure_ms / 2; ms += 10) {
+    for (u32 ms = 0; ms < kSearchMs + Paths::kFailureMs / 2; ms += 10) {
         node.send(peer.address(), 100);
         network.run(10);
         ASSERT_LE(node.live_queries, 1U);
@@ -66,7 +66,7 @@ TEST_F(PathsTest, AnAbsentPeerCostsOneQueryAtATime)
     EXPECT_EQ(node.held_packets, 0U);
 
     peer.silent = false;
-    network.run(Paths::failure_ms + Link::tick_ms);
+    network.run(Paths::kFailureMs + Link::kTickMs);
     node.send(peer.address(), 100);
     network.run(10);
     EXPECT_EQ(peer.received.size(), 1U);
@@ -90,9 +90,9 @@ TEST_F(PathsTest, ABusyPathIsRefreshedWithoutLossAndAnIdleOneGoes)
         network.run(1000);
     }
     EXPECT_EQ(peer.received.size(), seconds);
-    EXPECT_EQ(node.queries, 1 + seconds * 1000 / Paths::refresh_ms);
+    EXPECT_EQ(node.queries, 1 + seconds * 1000 / Paths::kRefreshMs);
 
-    network.run(2 * (Paths::refresh_ms + Link::tick_ms));
+    network.run(2 * (Paths::kRefreshMs + Link::kTickMs));
     EXPECT_EQ(node.live_ahs, 0U);
     EXPECT_EQ(node.service_due, ~0ULL) << "an idle link needs no timer";
 }
@@ -101,11 +101,11 @@ TEST_F(PathsTest, AFloodOfDestinationsIsBoundedAndDisplacesNobody)
 {
     node.send(peer.address(), 100);
     network.run(10);
-    for (u32 i = 0; i < 3 * Paths::capacity; i++)
+    for (u32 i = 0; i < 3 * Paths::kCapacity; i++)
         node.send(nobody(i), 100);
     network.run(10);
-    EXPECT_EQ(node.live_queries, Paths::capacity - 1);
-    EXPECT_EQ(node.held_packets, max_waiting_per_table);
+    EXPECT_EQ(node.live_queries, Paths::kCapacity - 1);
+    EXPECT_EQ(node.held_packets, kMaxWaitingPerTable);
 
     node.send(peer.address(), 100);
     EXPECT_EQ(peer.received.size(), 2U);
@@ -115,14 +115,14 @@ TEST_F(PathsTest, AFloodOfGroupsStarvesNeitherBroadcastNorPeersNorOtherGroups)
 {
     peer.groups = {group(0)};
     peer.update();
-    for (u32 i = 1; i < 3 * Paths::capacity; i++)
+    for (u32 i = 1; i < 3 * Paths::kCapacity; i++)
         node.send(group(i), 100);
 
-    node.send(make_address(0, multicast_qpn, broadcast_gid(0xffff)), 56, Protocol::Arp);
+    node.send(make_address(0, kMulticastQpn, broadcast_gid(0xffff)), 56, Protocol::Arp);
     node.send(peer.address(), 100);
     network.run(10);
     EXPECT_EQ(peer.received.size(), 2U);
-    EXPECT_EQ(node.live_ahs, Paths::groups_kept + 2);
+    EXPECT_EQ(node.live_ahs, Paths::kGroupsKept + 2);
 
     node.send(group(0), 100, Protocol::Ipv6);
     network.run(10);
@@ -137,7 +137,7 @@ TEST_F(PathsTest, GoingDownDropsWhatWaits)
     node.up = false;
     node.update();
     EXPECT_EQ(node.drops[IPOIB_DROP_UNREACHABLE], 2U);
-    network.run(search_ms);
+    network.run(kSearchMs);
 }
 
 } // namespace

@@ -101,9 +101,9 @@ void note(const EndPointer &end, bool ipoib_conn_status::*what)
 }
 
 // Tries `attempt` until it returns true; the end breaks if it never does.
-void retry(const EndPointer &end, const std::function<bool()> &attempt, u32 left = Network::tries)
+void retry(const EndPointer &end, const std::function<bool()> &attempt, u32 left = Network::kTries)
 {
-    end->node.network.after(left == Network::tries ? 1 : Network::retry_ms, [=] {
+    end->node.network.after(left == Network::kTries ? 1 : Network::kRetryMs, [=] {
         if (end->closed || end->status.broken || attempt())
             return;
         if (left > 1)
@@ -136,7 +136,7 @@ bool deliver_request(const EndPointer &caller, const Gid &to, u64 service, ipoib
     caller->peer = end;
 
     // The REQ's own timeout, should no answer come.
-    caller->node.network.after(u64{Network::tries} * Network::retry_ms, [caller] {
+    caller->node.network.after(u64{Network::kTries} * Network::kRetryMs, [caller] {
         if (!caller->status.replied)
             note(caller, &ipoib_conn_status::broken);
     });
@@ -151,7 +151,7 @@ void send_oldest(const EndPointer &end)
             return false;
 
         const sk_buff packet = end->unacknowledged.front();
-        EXPECT_LE(packet.length + ipoib::header_size, peer->receive_size);
+        EXPECT_LE(packet.length + ipoib::kHeaderSize, peer->receive_size);
         peer->status.received++;
         if (!peer->wants_deep && peer->extra_receives > 0)
             peer->set_extra_receives(peer->extra_receives - 1);
@@ -201,10 +201,10 @@ void ipoib_host_send_datagram(Node *node, sk_buff *skb, ipoib_ah *ah, u32 qpn)
     const sk_buff packet = consume(*node, skb);
     ASSERT_TRUE(node->source);
     EXPECT_EQ(&ah->node, node);
-    EXPECT_LE(packet.length + ipoib::header_size + 72, node->lower_mtu);
+    EXPECT_LE(packet.length + ipoib::kHeaderSize + 72, node->lower_mtu);
 
     for (Node &to : node->network.nodes) {
-        const bool addressed = qpn == ipoib::multicast_qpn
+        const bool addressed = qpn == ipoib::kMulticastQpn
                                    ? std::ranges::count(to.joined, ah->gid)
                                    : to.source && to.source->gid == ah->gid && to.config.qpn == qpn;
         if (!addressed || to.config.pkey != node->config.pkey || !crosses(*node, to))
@@ -399,7 +399,7 @@ bool ipoib_host_confirm(ipoib_conn *conn)
 void ipoib_host_conn_status(ipoib_conn *conn, ipoib_conn_status *status)
 {
     *status = conn->end->status;
-    status->congested = conn->end->unacknowledged.size() >= Network::congested_packets;
+    status->congested = conn->end->unacknowledged.size() >= Network::kCongestedPackets;
 }
 
 void ipoib_host_set_deep(ipoib_conn *conn, bool deep)
@@ -408,7 +408,7 @@ void ipoib_host_set_deep(ipoib_conn *conn, bool deep)
     End &end = *conn->end;
     end.wants_deep = deep;
     if (deep)
-        end.set_extra_receives(Network::extra_receives);
+        end.set_extra_receives(Network::kExtraReceives);
 }
 
 u32 ipoib_host_flush(ipoib_conn *conn, u32 wait_ms)
@@ -517,7 +517,7 @@ Network::~Network()
 ipoib_config Network::defaults()
 {
     return {.qpn = 0x11,
-            .receive_size = IPOIB_CONNECTED_MTU + ipoib::header_size,
+            .receive_size = IPOIB_CONNECTED_MTU + ipoib::kHeaderSize,
             .max_inbound = 128,
             .pkey = IPOIB_DEFAULT_PKEY,
             .lower_mac = {0x52, 0x54}};

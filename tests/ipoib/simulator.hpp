@@ -103,10 +103,10 @@ using Node = ipoib_priv;
 
 class Network {
 public:
-    static constexpr u32 retry_ms = 300;
-    static constexpr u32 tries = 8;
-    static constexpr u32 congested_packets = 96;
-    static constexpr u32 extra_receives = 8; // of a deep receive queue
+    static constexpr u32 kRetryMs = 300;
+    static constexpr u32 kTries = 8;
+    static constexpr u32 kCongestedPackets = 96;
+    static constexpr u32 kExtraReceives = 8; // of a deep receive queue
 
     explicit Network(u32 seed = 1);
     ~Network();

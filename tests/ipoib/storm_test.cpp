@@ -45,7 +45,7 @@ void disturb(Network &network, Node &node)
         node.port_mtu = network.chance(0.7) ? 1024 : 512;
         break;
     default:
-        node.groups.assign(network.pick(2), make_address(0, multicast_qpn, {{0xff, 0x12, 0x60}}));
+        node.groups.assign(network.pick(2), make_address(0, kMulticastQpn, {{0xff, 0x12, 0x60}}));
     }
     node.update();
 }
@@ -106,11 +106,11 @@ void storm(u32 seed)
     calm(network);
     for (u32 round = 0; round < 2; round++) {
         all_to_all(network);
-        network.run(Outbound::refused_ms + 2 * Link::tick_ms);
+        network.run(Outbound::kRefusedMs + 2 * Link::kTickMs);
     }
     EXPECT_EQ(all_to_all(network), network.nodes.size() * network.nodes.size());
 
-    network.run(Inbound::silence_ms + 2 * Link::tick_ms);
+    network.run(Inbound::kSilenceMs + 2 * Link::kTickMs);
     for (Node &node : network.nodes) {
         EXPECT_EQ(node.live_ahs + node.live_queries + node.live_connections, 0U);
         std::set<u32> seen;

@@ -55,7 +55,7 @@ Mac group_mac(const Ipv6 &group)
 
 Address broadcast_address(u16 pkey)
 {
-    return address_of_group(Signature::Ipv4, pkey, broadcast_group);
+    return address_of_group(Signature::Ipv4, pkey, kBroadcastGroup);
 }
 
 Address group_address(Ipv4 group, u16 pkey)

@@ -36,14 +36,14 @@ using Gid = eipoib_gid;
 using Mac = eipoib_mac;
 using Station = eipoib_station;
 
-constexpr Mac broadcast_mac{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
+constexpr Mac kBroadcastMac{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
 // The source of the translator's own questions. No peer has it, as no peer has QPN 0.
-constexpr Mac querier_mac{{0x02, 0, 0, 0, 0, 0}};
+constexpr Mac kQuerierMac{{0x02, 0, 0, 0, 0, 0}};
 // The last link-local address, which loses the election of a querier to any router.
-constexpr Ipv6 querier_ipv6{{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 255, 255, 255, 255, 255, 255, 255, 255}};
+constexpr Ipv6 kQuerierIpv6{{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 255, 255, 255, 255, 255, 255, 255, 255}};
 
-constexpr Ipv4 all_hosts{0xe0000001};
-constexpr Ipv6 all_nodes{{0xff, 0x02, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
+constexpr Ipv4 kAllHosts{0xe0000001};
+constexpr Ipv6 kAllNodes{{0xff, 0x02, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
 
 constexpr bool is_multicast(const Mac &mac)
 {
@@ -91,7 +91,7 @@ inline bool is_listener(const Station &station)
 
 constexpr u16 pkey_of(u16 vlan, u16 untagged_pkey)
 {
-    return vlan ? full_member | vlan : untagged_pkey;
+    return vlan ? kFullMember | vlan : untagged_pkey;
 }
 
 // RFC 1112 and RFC 2464.

@@ -9,25 +9,25 @@ namespace eipoib {
 
 template <typename Hardware, u16 hardware_type>
 struct Arp {
-    static constexpr u16 request = 1, reply = 2;
+    static constexpr u16 kRequest = 1, kReply = 2;
 
     kxx::Be16 hardware{hardware_type};
-    kxx::Be16 protocol{ethertype::ipv4};
+    kxx::Be16 protocol{ethertype::kIpv4};
     u8 hardware_bytes = sizeof(Hardware);
     u8 protocol_bytes = sizeof(Ipv4);
-    kxx::Be16 operation{request};
+    kxx::Be16 operation{kRequest};
     Hardware sender{};
     Ipv4 sender_ip{};
     Hardware target{};
     Ipv4 target_ip{};
 
-    bool is_request() const { return operation.get() == request; }
+    bool is_request() const { return operation.get() == kRequest; }
 
     bool valid() const
     {
-        return hardware.get() == hardware_type && protocol.get() == ethertype::ipv4 &&
+        return hardware.get() == hardware_type && protocol.get() == ethertype::kIpv4 &&
                hardware_bytes == sizeof(Hardware) && protocol_bytes == sizeof(Ipv4) &&
-               (is_request() || operation.get() == reply);
+               (is_request() || operation.get() == kReply);
     }
 
     // A reply in which the sender announces itself.

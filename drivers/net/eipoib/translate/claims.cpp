@@ -9,7 +9,7 @@ bool Claims::Claim::take_question(u32 now)
 {
     if (!announcements || now < ask_at)
         return false;
-    if (questions == max_questions) {
+    if (questions == kMaxQuestions) {
         announcements = 0;
         return false;
     }
@@ -31,7 +31,7 @@ Claims::Claim &Claims::Record::victim()
     for (Claim &claim : all())
         if (claim.basis == Basis::Guess)
             return claim;
-    return claims[evictions++ % max_addresses];
+    return claims[evictions++ % kMaxAddresses];
 }
 
 void Claims::Record::renew()
@@ -70,7 +70,7 @@ bool Claims::enter(const Station &station, const Ipv6 &ip, Basis basis)
 
     if (Claim *known = record->find(ip)) {
         known->basis = kxx::max(known->basis, basis);
-    } else if (record->count < max_addresses) {
+    } else if (record->count < kMaxAddresses) {
         record->claims[record->count++] = {.ip = ip, .basis = basis};
         return true;
     } else if (basis == Basis::Claim) {

@@ -37,9 +37,9 @@ public:
     void forget(const Station &station);
 
 private:
-    static constexpr u32 max_addresses = 16; // of one station
-    static constexpr u8 max_questions = 7;   // in 32 s, which outlasts a bridge's forward delay
-    static constexpr u8 repeats = 2;         // of an announcement
+    static constexpr u32 kMaxAddresses = 16; // of one station
+    static constexpr u8 kMaxQuestions = 7;   // in 32 s, which outlasts a bridge's forward delay
+    static constexpr u8 kRepeats = 2;        // of an announcement
 
     struct Claim {
         void renew() { *this = {.ip = ip, .basis = basis}; }
@@ -47,8 +47,8 @@ private:
 
         Ipv6 ip;
         Basis basis;
-        u8 announcements = repeats; // still to be made
-        u8 questions = 0;           // asked so far
+        u8 announcements = kRepeats; // still to be made
+        u8 questions = 0;            // asked so far
         u32 ask_at = 0;
     };
 
@@ -62,7 +62,7 @@ private:
         Address address; // of its VIF, or zeros
         u32 count;
         u32 evictions;
-        Claim claims[max_addresses];
+        Claim claims[kMaxAddresses];
     };
 
     struct Table {
@@ -76,7 +76,7 @@ private:
 
     // Gathered under the lock, to be asked without it.
     struct Questions {
-        Ipv6 about[max_addresses];
+        Ipv6 about[kMaxAddresses];
         u32 count = 0;
     };
 

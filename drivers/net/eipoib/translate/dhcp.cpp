@@ -5,9 +5,9 @@ namespace eipoib {
 
 namespace {
 
-constexpr u16 server_port = 67, client_port = 68;
-constexpr u8 boot_request = 1;
-constexpr u16 broadcast_flag = 0x8000;
+constexpr u16 kServerPort = 67, kClientPort = 68;
+constexpr u8 kBootRequest = 1;
+constexpr u16 kBroadcastFlag = 0x8000;
 
 // The UDP header, and the start of RFC 2131's message.
 struct Request {
@@ -22,9 +22,9 @@ struct Request {
 
     bool wants_unicast_to_mac() const
     {
-        return source_port.get() == client_port && destination_port.get() == server_port &&
-               length.get() >= sizeof(*this) && operation == boot_request &&
-               !(flags.get() & broadcast_flag) && client_ip.get() == 0;
+        return source_port.get() == kClientPort && destination_port.get() == kServerPort &&
+               length.get() >= sizeof(*this) && operation == kBootRequest &&
+               !(flags.get() & kBroadcastFlag) && client_ip.get() == 0;
     }
 };
 
@@ -33,7 +33,7 @@ struct Request {
 Fate dhcp_to_ipoib(Packet &packet, const Ipv4Header &ip)
 {
     Request request;
-    if (ip.protocol != ip_protocol::udp || !ip.first_fragment() ||
+    if (ip.protocol != ip_protocol::kUdp || !ip.first_fragment() ||
         !packet.read(ip.bytes(), request) || !request.wants_unicast_to_mac())
         return EIPOIB_PASS;
 
@@ -43,9 +43,9 @@ Fate dhcp_to_ipoib(Packet &packet, const Ipv4Header &ip)
 
     // Only now is the checksum final. Zero means that there is none.
     request = kxx::load<Request>(datagram.data());
-    request.flags = request.flags.get() | broadcast_flag;
+    request.flags = request.flags.get() | kBroadcastFlag;
     if (const u16 old = request.checksum.get()) {
-        const u16 updated = Checksum().add(0xffffU - old).add(broadcast_flag).result();
+        const u16 updated = Checksum().add(0xffffU - old).add(kBroadcastFlag).result();
         request.checksum = updated ? updated : 0xffff;
     }
     kxx::store(datagram.data(), request);

@@ -6,12 +6,12 @@ namespace eipoib {
 namespace {
 
 // RFC 4861, section 4.
-constexpr u8 router_solicitation = 133, redirect = 137;
-constexpr u8 options_start[] = {8, 16, 24, 24, 40}; // by type, from the first to the last
-constexpr u32 option_unit = 8;
-constexpr u32 checksum_at = 2;
+constexpr u8 kRouterSolicitation = 133, kRedirect = 137;
+constexpr u8 kOptionsStart[] = {8, 16, 24, 24, 40}; // by type, from the first to the last
+constexpr u32 kOptionUnit = 8;
+constexpr u32 kChecksumAt = 2;
 
-constexpr u32 max_addresses = 2; // in one message
+constexpr u32 kMaxAddresses = 2; // in one message
 
 // An ICMPv6 message at the start of a buffer into which it can grow.
 class Message {
@@ -26,7 +26,7 @@ public:
     u32 option_bytes(u32 offset) const
     {
         const u32 left = size_ - offset;
-        const u32 bytes = left < option_unit ? 0 : data_[offset + 1] * option_unit;
+        const u32 bytes = left < kOptionUnit ? 0 : data_[offset + 1] * kOptionUnit;
         return bytes <= left ? bytes : 0;
     }
 
@@ -46,19 +46,19 @@ template <typename From, typename To, typename Convert>
 Fate convert_options(Message &message, u8 type, Convert convert)
 {
     u32 addresses = 0;
-    for (u32 offset = options_start[type - router_solicitation]; offset < message.size();) {
+    for (u32 offset = kOptionsStart[type - kRouterSolicitation]; offset < message.size();) {
         const u8 kind = *message.at(offset);
         const u32 bytes = message.option_bytes(offset);
         if (bytes == 0)
             return EIPOIB_MALFORMED;
-        if (kind != source_option && kind != target_option) {
+        if (kind != kSourceOption && kind != kTargetOption) {
             offset += bytes;
             continue;
         }
 
-        if (bytes != sizeof(From) || ++addresses > max_addresses)
+        if (bytes != sizeof(From) || ++addresses > kMaxAddresses)
             return EIPOIB_MALFORMED;
-        if (type == redirect) {
+        if (type == kRedirect) {
             message.resize_option(offset, bytes, 0);
             continue;
         }
@@ -82,32 +82,32 @@ u32 find_message(const Packet &packet, const Ipv6Header &ip, u8 &type)
     } header{ip.next};
 
     u32 offset = sizeof(ip);
-    while (header.next == ip_protocol::hop_by_hop ||
-           header.next == ip_protocol::destination_options) {
+    while (header.next == ip_protocol::kHopByHop ||
+           header.next == ip_protocol::kDestinationOptions) {
         if (!packet.read(offset, header))
             return 0;
-        offset += (1 + header.more_units) * option_unit;
+        offset += (1 + header.more_units) * kOptionUnit;
     }
-    const bool found = header.next == ip_protocol::icmpv6 && packet.read(offset, type) &&
-                       type >= router_solicitation && type <= redirect;
+    const bool found = header.next == ip_protocol::kIcmpv6 && packet.read(offset, type) &&
+                       type >= kRouterSolicitation && type <= kRedirect;
     return found ? offset : 0;
 }
 
 template <typename From, typename To, typename Convert>
 Fate translate(Packet &packet, Ipv6Header ip, Convert convert)
 {
-    constexpr u32 room = max_addresses * sizeof(To);
+    constexpr u32 kRoom = kMaxAddresses * sizeof(To);
 
     u8 type = 0;
     const u32 start = find_message(packet, ip, type);
     if (!start)
         return EIPOIB_PASS;
 
-    if (ip.total() < start + options_start[type - router_solicitation] ||
-        ip.payload.get() > 0xffff - room || ip.total() > packet.length())
+    if (ip.total() < start + kOptionsStart[type - kRouterSolicitation] ||
+        ip.payload.get() > 0xffff - kRoom || ip.total() > packet.length())
         return EIPOIB_MALFORMED;
 
-    const kxx::Bytes buffer = packet.edit(room);
+    const kxx::Bytes buffer = packet.edit(kRoom);
     if (buffer.empty())
         return EIPOIB_NO_MEMORY;
 
@@ -120,8 +120,8 @@ Fate translate(Packet &packet, Ipv6Header ip, Convert convert)
 
     ip.payload = static_cast<u16>(start - sizeof(ip) + message.size());
     kxx::store(buffer.data(), ip);
-    kxx::store(message.at(checksum_at), kxx::Be16(0));
-    kxx::store(message.at(checksum_at), kxx::Be16(message.checksum(ip)));
+    kxx::store(message.at(kChecksumAt), kxx::Be16(0));
+    kxx::store(message.at(kChecksumAt), kxx::Be16(message.checksum(ip)));
     packet.resize(ip.total());
     return EIPOIB_PASS;
 }
@@ -132,9 +132,9 @@ bool read_claim(const Packet &packet, const Ipv6Header &ip, NeighbourMessage &me
 {
     message = {.target = ip.source};
     const u32 start = find_message(packet, ip, message.type);
-    if (!start || message.type == redirect)
+    if (!start || message.type == kRedirect)
         return false;
-    return message.type != NeighbourMessage::advertisement || packet.read(start, message);
+    return message.type != NeighbourMessage::kAdvertisement || packet.read(start, message);
 }
 
 Fate discovery_to_ipoib(Packet &packet, const Ipv6Header &ip, const eipoib_vif *vif)

@@ -12,8 +12,8 @@ namespace eipoib {
 
 // RFC 4861, sections 4.3 and 4.4.
 struct NeighbourMessage {
-    static constexpr u8 solicitation = 135, advertisement = 136;
-    static constexpr u8 solicited = 0x40;
+    static constexpr u8 kSolicitation = 135, kAdvertisement = 136;
+    static constexpr u8 kSolicited = 0x40;
 
     u8 type;
     u8 code;
@@ -23,7 +23,7 @@ struct NeighbourMessage {
     Ipv6 target;
 };
 
-constexpr u8 source_option = 1, target_option = 2;
+constexpr u8 kSourceOption = 1, kTargetOption = 2;
 
 struct EthernetOption {
     u8 type;

@@ -19,8 +19,8 @@ struct TooBig {
     kxx::Be32 mtu;
 };
 
-constexpr u32 growth = sizeof(TooBig<Ipv6Header>); // the most that we add to a packet
-constexpr u8 answer_hops = 64;
+constexpr u32 kGrowth = sizeof(TooBig<Ipv6Header>); // the most that we add to a packet
+constexpr u8 kAnswerHops = 64;
 
 // Moves the packet's start behind the error's headers. Returns the whole of the error.
 kxx::Bytes quote(kxx::Bytes packet, u32 headers, u32 limit, const Crossing &crossing)
@@ -56,11 +56,11 @@ Fate fragment(kxx::Bytes packet, const Fragments &fragments, const Crossing &cro
 
 namespace v4 {
 
-constexpr u32 longest_error = 576;
+constexpr u32 kLongestError = 576;
 
 bool is_icmp_error(kxx::Bytes packet, const Ipv4Header &ip)
 {
-    if (ip.protocol != ip_protocol::icmp)
+    if (ip.protocol != ip_protocol::kIcmp)
         return false;
     // Unreachable, source quench, redirect, time exceeded, parameter problem.
     const u8 type = packet[ip.bytes()];
@@ -70,15 +70,15 @@ bool is_icmp_error(kxx::Bytes packet, const Ipv4Header &ip)
 Fate refuse(kxx::Bytes packet, const Ipv4Header &ip, const Crossing &crossing)
 {
     TooBig<Ipv4Header> error{.ip = {.version_and_words = 0x45,
-                                    .fragment = Ipv4Header::dont_fragment,
-                                    .ttl = answer_hops,
-                                    .protocol = ip_protocol::icmp,
+                                    .fragment = Ipv4Header::kDontFragment,
+                                    .ttl = kAnswerHops,
+                                    .protocol = ip_protocol::kIcmp,
                                     .source = ip.destination,
                                     .destination = ip.source},
                              .type = 3,
                              .code = 4,
                              .mtu = crossing.mtu};
-    const kxx::Bytes answer = quote(packet, sizeof(error), longest_error, crossing);
+    const kxx::Bytes answer = quote(packet, sizeof(error), kLongestError, crossing);
     error.ip.length = static_cast<u16>(answer.size());
     error.ip.checksum = Checksum().add(bytes_of(error.ip)).result();
     kxx::store(answer.data(), error);
@@ -94,7 +94,7 @@ Fate shorten(kxx::Bytes packet, const Ipv4Header &ip, const Crossing &crossing)
     if (packet.size() <= ip.bytes() || Checksum().add(packet.first(ip.bytes())).result() != 0)
         return EIPOIB_MALFORMED;
 
-    const bool answerable = ip.fragment.get() == Ipv4Header::dont_fragment &&
+    const bool answerable = ip.fragment.get() == Ipv4Header::kDontFragment &&
                             !crossing.to_group() && is_one_host(ip.source) &&
                             is_one_host(ip.destination) && !is_icmp_error(packet, ip);
     if (answerable)
@@ -106,18 +106,18 @@ Fate shorten(kxx::Bytes packet, const Ipv4Header &ip, const Crossing &crossing)
 
 namespace v6 {
 
-constexpr u8 first_informational = 128; // of ICMPv6's types
+constexpr u8 kFirstInformational = 128; // of ICMPv6's types
 
 Fate refuse(kxx::Bytes packet, const Ipv6Header &ip, const Crossing &crossing)
 {
     TooBig<Ipv6Header> error{.ip = {.version_and_flow = 6U << 28,
-                                    .next = ip_protocol::icmpv6,
-                                    .hop_limit = answer_hops,
+                                    .next = ip_protocol::kIcmpv6,
+                                    .hop_limit = kAnswerHops,
                                     .source = ip.destination,
                                     .destination = ip.source},
                              .type = 2,
-                             .mtu = kxx::max(crossing.mtu, ipv6_min_mtu)};
-    const kxx::Bytes answer = quote(packet, sizeof(error), ipv6_min_mtu, crossing);
+                             .mtu = kxx::max(crossing.mtu, kIpv6MinMtu)};
+    const kxx::Bytes answer = quote(packet, sizeof(error), kIpv6MinMtu, crossing);
     error.ip.payload = static_cast<u16>(answer.size() - sizeof(ip));
     kxx::store(answer.data(), error);
     error.checksum = icmpv6_checksum(error.ip, answer.after(sizeof(ip)));
@@ -134,8 +134,8 @@ Fate shorten(kxx::Bytes packet, const Ipv6Header &ip, const Crossing &crossing)
 
     const u8 next = packet[headers.end.next_at];
     const bool is_error =
-        next == ip_protocol::icmpv6 && packet[headers.end.offset] < first_informational;
-    const bool answerable = packet.size() > ipv6_min_mtu && next != ip_protocol::fragment &&
+        next == ip_protocol::kIcmpv6 && packet[headers.end.offset] < kFirstInformational;
+    const bool answerable = packet.size() > kIpv6MinMtu && next != ip_protocol::kFragment &&
                             !crossing.to_group() && is_one_host(ip.source) &&
                             is_one_host(ip.destination) && !is_error;
     if (answerable)
@@ -152,7 +152,7 @@ Fate shorten_with(Fate (&by_version)(kxx::Bytes, const Header &, const Crossing 
                   const Crossing &crossing)
 {
     // The header is read only after the edit, which puts a checksum wherever the sender asked.
-    const kxx::Bytes buffer = packet.edit(growth);
+    const kxx::Bytes buffer = packet.edit(kGrowth);
     if (buffer.empty())
         return EIPOIB_NO_MEMORY;
     Header ip;
@@ -185,9 +185,9 @@ void Crossing::emit(bool to_ipoib, kxx::ConstBytes packet) const
 
 Fate shorten(Packet &packet, const Crossing &crossing)
 {
-    if (crossing.ethernet.protocol == ethertype::ipv4)
+    if (crossing.ethernet.protocol == ethertype::kIpv4)
         return shorten_with(v4::shorten, packet, crossing);
-    if (crossing.ethernet.protocol == ethertype::ipv6)
+    if (crossing.ethernet.protocol == ethertype::kIpv6)
         return shorten_with(v6::shorten, packet, crossing);
     return EIPOIB_TOO_LONG;
 }

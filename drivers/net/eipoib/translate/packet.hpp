@@ -13,7 +13,7 @@ using kxx::Checksum;
 using Fate = eipoib_fate;
 
 namespace ethertype {
-constexpr u16 ipv4 = 0x0800, arp = 0x0806, ipv6 = 0x86dd;
+constexpr u16 kIpv4 = 0x0800, kArp = 0x0806, kIpv6 = 0x86dd;
 }
 
 class Packet {
@@ -64,7 +64,7 @@ inline u16 icmpv6_checksum(const Ipv6Header &ip, kxx::ConstBytes message)
         .add(bytes_of(ip.source))
         .add(bytes_of(ip.destination))
         .add(static_cast<u32>(message.size()))
-        .add(ip_protocol::icmpv6)
+        .add(ip_protocol::kIcmpv6)
         .add(message)
         .result();
 }

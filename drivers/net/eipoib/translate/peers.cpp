@@ -5,7 +5,7 @@ namespace eipoib {
 
 namespace {
 
-constexpr u8 local_unicast = 0x02; // a MAC's first byte
+constexpr u8 kLocalUnicast = 0x02; // a MAC's first byte
 
 u16 hash_of(const Gid &gid)
 {
@@ -16,7 +16,7 @@ u16 hash_of(const Gid &gid)
 
 Peers::Port *Peers::Table::find(u16 slid)
 {
-    for (Port &port : ports[slid % buckets])
+    for (Port &port : ports[slid % kBuckets])
         if (port.taken && port.slid == slid)
             return &port;
     return nullptr;
@@ -27,7 +27,7 @@ Peers::Port *Peers::Table::enter(const Gid &gid, u32 now)
     u16 slid = hash_of(gid);
     Port *spare = nullptr;
 
-    for (Port &port : ports[slid % buckets]) {
+    for (Port &port : ports[slid % kBuckets]) {
         if (!port.taken) {
             spare = &port;
             break;
@@ -36,22 +36,22 @@ Peers::Port *Peers::Table::enter(const Gid &gid, u32 now)
             port.used_at = now;
             return &port;
         }
-        if (now >= port.used_at + protected_seconds && (!spare || port.used_at < spare->used_at))
+        if (now >= port.used_at + kProtectedSeconds && (!spare || port.used_at < spare->used_at))
             spare = &port;
     }
     if (!spare)
         return nullptr;
 
     while (find(slid))
-        slid += buckets; // the next of the same bucket
+        slid += kBuckets; // the next of the same bucket
     // Its flags are a guess until its address is seen. If that is wrong, IPoIB sends datagrams.
-    *spare = {gid, now, slid, accepts_connections, true};
+    *spare = {gid, now, slid, kAcceptsConnections, true};
     return spare;
 }
 
 Mac Peers::mac_of(u32 qpn, u16 slid)
 {
-    Mac mac{{local_unicast}};
+    Mac mac{{kLocalUnicast}};
     kxx::store(&mac.raw[1], kxx::Be24(qpn));
     kxx::store(&mac.raw[4], kxx::Be16(slid));
     return mac;
@@ -59,7 +59,7 @@ Mac Peers::mac_of(u32 qpn, u16 slid)
 
 bool Peers::could_be_a_peer(const Mac &mac)
 {
-    return mac.raw[0] == local_unicast && is_unicast_qpn(kxx::load<kxx::Be24>(&mac.raw[1]).get());
+    return mac.raw[0] == kLocalUnicast && is_unicast_qpn(kxx::load<kxx::Be24>(&mac.raw[1]).get());
 }
 
 kxx::Result<u16> Peers::slid_of(const Gid &gid, u32 now)
@@ -84,7 +84,7 @@ kxx::Result<Mac> Peers::learn(const Address &address, u32 now)
 bool Peers::knows(const Gid &gid)
 {
     auto table = table_.lock();
-    for (const Port &port : table->ports[hash_of(gid) % buckets])
+    for (const Port &port : table->ports[hash_of(gid) % kBuckets])
         if (port.taken && port.gid == gid)
             return true;
     return false;

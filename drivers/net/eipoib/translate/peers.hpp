@@ -15,9 +15,9 @@ namespace eipoib {
 
 class Peers {
 public:
-    static constexpr u32 buckets = 512;
-    static constexpr u32 ways = 8;
-    static constexpr u32 protected_seconds = 3600;
+    static constexpr u32 kBuckets = 512;
+    static constexpr u32 kWays = 8;
+    static constexpr u32 kProtectedSeconds = 3600;
 
     static Mac mac_of(u32 qpn, u16 slid);
     static bool could_be_a_peer(const Mac &mac);
@@ -41,7 +41,7 @@ private:
         Port *enter(const Gid &gid, u32 now);
         Port *find(u16 slid);
 
-        Port ports[buckets][ways]{};
+        Port ports[kBuckets][kWays]{};
     };
 
     kxx::Guarded<Table> table_{"eipoib_peers"};

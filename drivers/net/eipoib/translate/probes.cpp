@@ -14,7 +14,7 @@ struct NeighbourPacket {
                     const Option &link_address)
         : ip{.version_and_flow = 6U << 28,
              .payload = sizeof(message) + sizeof(option),
-             .next = ip_protocol::icmpv6,
+             .next = ip_protocol::kIcmpv6,
              .hop_limit = 255,
              .source = from,
              .destination = to},
@@ -35,7 +35,7 @@ NeighbourPacket<Option> solicitation(const Ipv6 &target, const Option &source)
     const Ipv6 group{{0xff, 0x02, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0xff, target.raw[13],
                       target.raw[14], target.raw[15]}};
     return {
-        querier_ipv6, group, {.type = NeighbourMessage::solicitation, .target = target}, source};
+        kQuerierIpv6, group, {.type = NeighbourMessage::kSolicitation, .target = target}, source};
 }
 
 Address address_of(const eipoib_vif *vif)
@@ -48,7 +48,7 @@ Address address_of(const eipoib_vif *vif)
 void broadcast(eipoib_priv *priv, eipoib_vif *vif, u16 pkey, const IpoibArp &arp)
 {
     const eipoib_departure departure{vif, broadcast_address(pkey), sizeof(arp)};
-    eipoib_host_send(priv, &departure, ethertype::arp, &arp, sizeof(arp));
+    eipoib_host_send(priv, &departure, ethertype::kArp, &arp, sizeof(arp));
 }
 
 void multicast(eipoib_priv *priv, eipoib_vif *vif, u16 pkey,
@@ -56,7 +56,7 @@ void multicast(eipoib_priv *priv, eipoib_vif *vif, u16 pkey,
 {
     const eipoib_departure departure{vif, group_address(packet.ip.destination, pkey),
                                      sizeof(packet)};
-    eipoib_host_send(priv, &departure, ethertype::ipv6, &packet, sizeof(packet));
+    eipoib_host_send(priv, &departure, ethertype::kIpv6, &packet, sizeof(packet));
 }
 
 } // namespace
@@ -65,14 +65,14 @@ void multicast(eipoib_priv *priv, eipoib_vif *vif, u16 pkey,
 void probe_station(eipoib_priv *priv, const Station &station, const Ipv6 &ip)
 {
     auto inject = [&](u16 protocol, const auto &packet) {
-        const eipoib_frame frame{station.mac, querier_mac, protocol, station.vlan};
+        const eipoib_frame frame{station.mac, kQuerierMac, protocol, station.vlan};
         eipoib_host_inject(priv, nullptr, &frame, &packet, sizeof(packet));
     };
     if (is_mapped(ip))
-        inject(ethertype::arp, EthernetArp{.sender = querier_mac, .target_ip = unmapped(ip)});
+        inject(ethertype::kArp, EthernetArp{.sender = kQuerierMac, .target_ip = unmapped(ip)});
     else
-        inject(ethertype::ipv6,
-               solicitation(ip, EthernetOption{.type = source_option, .mac = querier_mac}));
+        inject(ethertype::kIpv6,
+               solicitation(ip, EthernetOption{.type = kSourceOption, .mac = kQuerierMac}));
 }
 
 void probe_peers(eipoib_priv *priv, eipoib_vif *vif, u16 pkey, const Ipv6 &ip)
@@ -82,7 +82,7 @@ void probe_peers(eipoib_priv *priv, eipoib_vif *vif, u16 pkey, const Ipv6 &ip)
         broadcast(priv, vif, pkey, {.sender = self, .target_ip = unmapped(ip)});
     else
         multicast(priv, vif, pkey,
-                  solicitation(ip, IpoibOption{.type = source_option, .address = self}));
+                  solicitation(ip, IpoibOption{.type = kSourceOption, .address = self}));
 }
 
 // RFC 5227, section 2.3, and RFC 4861, section 7.2.6.
@@ -95,10 +95,10 @@ void announce(eipoib_priv *priv, eipoib_vif *vif, u16 pkey, const Ipv6 &ip, u8 f
         return;
     }
 
-    const NeighbourMessage message{.type = NeighbourMessage::advertisement,
-                                   .flags = static_cast<u8>(flags & ~NeighbourMessage::solicited),
+    const NeighbourMessage message{.type = NeighbourMessage::kAdvertisement,
+                                   .flags = static_cast<u8>(flags & ~NeighbourMessage::kSolicited),
                                    .target = ip};
-    multicast(priv, vif, pkey, {ip, all_nodes, message, {.type = target_option, .address = self}});
+    multicast(priv, vif, pkey, {ip, kAllNodes, message, {.type = kTargetOption, .address = self}});
 }
 
 } // namespace eipoib

@@ -6,7 +6,7 @@
 
 namespace eipoib {
 
-// The station answers to querier_mac if the address is its own.
+// The station answers to kQuerierMac if the address is its own.
 void probe_station(eipoib_priv *priv, const Station &station, const Ipv6 &ip);
 
 // Whoever has the address answers to `vif`.

@@ -12,11 +12,11 @@ namespace eipoib {
 
 namespace {
 
-constexpr u32 longest_interval =
+constexpr u32 kLongestInterval =
     125; // a bridge forgets a querier that it has not heard for twice this
 
 // For so long after a VIF is made, a peer may go on using the address of an earlier one.
-constexpr u32 guessing_seconds = 60;
+constexpr u32 kGuessingSeconds = 60;
 
 // The 802.1Q layer registers VLAN 0, and every bridge VLAN 1, without anyone asking for them.
 constexpr bool is_chosen(u16 vlan)
@@ -29,7 +29,7 @@ constexpr bool is_chosen(u16 vlan)
 Translator::Translator(eipoib_priv *priv, const eipoib_config &config)
     : priv_(priv), untagged_pkey_(config.pkey),
       ageing_(kxx::clamp<u32>(config.ageing, EIPOIB_MIN_AGEING, EIPOIB_MAX_AGEING)),
-      interval_(static_cast<u8>(kxx::min(ageing_ / 3, longest_interval))),
+      interval_(static_cast<u8>(kxx::min(ageing_ / 3, kLongestInterval))),
       vifs_(priv, kxx::clamp<u32>(config.max_stations, 1, EIPOIB_MAX_STATIONS),
             config.partition_places, ageing_, config.pkey),
       claims_(priv), groups_(priv, 3U * interval_)
@@ -45,10 +45,10 @@ Fate Translator::transmit(Packet packet, const eipoib_frame &frame, u32 now,
     if (is_multicast(frame.source) || is_listener(out.station))
         return EIPOIB_MALFORMED;
 
-    const Fate fate = frame.protocol == ethertype::ipv4   ? transmit_ipv4(out)
-                      : frame.protocol == ethertype::ipv6 ? transmit_ipv6(out)
-                      : frame.protocol == ethertype::arp  ? transmit_arp(out)
-                                                          : EIPOIB_BAD_PROTOCOL;
+    const Fate fate = frame.protocol == ethertype::kIpv4   ? transmit_ipv4(out)
+                      : frame.protocol == ethertype::kIpv6 ? transmit_ipv6(out)
+                      : frame.protocol == ethertype::kArp  ? transmit_arp(out)
+                                                           : EIPOIB_BAD_PROTOCOL;
     if (fate == EIPOIB_PASS)
         departure.mtu = mtu_to(departure.destination);
     return fate;
@@ -60,7 +60,7 @@ Fate Translator::transmit_ipv4(Outgoing &out)
     if (!out.packet.read(0, ip) || !ip.valid())
         return EIPOIB_MALFORMED;
 
-    if (!ip.source.get() && ip.protocol == ip_protocol::udp)
+    if (!ip.source.get() && ip.protocol == ip_protocol::kUdp)
         claims_.stop_asking_ipv4(out.station);
 
     const Fate fate = route_ip(out, ip, mapped(ip.source), Claims::Basis::Guess);
@@ -75,8 +75,8 @@ Fate Translator::transmit_ipv6(Outgoing &out)
 
     NeighbourMessage message;
     const bool claims = read_claim(out.packet, ip, message);
-    if (out.frame.destination == querier_mac) {
-        const bool answers = claims && message.type == NeighbourMessage::advertisement;
+    if (out.frame.destination == kQuerierMac) {
+        const bool answers = claims && message.type == NeighbourMessage::kAdvertisement;
         return take_answer(out, answers ? message.target : Ipv6{}, message.flags);
     }
 
@@ -92,13 +92,13 @@ Fate Translator::transmit_ipv6(Outgoing &out)
 // that the host cannot see, such as a veth pair or a switch, and would do so for ever.
 bool Translator::is_carrier(const Outgoing &out, const Ipv6Header &ip)
 {
-    constexpr u32 port_at = sizeof(ip) + 2;
-    constexpr u16 roce_port = 4791;
+    constexpr u32 kPortAt = sizeof(ip) + 2;
+    constexpr u16 kRocePort = 4791;
 
     const auto source = kxx::load<Gid>(&ip.source);
     kxx::Be16 port;
-    if (ip.next != ip_protocol::udp || !is_link_local(source) || !out.packet.read(port_at, port) ||
-        port.get() != roce_port)
+    if (ip.next != ip_protocol::kUdp || !is_link_local(source) || !out.packet.read(kPortAt, port) ||
+        port.get() != kRocePort)
         return false;
 
     Address self;
@@ -112,7 +112,7 @@ Fate Translator::route_ip(Outgoing &out, const Header &ip, const Ipv6 &source, C
     const Mac &to = out.frame.destination;
     auto &[vif, destination, mtu] = out.departure;
 
-    if (to == broadcast_mac) {
+    if (to == kBroadcastMac) {
         destination = broadcast_address(out.pkey);
     } else if (is_multicast(to) && is_multicast(ip.destination)) {
         destination = group_address(ip.destination, out.pkey);
@@ -175,7 +175,7 @@ Fate Translator::transmit_arp(Outgoing &out)
     // Linux answers for its addresses on every interface. The bridge must not take over the PIF's.
     if (!arp.is_request() && eipoib_host_is_on_ipoib(priv_, arp.sender_ip.get()))
         return EIPOIB_ABSORB;
-    if (to == querier_mac)
+    if (to == kQuerierMac)
         return take_answer(out, mapped(arp.sender_ip), 0);
     if (!arp.sender_ip.get())
         claims_.stop_asking_ipv4(out.station);
@@ -197,14 +197,14 @@ Fate Translator::transmit_arp(Outgoing &out)
 
 u32 Translator::mtu_to(const Address &destination) const
 {
-    return eipoib_host_mtu(priv_, destination.flags & accepts_connections);
+    return eipoib_host_mtu(priv_, destination.flags & kAcceptsConnections);
 }
 
 Fate Translator::too_long(Packet packet, u16 protocol, const Station &station,
                           const eipoib_departure &departure) const
 {
     return shorten(packet, {.priv = priv_,
-                            .ethernet = {station.mac, querier_mac, protocol, station.vlan},
+                            .ethernet = {station.mac, kQuerierMac, protocol, station.vlan},
                             .ipoib = departure,
                             .outbound = true,
                             .mtu = departure.mtu});
@@ -222,7 +222,7 @@ Fate Translator::receive(Packet packet, const eipoib_arrival &arrival, u32 now, 
     if (!unicast && (!is_listener(station) || is_echo(arrival, now)))
         return EIPOIB_ABSORB;
 
-    frame = {unicast ? station.mac : broadcast_mac, Peers::mac_of(arrival.sqpn, arrival.slid),
+    frame = {unicast ? station.mac : kBroadcastMac, Peers::mac_of(arrival.sqpn, arrival.slid),
              arrival.protocol, station.vlan};
 
     const Fate fate = translate_arrival(packet, arrival.cast, now, frame);
@@ -243,16 +243,16 @@ Fate Translator::receive(Packet packet, const eipoib_arrival &arrival, u32 now, 
 
 Fate Translator::translate_arrival(Packet &packet, eipoib_cast cast, u32 now, eipoib_frame &frame)
 {
-    if (frame.protocol == ethertype::ipv4) {
+    if (frame.protocol == ethertype::kIpv4) {
         Ipv4Header ip;
         return address_ip(packet, cast, ip, frame.destination);
     }
-    if (frame.protocol == ethertype::ipv6) {
+    if (frame.protocol == ethertype::kIpv6) {
         Ipv6Header ip;
         const Fate fate = address_ip(packet, cast, ip, frame.destination);
         return fate == EIPOIB_PASS ? discovery_to_ethernet(packet, ip, peers_, now) : fate;
     }
-    return frame.protocol == ethertype::arp
+    return frame.protocol == ethertype::kArp
                ? arp_to_ethernet(packet, frame.destination, peers_, now)
                : EIPOIB_BAD_PROTOCOL;
 }
@@ -293,7 +293,7 @@ u32 Translator::service(bool up, u32 now)
 
     const Vifs::Progress progress = vifs_.service(up, now);
     if (progress.made) {
-        guessing_until_.store(now + guessing_seconds);
+        guessing_until_.store(now + kGuessingSeconds);
         ask_soon();
     }
     if (up && now >= next_question_)

@@ -59,16 +59,16 @@ public:
     }
 
 private:
-    static constexpr u32 max_listeners = 1 + EIPOIB_MAX_VLANS;
+    static constexpr u32 kMaxListeners = 1 + EIPOIB_MAX_VLANS;
 
     struct Table {
         kxx::Span<Entry> all() { return {entries, count}; }
         Entry *find(const Station &station);
         Entry *add(const Station &station);
         void remove(Entry &entry);
-        bool has_room_for_listener() const { return count - stations < max_listeners; }
+        bool has_room_for_listener() const { return count - stations < kMaxListeners; }
 
-        Entry entries[EIPOIB_MAX_STATIONS + max_listeners]{};
+        Entry entries[EIPOIB_MAX_STATIONS + kMaxListeners]{};
         u32 count = 0;
         u32 stations = 0;
     };

@@ -19,7 +19,7 @@ Gid link_local_gid(const u8 (&mac)[6])
 
 Gid broadcast_gid(u16 pkey)
 {
-    return make_mgid<Gid>(Signature::Ipv4, pkey, broadcast_group);
+    return make_mgid<Gid>(Signature::Ipv4, pkey, kBroadcastGroup);
 }
 
 Gid in_partition(Gid mgid, u16 pkey)
@@ -58,15 +58,15 @@ ipoib_hello Hello::serialize() const
 
 u16 ipoib_full_pkey(s64 value)
 {
-    using ipoib::full_member;
-    if (value <= 0 || value > 0xffff || value == full_member)
+    using ipoib::kFullMember;
+    if (value <= 0 || value > 0xffff || value == kFullMember)
         return 0;
-    return static_cast<u16>(value | full_member);
+    return static_cast<u16>(value | kFullMember);
 }
 
 void ipoib_broadcast_address(u16 pkey, ipoib_address *address)
 {
-    *address = ipoib::make_address(0, ipoib::multicast_qpn, ipoib::broadcast_gid(pkey));
+    *address = ipoib::make_address(0, ipoib::kMulticastQpn, ipoib::broadcast_gid(pkey));
 }
 
 void ipoib_set_partition(ipoib_gid *mgid, u16 pkey)
@@ -81,8 +81,8 @@ bool ipoib_is_group(const ipoib_address *address)
 
 bool ipoib_address_may_become(const ipoib_address *from, const ipoib_address *to)
 {
-    constexpr size_t fixed = sizeof(*from) - sizeof(u64);
-    return __builtin_memcmp(from, to, fixed) == 0 && kxx::load<u64>(&to->gid.raw[8]) != 0;
+    constexpr size_t kFixedBytes = sizeof(*from) - sizeof(u64);
+    return __builtin_memcmp(from, to, kFixedBytes) == 0 && kxx::load<u64>(&to->gid.raw[8]) != 0;
 }
 
 u32 ipoib_hello_qpn(const ipoib_hello *hello)

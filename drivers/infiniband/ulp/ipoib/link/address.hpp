@@ -18,7 +18,7 @@ using namespace ipoib_rules;
 using Gid = ipoib_gid;
 using Address = ipoib_address;
 
-constexpr u32 header_size = 4;
+constexpr u32 kHeaderSize = 4;
 
 constexpr bool is_multicast(const Gid &gid)
 {
@@ -55,7 +55,7 @@ struct Hello {
 
     bool valid() const
     {
-        return is_unicast_qpn(qpn) && receive_size >= header_size + IPOIB_MIN_MTU;
+        return is_unicast_qpn(qpn) && receive_size >= kHeaderSize + IPOIB_MIN_MTU;
     }
 };
 

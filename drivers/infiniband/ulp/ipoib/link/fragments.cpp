@@ -38,7 +38,7 @@ bool cut_ipv4(const ipoib_oversize &packet, u32 index, ipoib_fragment &fragment)
     if (!ip.valid() || ip.total() != packet.length)
         return false;
 
-    const bool forbidden = ip.fragment.get() & Ipv4Header::dont_fragment && !packet.consent;
+    const bool forbidden = ip.fragment.get() & Ipv4Header::kDontFragment && !packet.consent;
     if (forbidden && packet.routed && !is_multicast(packet.link.destination.gid))
         return false;
     return cut(packet, Fragments(ip, packet.mtu, packet.id), index, fragment);
@@ -56,8 +56,8 @@ bool cut_ipv6(const ipoib_oversize &packet, u32 index, ipoib_fragment &fragment)
         return false;
 
     // The stack's own fragments do not carry their socket's consent.
-    const bool allowed = packet.consent || head[extensions.end.next_at] == ip_protocol::fragment;
-    if (!allowed && packet.routed && packet.length > ipv6_min_mtu)
+    const bool allowed = packet.consent || head[extensions.end.next_at] == ip_protocol::kFragment;
+    if (!allowed && packet.routed && packet.length > kIpv6MinMtu)
         return false;
     return cut(packet, Fragments(head, extensions, packet.mtu, packet.id), index, fragment);
 }
@@ -93,5 +93,5 @@ u32 ipoib_path_mtu(const ipoib_oversize *packet)
 {
     using namespace ipoib;
 
-    return kxx::max(packet->mtu, protocol_of(*packet) == Protocol::Ipv6 ? ipv6_min_mtu : 0);
+    return kxx::max(packet->mtu, protocol_of(*packet) == Protocol::Ipv6 ? kIpv6MinMtu : 0);
 }

@@ -27,7 +27,7 @@ bool Inbound::request(ipoib_conn *connection, const ipoib_request &request)
     {
         auto door = door_.lock();
         const Terms &terms = door->terms;
-        if (!door->open || door->count == max_unanswered || request.local != terms.source ||
+        if (!door->open || door->count == kMaxUnanswered || request.local != terms.source ||
             ipoib_full_pkey(request.pkey) != terms.pkey || request.path_mtu == 0 ||
             request.path_mtu > terms.path_mtu)
             return false;
@@ -58,7 +58,7 @@ bool Inbound::alive(Caller &caller, u64 now)
 {
     const ipoib_conn_status status = status_of(caller.connection);
     if (kxx::exchange(caller.received, status.received) != status.received)
-        caller.due = now + silence_ms;
+        caller.due = now + kSilenceMs;
     return !status.broken && !status.refused && now < caller.due;
 }
 
@@ -66,10 +66,10 @@ bool Inbound::busy(Caller &caller, u64 now)
 {
     const bool many = caller.received - caller.counted_from >= IPOIB_BUSY_PACKETS;
     if (many)
-        caller.busy_until = now + calm_ms;
+        caller.busy_until = now + kCalmMs;
     if (many || now >= caller.count_ends) {
         caller.counted_from = caller.received;
-        caller.count_ends = now + count_ms;
+        caller.count_ends = now + kCountMs;
     }
     return now < caller.busy_until;
 }
@@ -86,7 +86,7 @@ void Inbound::share_receives(u64 now)
         const bool wanted = busy(*caller, now);
         if (status_of(caller->connection).deep) {
             ipoib_host_set_deep(caller->connection.get(), wanted);
-        } else if (wanted && deep < max_deep) {
+        } else if (wanted && deep < kMaxDeep) {
             ipoib_host_set_deep(caller->connection.get(), true);
             deep++;
         }
@@ -107,7 +107,7 @@ void Inbound::answer(kxx::Box<Caller> caller, u64 now)
     const ipoib_hello hello = self_.serialize();
     if (count_ == capacity_ || !ipoib_host_accept(caller->connection.get(), &hello))
         return;
-    caller->due = now + silence_ms;
+    caller->due = now + kSilenceMs;
     accepted_.push_back(kxx::move(caller));
     count_++;
 }

@@ -19,11 +19,11 @@ namespace ipoib {
 
 class Inbound {
 public:
-    static constexpr u32 max_unanswered = 128;
-    static constexpr u32 silence_ms = 600'000;
-    static constexpr u32 max_deep = 16;
-    static constexpr u32 count_ms = 1000; // IPOIB_BUSY_PACKETS in this time make it busy
-    static constexpr u32 calm_ms = 10'000;
+    static constexpr u32 kMaxUnanswered = 128;
+    static constexpr u32 kSilenceMs = 600'000;
+    static constexpr u32 kMaxDeep = 16;
+    static constexpr u32 kCountMs = 1000; // IPOIB_BUSY_PACKETS in this time make it busy
+    static constexpr u32 kCalmMs = 10'000;
 
     // What a request must match.
     struct Terms {

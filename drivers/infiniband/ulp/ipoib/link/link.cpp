@@ -45,7 +45,7 @@ Link::Link(ipoib_priv *priv, const ipoib_config &config)
 
 Address Link::address(const Gid &gid) const
 {
-    return make_address(listens() ? accepts_connections : 0, config_.qpn, gid);
+    return make_address(listens() ? kAcceptsConnections : 0, config_.qpn, gid);
 }
 
 ipoib_outcome Link::update(const ipoib_facts &facts)
@@ -62,7 +62,7 @@ ipoib_outcome Link::update(const ipoib_facts &facts)
                           .retry_ms = 0};
     if (outcome.state != IPOIB_RUNNING) {
         stop();
-        outcome.retry_ms = outcome.state == IPOIB_ADDRESS_PENDING ? address_poll_ms : 0;
+        outcome.retry_ms = outcome.state == IPOIB_ADDRESS_PENDING ? kAddressPollMs : 0;
         return outcome;
     }
 
@@ -71,13 +71,13 @@ ipoib_outcome Link::update(const ipoib_facts &facts)
         stop();
     if (!running_.load() && !start(binding)) {
         outcome.state = IPOIB_START_FAILED;
-        outcome.retry_ms = retry_ms;
+        outcome.retry_ms = kRetryMs;
         return outcome;
     }
 
     const Groups::Missed missed = groups_.follow({facts.groups, facts.group_count});
     outcome.groups_missed = missed.failed + missed.no_room;
-    outcome.retry_ms = missed.failed ? retry_ms : 0;
+    outcome.retry_ms = missed.failed ? kRetryMs : 0;
     return outcome;
 }
 
@@ -130,7 +130,7 @@ u32 Link::service(u64 now)
     paths_.service(now);
     outbound_.service(paths_, binding_.port_mtu, now);
     inbound_.service(now);
-    return paths_.empty() && outbound_.empty() && inbound_.empty() ? 0 : tick_ms;
+    return paths_.empty() && outbound_.empty() && inbound_.empty() ? 0 : kTickMs;
 }
 
 void Link::transmit(sk_buff *packet, const ipoib_link_header &header, u32 length)
@@ -159,7 +159,7 @@ void Link::multicast(sk_buff *packet, const Gid &mgid, u32 length)
     if (const u32 mtu = mtu_.datagram(); length > mtu)
         ipoib_host_too_big(priv_, packet, mtu);
     else
-        ipoib_host_send_datagram(priv_, packet, ah, multicast_qpn);
+        ipoib_host_send_datagram(priv_, packet, ah, kMulticastQpn);
 }
 
 void Link::unicast(sk_buff *packet, const Address &to, Protocol protocol, u32 length)
@@ -170,7 +170,7 @@ void Link::unicast(sk_buff *packet, const Address &to, Protocol protocol, u32 le
 
     const u32 datagram_mtu = mtu_.datagram();
     const bool fits = length <= datagram_mtu;
-    const bool by_connection = mtu_.connected() && (to.flags & accepts_connections) &&
+    const bool by_connection = mtu_.connected() && (to.flags & kAcceptsConnections) &&
                                protocol != Protocol::Arp && protocol != Protocol::Rarp;
     if (by_connection && outbound_.transmit({to.gid, qpn_of(to)}, packet, length, fits))
         return;

@@ -15,9 +15,9 @@ namespace ipoib {
 
 class Link {
 public:
-    static constexpr u32 tick_ms = 1000;
-    static constexpr u32 address_poll_ms = 100; // nothing announces the end of DAD
-    static constexpr u32 retry_ms = 1000;
+    static constexpr u32 kTickMs = 1000;
+    static constexpr u32 kAddressPollMs = 100; // nothing announces the end of DAD
+    static constexpr u32 kRetryMs = 1000;
 
     Link(ipoib_priv *priv, const ipoib_config &config);
     ~Link() { stop(); }

@@ -5,18 +5,18 @@ namespace ipoib {
 
 namespace {
 
-constexpr u32 roce_overhead = 40 + 8 + 12 + 8 + 4; // IPv6, UDP, BTH, DETH, ICRC
-constexpr u32 largest_datagram = 4096;
-constexpr u32 customary_mtu = 2044; // RFC 4391, section 7
+constexpr u32 kRoceOverhead = 40 + 8 + 12 + 8 + 4; // IPv6, UDP, BTH, DETH, ICRC
+constexpr u32 kLargestDatagram = 4096;
+constexpr u32 kCustomaryMtu = 2044; // RFC 4391, section 7
 
 } // namespace
 
 void Mtu::follow(u32 lower_mtu, u32 port_mtu)
 {
     // A payload is padded to a multiple of four.
-    const u32 carried = (kxx::max(lower_mtu, roce_overhead) - roce_overhead) & ~3U;
+    const u32 carried = (kxx::max(lower_mtu, kRoceOverhead) - kRoceOverhead) & ~3U;
     const u32 size = kxx::min(provider_mtu_ ? provider_mtu_ : port_mtu, carried);
-    datagram_.store(kxx::clamp(size, IPOIB_MIN_MTU + header_size, largest_datagram) - header_size);
+    datagram_.store(kxx::clamp(size, IPOIB_MIN_MTU + kHeaderSize, kLargestDatagram) - kHeaderSize);
 }
 
 kxx::Result<> Mtu::set_connected(bool connected)
@@ -45,12 +45,12 @@ u32 Mtu::current() const
 
 u32 Mtu::most_requested() const
 {
-    return (connected() ? receive_size_ : largest_datagram) - header_size;
+    return (connected() ? receive_size_ : kLargestDatagram) - kHeaderSize;
 }
 
 u32 Mtu::usual_datagram() const
 {
-    return provider_mtu_ ? kxx::min(customary_mtu, datagram_.load()) : datagram_.load();
+    return provider_mtu_ ? kxx::min(kCustomaryMtu, datagram_.load()) : datagram_.load();
 }
 
 } // namespace ipoib

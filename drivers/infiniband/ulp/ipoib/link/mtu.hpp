@@ -24,7 +24,7 @@ public:
     kxx::Result<> request(u32 mtu);
 
     bool connected() const { return connected_.load(); }
-    u32 limit() const { return connected() ? receive_size_ - header_size : datagram_.load(); }
+    u32 limit() const { return connected() ? receive_size_ - kHeaderSize : datagram_.load(); }
     u32 current() const;
 
     // The longest packet that may go as a datagram. In connected mode the user has not said what

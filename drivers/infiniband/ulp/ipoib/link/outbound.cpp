@@ -32,7 +32,7 @@ void Outbound::service(Paths &paths, u32 path_mtu, u64 now)
         // What waits here must not outlast its path, or later packets would wait there before it.
         ipoib_ah *ah = paths.find(call.key.gid);
         if (!ah)
-            fail(call, Phase::Unreachable, now + unreachable_ms);
+            fail(call, Phase::Unreachable, now + kUnreachableMs);
         else if (state.connection)
             await_reply(call, now);
         else
@@ -43,7 +43,7 @@ void Outbound::service(Paths &paths, u32 path_mtu, u64 now)
 
 void Outbound::finish()
 {
-    u32 wait_ms = flush_ms;
+    u32 wait_ms = kFlushMs;
     table_.sweep([&](Call &call) {
         if (call.state.phase == Phase::Open)
             wait_ms = ipoib_host_flush(call.state.connection.get(), wait_ms);
@@ -58,7 +58,7 @@ void Outbound::dial(Call &call, ipoib_ah *ah, u32 path_mtu, u64 now)
     call.state.connection.reset(
         ipoib_host_connect(priv_, ah, linux_service(call.key.qpn), path_mtu, &hello));
     if (!call.state.connection)
-        fail(call, Phase::Unreachable, now + unreachable_ms);
+        fail(call, Phase::Unreachable, now + kUnreachableMs);
 }
 
 void Outbound::await_reply(Call &call, u64 now)
@@ -68,16 +68,16 @@ void Outbound::await_reply(Call &call, u64 now)
     const Hello peer = Hello::parse(status.hello);
 
     if (status.refused || (status.replied && !peer.valid()))
-        return fail(call, Phase::Refused, now + refused_ms);
+        return fail(call, Phase::Refused, now + kRefusedMs);
     if (!status.broken && !status.replied)
         return;
     if (status.broken || !ipoib_host_confirm(state.connection.get()))
-        return fail(call, Phase::Unreachable, now + unreachable_ms);
+        return fail(call, Phase::Unreachable, now + kUnreachableMs);
 
     state.phase = Phase::Open;
     state.opened = now;
-    state.due = now + idle_ms;
-    const u32 mtu = kxx::min(peer.receive_size, self_.receive_size) - header_size;
+    state.due = now + kIdleMs;
+    const u32 mtu = kxx::min(peer.receive_size, self_.receive_size) - kHeaderSize;
     table_.publish(call, {Phase::Open, mtu, state.connection.get()});
 }
 
@@ -87,7 +87,7 @@ bool Outbound::stalled(State &state, const ipoib_conn_status &status, u64 now)
         state.stuck_since = now;
     state.congested = status.congested;
     state.acknowledged = status.acknowledged;
-    return now - state.stuck_since >= stall_ms;
+    return now - state.stuck_since >= kStallMs;
 }
 
 bool Outbound::watch(Call &call, u64 now)
@@ -97,9 +97,9 @@ bool Outbound::watch(Call &call, u64 now)
 
     if (status.broken || status.refused || stalled(state, status, now)) {
         // Call again with the next packet, but no peer can make us spin.
-        fail(call, Phase::Unreachable, state.opened + unreachable_ms);
+        fail(call, Phase::Unreachable, state.opened + kUnreachableMs);
     } else if (table_.take_used(call)) {
-        state.due = now + idle_ms;
+        state.due = now + kIdleMs;
     }
     return now < state.due;
 }

@@ -32,15 +32,15 @@ constexpr u64 linux_service(u32 qpn)
 
 class Outbound {
 public:
-    static constexpr u32 capacity = 256;
-    static constexpr u32 idle_ms = 120'000;
-    static constexpr u32 unreachable_ms = 1000;
-    static constexpr u32 stall_ms = 1000;
-    static constexpr u32 refused_ms = 10'000;
-    static constexpr u32 flush_ms = 500; // for all connections together
+    static constexpr u32 kCapacity = 256;
+    static constexpr u32 kIdleMs = 120'000;
+    static constexpr u32 kUnreachableMs = 1000;
+    static constexpr u32 kStallMs = 1000;
+    static constexpr u32 kRefusedMs = 10'000;
+    static constexpr u32 kFlushMs = 500; // for all connections together
 
     Outbound(ipoib_priv *priv, Hello self, u32 seed)
-        : priv_(priv), self_(self), table_(priv, "ipoib_outbound", capacity, seed)
+        : priv_(priv), self_(self), table_(priv, "ipoib_outbound", kCapacity, seed)
     {
     }
 

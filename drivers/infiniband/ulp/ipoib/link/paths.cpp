@@ -4,8 +4,8 @@
 namespace ipoib {
 
 Paths::Paths(ipoib_priv *priv, u32 seed)
-    : priv_(priv), ports_(priv, "ipoib_paths", capacity, seed),
-      groups_(priv, "ipoib_paths", capacity, seed), broadcast_(priv, "ipoib_paths", 1, seed)
+    : priv_(priv), ports_(priv, "ipoib_paths", kCapacity, seed),
+      groups_(priv, "ipoib_paths", kCapacity, seed), broadcast_(priv, "ipoib_paths", 1, seed)
 {
 }
 
@@ -32,7 +32,7 @@ void Paths::service(u64 now)
 
     u32 kept = 0;
     groups_.sweep(
-        [&](Path &path) { return step(path, now) && (path.state.query || ++kept <= groups_kept); });
+        [&](Path &path) { return step(path, now) && (path.state.query || ++kept <= kGroupsKept); });
 }
 
 void Paths::clear()
@@ -57,14 +57,14 @@ bool Paths::step(Path &path, u64 now)
             return true;
         if (state.failed || !table_for(path.key).take_used(path))
             return false;
-        ask(path, first_wait_ms);
+        ask(path, kFirstWaitMs);
     }
 
     while (state.query) {
         const ipoib_query_state progress = ipoib_host_query_state(state.query.get());
         if (progress == IPOIB_QUERY_PENDING)
             return true;
-        if (progress == IPOIB_QUERY_ENDED || state.wait_ms == last_wait_ms)
+        if (progress == IPOIB_QUERY_ENDED || state.wait_ms == kLastWaitMs)
             break;
         ask(path, 4 * state.wait_ms);
     }
@@ -84,7 +84,7 @@ void Paths::settle(Path &path, Ah ah, u64 now)
 
     state.query.reset();
     state.failed = !ah;
-    state.due = now + (ah ? refresh_ms : failure_ms);
+    state.due = now + (ah ? kRefreshMs : kFailureMs);
     // The old handle goes only once no new packet can find it.
     table_for(path.key).publish(path, {ah.get(), state.failed});
     state.ah = kxx::move(ah);

@@ -9,7 +9,7 @@
 // only at the timeout. So the first query is short, and each next one waits four times as long.
 //
 // Any process can send to any number of groups, so groups have a table of their own, and
-// broadcast has another. A group's path is quickly made: beyond `groups_kept` it is forgotten
+// broadcast has another. A group's path is quickly made: beyond kGroupsKept it is forgotten
 // as soon as its packets have left, which leaves room for neighbour discovery.
 #pragma once
 
@@ -21,12 +21,12 @@ namespace ipoib {
 
 class Paths {
 public:
-    static constexpr u32 capacity = 1024; // for ports, and again for groups
-    static constexpr u32 groups_kept = capacity / 2;
-    static constexpr u32 first_wait_ms = 10;
-    static constexpr u32 last_wait_ms = 2560; // 3.4 s in all
-    static constexpr u32 refresh_ms = 30'000;
-    static constexpr u32 failure_ms = 1000;
+    static constexpr u32 kCapacity = 1024; // for ports, and again for groups
+    static constexpr u32 kGroupsKept = kCapacity / 2;
+    static constexpr u32 kFirstWaitMs = 10;
+    static constexpr u32 kLastWaitMs = 2560; // 3.4 s in all
+    static constexpr u32 kRefreshMs = 30'000;
+    static constexpr u32 kFailureMs = 1000;
 
     Paths(ipoib_priv *priv, u32 seed);
 

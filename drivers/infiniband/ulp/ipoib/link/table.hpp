@@ -17,15 +17,15 @@
 
 namespace ipoib {
 
-constexpr u32 max_waiting_per_entry = 64; // the fragments of the longest packet
-constexpr u32 max_waiting_per_table = 256;
+constexpr u32 kMaxWaitingPerEntry = 64; // the fragments of the longest packet
+constexpr u32 kMaxWaitingPerTable = 256;
 
 template <typename Key, typename View, typename State>
 class Table : kxx::Pinned {
     static_assert(__has_unique_object_representations(Key) && sizeof(Key) % sizeof(u32) == 0);
 
     struct Backlog {
-        sk_buff *packets[max_waiting_per_entry];
+        sk_buff *packets[kMaxWaitingPerEntry];
         u32 count;
     };
 
@@ -130,10 +130,10 @@ public:
     }
 
 private:
-    static constexpr u32 bucket_bits = 8;
+    static constexpr u32 kBucketBits = 8;
 
     struct Shared {
-        Entry *buckets[1 << bucket_bits]{};
+        Entry *buckets[1 << kBucketBits]{};
         kxx::List<Entry> fresh{}; // not yet seen by the service side
         u32 entries = 0;
         u32 waiting = 0;
@@ -142,7 +142,7 @@ private:
     // The pointer that leads to the key's entry, or the null that ends its chain.
     Entry **link_to(Shared &shared, const Key &key) const
     {
-        Entry **link = &shared.buckets[ipoib_rules::hash(key, seed_) >> (32 - bucket_bits)];
+        Entry **link = &shared.buckets[ipoib_rules::hash(key, seed_) >> (32 - kBucketBits)];
         while (*link && (*link)->key != key)
             link = &(*link)->chain_;
         return link;
@@ -163,7 +163,7 @@ private:
     static bool keep(Shared &shared, Entry &entry, sk_buff *packet)
     {
         Backlog &backlog = entry.backlog_;
-        if (backlog.count == max_waiting_per_entry || shared.waiting == max_waiting_per_table)
+        if (backlog.count == kMaxWaitingPerEntry || shared.waiting == kMaxWaitingPerTable)
             return false;
         ipoib_host_keep(packet);
         backlog.packets[backlog.count++] = packet;
