@@ -12,8 +12,8 @@
 namespace ipoib_rules {
 
 struct Ipv6Extensions {
-    Joint repeated; // the end of those that every fragment has
-    Joint end;      // the end of options and routes
+    HeaderBoundary repeated; // the end of those that every fragment has
+    HeaderBoundary end;      // the end of options and routes
 
     // False unless `head` holds them all, and one unit of what follows.
     [[nodiscard]] bool walk(kxx::ConstBytes head)

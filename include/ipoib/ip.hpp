@@ -68,7 +68,7 @@ struct Ipv6FragmentHeader {
 static_assert(sizeof(Ipv4Header) == 20 && sizeof(Ipv6Header) == 40);
 
 // A place between two headers of an IPv6 packet.
-struct Joint {
+struct HeaderBoundary {
     u32 next_at = __builtin_offsetof(Ipv6Header, next); // the byte that says what follows
     u32 offset = sizeof(Ipv6Header);
 };

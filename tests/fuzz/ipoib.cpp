@@ -28,13 +28,13 @@ struct Counted {
     ~Counted() { objects--; }
 };
 
-ipoib_hello draw_hello()
+ipoib_private_data draw_private_data()
 {
     const u32 words[] = {__builtin_bswap32(input->near({0x22U, 0x23U, 0U, 0xffffffU})),
                          __builtin_bswap32(input->near({kReceiveSize, 2048U, 0U}))};
-    ipoib_hello hello;
-    std::memcpy(&hello, words, sizeof(hello));
-    return hello;
+    ipoib_private_data data;
+    std::memcpy(&data, words, sizeof(data));
+    return data;
 }
 
 ipoib_gid draw_gid(const ipoib_gid &own)
@@ -93,7 +93,7 @@ void ipoib_host_send_datagram(ipoib_priv *, sk_buff *skb, ipoib_ah *ah, u32 qpn)
 void ipoib_host_send_connected(ipoib_conn *conn, sk_buff *skb)
 {
     u32 size;
-    std::memcpy(&size, conn->status.hello.receive_size, 4);
+    std::memcpy(&size, conn->status.private_data.receive_size, 4);
     insist(conn->status.replied && u64{skb->length} + 4 <= __builtin_bswap32(size),
            "a packet is too long for the peer's buffers");
     delete skb;
@@ -156,12 +156,12 @@ void ipoib_host_free_ah(ipoib_ah *ah)
     delete ah;
 }
 
-ipoib_conn *ipoib_host_connect(ipoib_priv *, ipoib_ah *, u64, u32, const ipoib_hello *)
+ipoib_conn *ipoib_host_connect(ipoib_priv *, ipoib_ah *, u64, u32, const ipoib_private_data *)
 {
     return input->rarely() ? nullptr : new ipoib_conn;
 }
 
-bool ipoib_host_accept(ipoib_conn *, const ipoib_hello *)
+bool ipoib_host_accept(ipoib_conn *, const ipoib_private_data *)
 {
     return !input->rarely();
 }
@@ -177,7 +177,7 @@ void ipoib_host_conn_status(ipoib_conn *conn, ipoib_conn_status *status)
     const u8 news = input->byte();
     if (!now.replied && news < 128) {
         now.replied = true;
-        now.hello = draw_hello();
+        now.private_data = draw_private_data();
     }
     now.refused |= news % 32 == 31;
     now.broken |= news % 32 == 30;
@@ -238,7 +238,7 @@ void request(const ipoib_gid &own)
 {
     const ipoib_request request{.local = input->rarely() ? &kOtherEntry : &kEntry,
                                 .remote = draw_gid(own),
-                                .hello = draw_hello(),
+                                .private_data = draw_private_data(),
                                 .path_mtu = input->near({kPortMtu, 256U, 4096U, 0U}),
                                 .pkey = input->near<u16>({0xffff, 0x7fff}),
                                 .reliable = !input->rarely()};

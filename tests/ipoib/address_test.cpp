@@ -50,12 +50,12 @@ TEST(Pkey, GetsFullMembershipOrIsRefused)
         EXPECT_EQ(ipoib_full_pkey(bad), 0) << bad;
 }
 
-TEST(Hello, IgnoresTheReservedByte)
+TEST(PrivateData, IgnoresTheReservedByte)
 {
-    const Hello hello = Hello::parse({{0xaa, 1, 2, 3}, {0, 0, 0xff, 0xf4}});
-    EXPECT_EQ(hello.qpn, 0x010203U);
-    EXPECT_EQ(hello.receive_size, 65524U);
-    const ipoib_hello wire = hello.serialize();
+    const PrivateData data = PrivateData::parse({{0xaa, 1, 2, 3}, {0, 0, 0xff, 0xf4}});
+    EXPECT_EQ(data.qpn, 0x010203U);
+    EXPECT_EQ(data.receive_size, 65524U);
+    const ipoib_private_data wire = data.serialize();
     EXPECT_EQ(std::memcmp(&wire, "\0\1\2\3\0\0\xff\xf4", sizeof(wire)), 0);
 }
 

@@ -65,7 +65,7 @@ TEST_F(Connections, SmallPacketsDoNotOvertakeThoseThatWaitForOne)
 
     EXPECT_EQ(ids(peer), (std::vector<u32>{1, 2, 3, 4}));
     EXPECT_TRUE(std::ranges::all_of(peer.received, &Node::Delivery::connected));
-    EXPECT_EQ(node.calls, 1U);
+    EXPECT_EQ(node.connects, 1U);
 }
 
 TEST_F(Connections, ArpStaysOnTheUdQp)
@@ -165,7 +165,7 @@ TEST_F(Connections, DeepReceiveQueuesAreBoundedAndChangeHands)
     EXPECT_EQ(peer.deep_connections, 1U);
 }
 
-TEST_F(Connections, CrossingCallsMakeOneEachWay)
+TEST_F(Connections, CrossingRequestsMakeOneEachWay)
 {
     peer.set_connected(true);
     node.send(peer.address(), kLarge);
@@ -190,13 +190,13 @@ TEST_F(Connections, AReplyWithNoUsableSizeIsARefusal)
     EXPECT_EQ(node.live_connections, 0U);
 }
 
-TEST_F(Connections, ADatagramOnlyPeerIsNeverCalled)
+TEST_F(Connections, ADatagramOnlyPeerGetsNoRequest)
 {
     Node &plain = add_peer(&ipoib_config::max_inbound, 0);
     EXPECT_TRUE(carries(node, plain, 1020));
     EXPECT_FALSE(carries(node, plain, 1021));
     EXPECT_EQ(node.too_big, std::vector<u32>{1020});
-    EXPECT_EQ(node.calls, 0U);
+    EXPECT_EQ(node.connects, 0U);
 }
 
 TEST_F(Connections, ADatagramOnlyPeerGetsNoMoreThanTheUsualMtu)
@@ -217,14 +217,14 @@ TEST_F(Connections, AFullPeerRefusesAndIsLeftAloneForAWhile)
     EXPECT_FALSE(carries(node, full));
     EXPECT_TRUE(carries(node, full, 1020));
     EXPECT_EQ(node.too_big, std::vector<u32>{1020});
-    EXPECT_EQ(node.calls, 1U);
+    EXPECT_EQ(node.connects, 1U);
 
     peer.set_connected(false);
     network.run(Outbound::kRefusedMs + Link::kTickMs);
     EXPECT_TRUE(carries(node, full));
 }
 
-TEST_F(Connections, ARebootedPeerIsCalledAgain)
+TEST_F(Connections, ARebootedPeerGetsANewRequest)
 {
     for (u32 qpn : {0x11, 0x12}) {
         EXPECT_TRUE(carries(node, peer));
@@ -236,7 +236,7 @@ TEST_F(Connections, ARebootedPeerIsCalledAgain)
     EXPECT_TRUE(node.too_big.empty()) << "an outage must not lower the path MTU";
 }
 
-TEST_F(Connections, ARebootedCallerReplacesItsOldConnection)
+TEST_F(Connections, ARebootedSenderReplacesItsOldConnection)
 {
     Node &full = add_peer(&ipoib_config::max_inbound, 1);
     EXPECT_TRUE(carries(node, full));
@@ -252,7 +252,7 @@ TEST_F(Connections, IdleOnesEndAndBusyOnesStay)
         EXPECT_TRUE(carries(node, peer));
         network.run(Outbound::kIdleMs / 2);
     }
-    EXPECT_EQ(node.calls, 1U);
+    EXPECT_EQ(node.connects, 1U);
 
     node.silent = true;
     network.run(Outbound::kIdleMs);
@@ -279,7 +279,7 @@ TEST_F(Connections, ACongestedOneEndsOnlyIfNothingGetsThrough)
 TEST_F(Connections, BadRequestsAreRejected)
 {
     const ib_gid_attr on_a_vlan = peer.entry;
-    const ipoib_request good{&peer.entry, node.entry.gid, Hello{5, 2048}.serialize(),
+    const ipoib_request good{&peer.entry, node.entry.gid, PrivateData{5, 2048}.serialize(),
                              1024,        0xffff,         true};
     const std::function<void(ipoib_request &)> faults[] = {
         [&](auto &request) { request.local = &on_a_vlan; },
@@ -287,10 +287,10 @@ TEST_F(Connections, BadRequestsAreRejected)
             request.remote = {{0x20, 0x01}};
         },
         [](auto &request) {
-            request.hello = Hello{1, 2048}.serialize();
+            request.private_data = PrivateData{1, 2048}.serialize();
         },
         [](auto &request) {
-            request.hello = Hello{5, 4}.serialize();
+            request.private_data = PrivateData{5, 4}.serialize();
         },
         [](auto &request) { request.path_mtu = 2048; },
         [](auto &request) { request.path_mtu = 0; },
@@ -304,7 +304,7 @@ TEST_F(Connections, BadRequestsAreRejected)
     }
 
     // Good ones are bounded too, while nothing answers them.
-    for (u32 i = 0; i < Inbound::kMaxUnanswered; i++)
+    for (u32 i = 0; i < Inbound::kMaxPending; i++)
         EXPECT_TRUE(ipoib_link_request(peer.link, nullptr, &good));
     EXPECT_FALSE(ipoib_link_request(peer.link, nullptr, &good));
 }

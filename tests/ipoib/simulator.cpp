@@ -113,32 +113,32 @@ void retry(const EndPointer &end, const std::function<bool()> &attempt, u32 left
     });
 }
 
-bool deliver_request(const EndPointer &caller, const Gid &to, u64 service, ipoib_request request)
+bool deliver_request(const EndPointer &active, const Gid &to, u64 service, ipoib_request request)
 {
-    Node *callee = owner_of(caller->node.network, to);
-    if (!callee || !crosses(caller->node, *callee))
+    Node *passive = owner_of(active->node.network, to);
+    if (!passive || !crosses(active->node, *passive))
         return false;
-    if (std::ranges::count(callee->services, service) == 0) {
-        note(caller, &ipoib_conn_status::broken);
+    if (std::ranges::count(passive->services, service) == 0) {
+        note(active, &ipoib_conn_status::broken);
         return true;
     }
 
-    request.local = callee->source;
-    auto end = std::make_shared<End>(*callee);
+    request.local = passive->source;
+    auto end = std::make_shared<End>(*passive);
     auto conn = std::make_unique<ipoib_conn>(ipoib_conn{end});
-    if (!ipoib_link_request(callee->link, conn.get(), &request)) {
-        note(caller, &ipoib_conn_status::refused);
+    if (!ipoib_link_request(passive->link, conn.get(), &request)) {
+        note(active, &ipoib_conn_status::refused);
         return true;
     }
-    callee->live_connections++;
+    passive->live_connections++;
     std::ignore = conn.release();
-    end->peer = caller;
-    caller->peer = end;
+    end->peer = active;
+    active->peer = end;
 
     // The REQ's own timeout, should no answer come.
-    caller->node.network.after(u64{Network::kTries} * Network::kRetryMs, [caller] {
-        if (!caller->status.replied)
-            note(caller, &ipoib_conn_status::broken);
+    active->node.network.after(u64{Network::kTries} * Network::kRetryMs, [active] {
+        if (!active->status.replied)
+            note(active, &ipoib_conn_status::broken);
     });
     return true;
 }
@@ -358,31 +358,31 @@ void ipoib_host_free_ah(ipoib_ah *ah)
 }
 
 ipoib_conn *ipoib_host_connect(Node *node, ipoib_ah *ah, u64 service, u32 path_mtu,
-                               const ipoib_hello *hello)
+                               const ipoib_private_data *data)
 {
     if (fails(*node))
         return nullptr;
-    node->calls++;
+    node->connects++;
     node->live_connections++;
 
     auto end = std::make_shared<End>(*node);
-    const ipoib_request request{nullptr,  node->source->gid, *hello,
+    const ipoib_request request{nullptr,  node->source->gid, *data,
                                 path_mtu, node->config.pkey, true};
     retry(end, [=, to = ah->gid] { return deliver_request(end, to, service, request); });
     return new ipoib_conn{end};
 }
 
-bool ipoib_host_accept(ipoib_conn *conn, const ipoib_hello *hello)
+bool ipoib_host_accept(ipoib_conn *conn, const ipoib_private_data *data)
 {
     const EndPointer &end = conn->end;
     if (fails(end->node))
         return false;
     end->ready = true;
     end->receive_size = end->node.config.receive_size;
-    retry(end, [end, hello = *hello] {
+    retry(end, [end, data = *data] {
         if (!end->peer || !crosses(end->node, end->peer->node))
             return false;
-        end->peer->status.hello = hello;
+        end->peer->status.private_data = data;
         note(end->peer, &ipoib_conn_status::replied);
         return true;
     });

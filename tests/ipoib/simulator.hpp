@@ -79,7 +79,7 @@ struct ipoib_priv {
     std::vector<u32> too_big;
     u32 starts = 0;
     u32 queries = 0;
-    u32 calls = 0;
+    u32 connects = 0;
     u32 live_ahs = 0;
     u32 live_queries = 0;
     u32 live_connections = 0;

@@ -84,13 +84,13 @@ Fate Translator::transmit_ipv6(Outgoing &out)
                              : route_ip(out, ip, ip.source, Claims::Basis::Guess);
     if (fate != EIPOIB_PASS)
         return fate;
-    return is_carrier(out, ip) ? EIPOIB_LOOP
-                               : discovery_to_ipoib(out.packet, ip, out.departure.vif);
+    return is_underlay(out, ip) ? EIPOIB_LOOP
+                                : discovery_to_ipoib(out.packet, ip, out.departure.vif);
 }
 
 // Whether it is one of the RoCE packets that this very link is made of. It has come round by a way
 // that the host cannot see, such as a veth pair or a switch, and would do so for ever.
-bool Translator::is_carrier(const Outgoing &out, const Ipv6Header &ip)
+bool Translator::is_underlay(const Outgoing &out, const Ipv6Header &ip)
 {
     constexpr u32 kPortAt = sizeof(ip) + 2;
     constexpr u16 kRocePort = 4791;

@@ -44,7 +44,7 @@ private:
 
     Fate transmit_ipv4(Outgoing &out);
     Fate transmit_ipv6(Outgoing &out);
-    bool is_carrier(const Outgoing &out, const Ipv6Header &ip);
+    bool is_underlay(const Outgoing &out, const Ipv6Header &ip);
     Fate transmit_arp(Outgoing &out);
     template <typename Header>
     Fate route_ip(Outgoing &out, const Header &ip, const Ipv6 &source, Claims::Basis basis);

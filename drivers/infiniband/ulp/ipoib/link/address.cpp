@@ -40,15 +40,15 @@ bool is_carried(Protocol protocol)
            protocol == Tipc;
 }
 
-Hello Hello::parse(const ipoib_hello &wire)
+PrivateData PrivateData::parse(const ipoib_private_data &wire)
 {
     return {kxx::load<kxx::Be24>(&wire.qpn[1]).get(),
             kxx::load<kxx::Be32>(wire.receive_size).get()};
 }
 
-ipoib_hello Hello::serialize() const
+ipoib_private_data PrivateData::serialize() const
 {
-    ipoib_hello wire{};
+    ipoib_private_data wire{};
     kxx::store(wire.qpn, kxx::Be32(qpn));
     kxx::store(wire.receive_size, kxx::Be32(receive_size));
     return wire;
@@ -85,9 +85,9 @@ bool ipoib_address_may_become(const ipoib_address *from, const ipoib_address *to
     return __builtin_memcmp(from, to, kFixedBytes) == 0 && kxx::load<u64>(&to->gid.raw[8]) != 0;
 }
 
-u32 ipoib_hello_qpn(const ipoib_hello *hello)
+u32 ipoib_private_data_qpn(const ipoib_private_data *data)
 {
-    return ipoib::Hello::parse(*hello).qpn;
+    return ipoib::PrivateData::parse(*data).qpn;
 }
 
 ipoib_arrival ipoib_classify(const ipoib_address *self, u16 protocol, const ipoib_gid *sgid,

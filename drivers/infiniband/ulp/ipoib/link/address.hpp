@@ -45,13 +45,13 @@ enum class Protocol : u16 {
 
 bool is_carried(Protocol protocol);
 
-// What each end of a connection says of itself.
-struct Hello {
+// The private data of a REQ or REP, in which each end describes itself: RFC 4755, section 6.
+struct PrivateData {
     u32 qpn;          // of its UD QP
     u32 receive_size; // with the header
 
-    static Hello parse(const ipoib_hello &wire);
-    ipoib_hello serialize() const;
+    static PrivateData parse(const ipoib_private_data &wire);
+    ipoib_private_data serialize() const;
 
     bool valid() const
     {

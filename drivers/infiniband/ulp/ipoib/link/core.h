@@ -43,14 +43,14 @@ struct ipoib_link_header {
 };
 
 /* The private data of a REQ or REP: RFC 4755, section 6. */
-struct ipoib_hello {
+struct ipoib_private_data {
 	u8 qpn[4];
 	u8 receive_size[4];
 };
 
 static_assert(sizeof(struct ipoib_address) == 20);
 static_assert(sizeof(struct ipoib_link_header) == 24);
-static_assert(sizeof(struct ipoib_hello) == 8);
+static_assert(sizeof(struct ipoib_private_data) == 8);
 
 /* Rules that need no link. */
 
@@ -63,7 +63,7 @@ bool ipoib_is_group(const struct ipoib_address *address);
 bool ipoib_address_may_become(const struct ipoib_address *from,
 			      const struct ipoib_address *to);
 /* The number of the sender's UD QP. */
-u32 ipoib_hello_qpn(const struct ipoib_hello *hello);
+u32 ipoib_private_data_qpn(const struct ipoib_private_data *data);
 
 enum ipoib_arrival {
 	IPOIB_FOR_HOST,
@@ -204,7 +204,7 @@ struct ipoib_request {
 	/* The entry that it came to: a VLAN has another, though of the same GID. */
 	const struct ib_gid_attr *local;
 	struct ipoib_gid remote;
-	struct ipoib_hello hello;
+	struct ipoib_private_data private_data;
 	u32 path_mtu;		/* bytes; 0 if the REQ's code is no MTU */
 	u16 pkey;
 	bool reliable;

@@ -86,7 +86,7 @@ struct ipoib_conn_status {
 	bool replied;
 	bool refused;		/* by the peer's IPoIB, which would do so again */
 	bool broken;		/* in any other way */
-	struct ipoib_hello hello;	/* of the reply */
+	struct ipoib_private_data private_data;	/* of the reply */
 	u32 received;		/* packets */
 	u32 acknowledged;	/* packets */
 	bool congested;		/* so the host holds back all that the interface sends */
@@ -96,9 +96,9 @@ struct ipoib_conn_status {
 /* Sends a REQ. It ends by itself: replied, refused or broken. */
 struct ipoib_conn *ipoib_host_connect(struct ipoib_priv *priv, struct ipoib_ah *ah,
 				      u64 service, u32 path_mtu,
-				      const struct ipoib_hello *hello);
+				      const struct ipoib_private_data *data);
 /* Answers a REQ with a REP. */
-bool ipoib_host_accept(struct ipoib_conn *conn, const struct ipoib_hello *hello);
+bool ipoib_host_accept(struct ipoib_conn *conn, const struct ipoib_private_data *data);
 /* Answers a REP with an RTU. */
 bool ipoib_host_confirm(struct ipoib_conn *conn);
 void ipoib_host_conn_status(struct ipoib_conn *conn, struct ipoib_conn_status *status);

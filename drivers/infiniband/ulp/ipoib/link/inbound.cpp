@@ -5,39 +5,39 @@ namespace ipoib {
 
 void Inbound::open(const Terms &terms)
 {
-    auto door = door_.lock();
-    door->open = true;
-    door->terms = terms;
+    auto listener = listener_.lock();
+    listener->open = true;
+    listener->terms = terms;
 }
 
 void Inbound::close()
 {
-    door_.lock()->open = false;
-    take_unanswered(accepted_);
+    listener_.lock()->open = false;
+    take_pending(accepted_);
     accepted_.clear();
     count_ = 0;
 }
 
 bool Inbound::request(ipoib_conn *connection, const ipoib_request &request)
 {
-    const Hello hello = Hello::parse(request.hello);
-    if (!request.reliable || !hello.valid() || !is_link_local(request.remote))
+    const PrivateData data = PrivateData::parse(request.private_data);
+    if (!request.reliable || !data.valid() || !is_link_local(request.remote))
         return false;
 
     {
-        auto door = door_.lock();
-        const Terms &terms = door->terms;
-        if (!door->open || door->count == kMaxUnanswered || request.local != terms.source ||
+        auto listener = listener_.lock();
+        const Terms &terms = listener->terms;
+        if (!listener->open || listener->count == kMaxPending || request.local != terms.source ||
             ipoib_full_pkey(request.pkey) != terms.pkey || request.path_mtu == 0 ||
             request.path_mtu > terms.path_mtu)
             return false;
 
-        auto made = kxx::make<Caller>(KXX_ATOMIC, Peer{request.remote, hello.qpn});
+        auto made = kxx::make<Incoming>(KXX_ATOMIC, Peer{request.remote, data.qpn});
         if (!made)
             return false;
-        door->unanswered.push_back(made.take());
-        door->unanswered.back()->connection = Connection(connection);
-        door->count++;
+        listener->pending.push_back(made.take());
+        listener->pending.back()->connection = Connection(connection);
+        listener->count++;
     }
     ipoib_host_wake(priv_);
     return true;
@@ -45,80 +45,80 @@ bool Inbound::request(ipoib_conn *connection, const ipoib_request &request)
 
 void Inbound::service(u64 now)
 {
-    hang_up_if([&](Caller &caller) { return !alive(caller, now); });
+    disconnect_if([&](Incoming &incoming) { return !alive(incoming, now); });
     share_receives(now);
 
-    kxx::List<Caller> callers;
-    take_unanswered(callers);
-    while (!callers.empty())
-        answer(callers.pop_front(), now);
+    kxx::List<Incoming> pending;
+    take_pending(pending);
+    while (!pending.empty())
+        accept(pending.pop_front(), now);
 }
 
-bool Inbound::alive(Caller &caller, u64 now)
+bool Inbound::alive(Incoming &incoming, u64 now)
 {
-    const ipoib_conn_status status = status_of(caller.connection);
-    if (kxx::exchange(caller.received, status.received) != status.received)
-        caller.due = now + kSilenceMs;
-    return !status.broken && !status.refused && now < caller.due;
+    const ipoib_conn_status status = status_of(incoming.connection);
+    if (kxx::exchange(incoming.received, status.received) != status.received)
+        incoming.due = now + kSilenceMs;
+    return !status.broken && !status.refused && now < incoming.due;
 }
 
-bool Inbound::busy(Caller &caller, u64 now)
+bool Inbound::busy(Incoming &incoming, u64 now)
 {
-    const bool many = caller.received - caller.counted_from >= IPOIB_BUSY_PACKETS;
+    const bool many = incoming.received - incoming.counted_from >= IPOIB_BUSY_PACKETS;
     if (many)
-        caller.busy_until = now + kCalmMs;
-    if (many || now >= caller.count_ends) {
-        caller.counted_from = caller.received;
-        caller.count_ends = now + kCountMs;
+        incoming.busy_until = now + kCalmMs;
+    if (many || now >= incoming.count_ends) {
+        incoming.counted_from = incoming.received;
+        incoming.count_ends = now + kCountMs;
     }
-    return now < caller.busy_until;
+    return now < incoming.busy_until;
 }
 
 void Inbound::share_receives(u64 now)
 {
-    using Callers = kxx::List<Caller>;
+    using List = kxx::List<Incoming>;
 
     u32 deep = 0;
-    for (Caller *caller = accepted_.front(); caller; caller = Callers::next(*caller))
-        deep += status_of(caller->connection).deep;
+    for (Incoming *incoming = accepted_.front(); incoming; incoming = List::next(*incoming))
+        deep += status_of(incoming->connection).deep;
 
-    for (Caller *caller = accepted_.front(); caller; caller = Callers::next(*caller)) {
-        const bool wanted = busy(*caller, now);
-        if (status_of(caller->connection).deep) {
-            ipoib_host_set_deep(caller->connection.get(), wanted);
+    for (Incoming *incoming = accepted_.front(); incoming; incoming = List::next(*incoming)) {
+        const bool wanted = busy(*incoming, now);
+        if (status_of(incoming->connection).deep) {
+            ipoib_host_set_deep(incoming->connection.get(), wanted);
         } else if (wanted && deep < kMaxDeep) {
-            ipoib_host_set_deep(caller->connection.get(), true);
+            ipoib_host_set_deep(incoming->connection.get(), true);
             deep++;
         }
     }
 }
 
-void Inbound::take_unanswered(kxx::List<Caller> &callers)
+void Inbound::take_pending(kxx::List<Incoming> &pending)
 {
-    auto door = door_.lock();
-    callers.splice(door->unanswered);
-    door->count = 0;
+    auto listener = listener_.lock();
+    pending.splice(listener->pending);
+    listener->count = 0;
 }
 
-void Inbound::answer(kxx::Box<Caller> caller, u64 now)
+void Inbound::accept(kxx::Box<Incoming> incoming, u64 now)
 {
-    hang_up_if([&](Caller &earlier) { return earlier.peer == caller->peer; });
+    disconnect_if([&](Incoming &earlier) { return earlier.peer == incoming->peer; });
 
-    const ipoib_hello hello = self_.serialize();
-    if (count_ == capacity_ || !ipoib_host_accept(caller->connection.get(), &hello))
+    const ipoib_private_data data = self_.serialize();
+    if (count_ == capacity_ || !ipoib_host_accept(incoming->connection.get(), &data))
         return;
-    caller->due = now + kSilenceMs;
-    accepted_.push_back(kxx::move(caller));
+    incoming->due = now + kSilenceMs;
+    accepted_.push_back(kxx::move(incoming));
     count_++;
 }
 
 template <typename Predicate>
-void Inbound::hang_up_if(Predicate predicate)
+void Inbound::disconnect_if(Predicate predicate)
 {
-    for (Caller *caller = accepted_.front(), *next = nullptr; caller; caller = next) {
-        next = kxx::List<Caller>::next(*caller);
-        if (predicate(*caller)) {
-            accepted_.remove(*caller);
+    for (Incoming *incoming = accepted_.front(), *next = nullptr; incoming; incoming = next) {
+        next = kxx::List<Incoming>::next(*incoming);
+        if (predicate(*incoming)) {
+            accepted_.remove(*incoming);
             count_--;
         }
     }

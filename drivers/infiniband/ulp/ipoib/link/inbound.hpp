@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // The connections that an interface receives on. It accepts them in either mode.
 //
-// A peer that restarts says no goodbye. Its old connection goes when it calls again, or when it
+// A peer that restarts sends no DREQ. Its old connection goes when it connects again, or when it
 // has been silent for much longer than a living peer leaves a connection idle.
 //
 // Each receive takes 64 KiB, however short the packets are, so a connection begins with few.
@@ -19,7 +19,7 @@ namespace ipoib {
 
 class Inbound {
 public:
-    static constexpr u32 kMaxUnanswered = 128;
+    static constexpr u32 kMaxPending = 128;
     static constexpr u32 kSilenceMs = 600'000;
     static constexpr u32 kMaxDeep = 16;
     static constexpr u32 kCountMs = 1000; // IPOIB_BUSY_PACKETS in this time make it busy
@@ -32,8 +32,8 @@ public:
         u32 path_mtu;
     };
 
-    Inbound(ipoib_priv *priv, Hello self, u32 capacity)
-        : priv_(priv), self_(self), capacity_(capacity), door_("ipoib_inbound")
+    Inbound(ipoib_priv *priv, PrivateData self, u32 capacity)
+        : priv_(priv), self_(self), capacity_(capacity), listener_("ipoib_inbound")
     {
     }
 
@@ -49,8 +49,8 @@ public:
     bool empty() const { return accepted_.empty(); }
 
 private:
-    struct Caller : kxx::ListNode<Caller> {
-        explicit Caller(const Peer &peer) : peer(peer) {}
+    struct Incoming : kxx::ListNode<Incoming> {
+        explicit Incoming(const Peer &peer) : peer(peer) {}
 
         const Peer peer;
         Connection connection;
@@ -61,27 +61,28 @@ private:
         u64 busy_until = 0;
     };
 
-    struct Door {
+    // Shared with request(). The REQs wait here until service() accepts or rejects them.
+    struct Listener {
         bool open = false;
         Terms terms{};
-        kxx::List<Caller> unanswered{};
+        kxx::List<Incoming> pending{};
         u32 count = 0;
     };
 
-    static bool alive(Caller &caller, u64 now);
-    static bool busy(Caller &caller, u64 now);
+    static bool alive(Incoming &incoming, u64 now);
+    static bool busy(Incoming &incoming, u64 now);
     void share_receives(u64 now);
-    void take_unanswered(kxx::List<Caller> &callers);
-    void answer(kxx::Box<Caller> caller, u64 now);
+    void take_pending(kxx::List<Incoming> &pending);
+    void accept(kxx::Box<Incoming> incoming, u64 now);
 
     template <typename Predicate>
-    void hang_up_if(Predicate predicate);
+    void disconnect_if(Predicate predicate);
 
     ipoib_priv *const priv_;
-    const Hello self_;
+    const PrivateData self_;
     const u32 capacity_;
-    kxx::Guarded<Door> door_;
-    kxx::List<Caller> accepted_;
+    kxx::Guarded<Listener> listener_;
+    kxx::List<Incoming> accepted_;
     u32 count_ = 0;
 };
 

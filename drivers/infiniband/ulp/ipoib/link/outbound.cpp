@@ -22,21 +22,21 @@ bool Outbound::transmit(const Peer &peer, sk_buff *packet, u32 length, bool fits
 
 void Outbound::service(Paths &paths, u32 path_mtu, u64 now)
 {
-    table_.sweep([&](Call &call) {
-        const State &state = call.state;
+    table_.sweep([&](Outgoing &outgoing) {
+        const State &state = outgoing.state;
         if (state.phase == Phase::Open)
-            return watch(call, now);
-        if (state.phase != Phase::Calling)
+            return watch(outgoing, now);
+        if (state.phase != Phase::Connecting)
             return now < state.due;
 
         // What waits here must not outlast its path, or later packets would wait there before it.
-        ipoib_ah *ah = paths.find(call.key.gid);
+        ipoib_ah *ah = paths.find(outgoing.key.gid);
         if (!ah)
-            fail(call, Phase::Unreachable, now + kUnreachableMs);
+            fail(outgoing, Phase::Unreachable, now + kUnreachableMs);
         else if (state.connection)
-            await_reply(call, now);
+            await_reply(outgoing, now);
         else
-            dial(call, ah, path_mtu, now);
+            connect(outgoing, ah, path_mtu, now);
         return true;
     });
 }
@@ -44,41 +44,41 @@ void Outbound::service(Paths &paths, u32 path_mtu, u64 now)
 void Outbound::finish()
 {
     u32 wait_ms = kFlushMs;
-    table_.sweep([&](Call &call) {
-        if (call.state.phase == Phase::Open)
-            wait_ms = ipoib_host_flush(call.state.connection.get(), wait_ms);
-        fail(call, Phase::Refused, 0);
+    table_.sweep([&](Outgoing &outgoing) {
+        if (outgoing.state.phase == Phase::Open)
+            wait_ms = ipoib_host_flush(outgoing.state.connection.get(), wait_ms);
+        fail(outgoing, Phase::Refused, 0);
         return false;
     });
 }
 
-void Outbound::dial(Call &call, ipoib_ah *ah, u32 path_mtu, u64 now)
+void Outbound::connect(Outgoing &outgoing, ipoib_ah *ah, u32 path_mtu, u64 now)
 {
-    const ipoib_hello hello = self_.serialize();
-    call.state.connection.reset(
-        ipoib_host_connect(priv_, ah, linux_service(call.key.qpn), path_mtu, &hello));
-    if (!call.state.connection)
-        fail(call, Phase::Unreachable, now + kUnreachableMs);
+    const ipoib_private_data data = self_.serialize();
+    outgoing.state.connection.reset(
+        ipoib_host_connect(priv_, ah, linux_service(outgoing.key.qpn), path_mtu, &data));
+    if (!outgoing.state.connection)
+        fail(outgoing, Phase::Unreachable, now + kUnreachableMs);
 }
 
-void Outbound::await_reply(Call &call, u64 now)
+void Outbound::await_reply(Outgoing &outgoing, u64 now)
 {
-    State &state = call.state;
+    State &state = outgoing.state;
     const ipoib_conn_status status = status_of(state.connection);
-    const Hello peer = Hello::parse(status.hello);
+    const PrivateData peer = PrivateData::parse(status.private_data);
 
     if (status.refused || (status.replied && !peer.valid()))
-        return fail(call, Phase::Refused, now + kRefusedMs);
+        return fail(outgoing, Phase::Refused, now + kRefusedMs);
     if (!status.broken && !status.replied)
         return;
     if (status.broken || !ipoib_host_confirm(state.connection.get()))
-        return fail(call, Phase::Unreachable, now + kUnreachableMs);
+        return fail(outgoing, Phase::Unreachable, now + kUnreachableMs);
 
     state.phase = Phase::Open;
     state.opened = now;
     state.due = now + kIdleMs;
     const u32 mtu = kxx::min(peer.receive_size, self_.receive_size) - kHeaderSize;
-    table_.publish(call, {Phase::Open, mtu, state.connection.get()});
+    table_.publish(outgoing, {Phase::Open, mtu, state.connection.get()});
 }
 
 bool Outbound::stalled(State &state, const ipoib_conn_status &status, u64 now)
@@ -90,26 +90,27 @@ bool Outbound::stalled(State &state, const ipoib_conn_status &status, u64 now)
     return now - state.stuck_since >= kStallMs;
 }
 
-bool Outbound::watch(Call &call, u64 now)
+bool Outbound::watch(Outgoing &outgoing, u64 now)
 {
-    State &state = call.state;
+    State &state = outgoing.state;
     const ipoib_conn_status status = status_of(state.connection);
 
     if (status.broken || status.refused || stalled(state, status, now)) {
-        // Call again with the next packet, but no peer can make us spin.
-        fail(call, Phase::Unreachable, state.opened + kUnreachableMs);
-    } else if (table_.take_used(call)) {
+        // The next packet may connect again, but no sooner than a second after this connection
+        // opened, so that a peer which breaks each one cannot make us spin.
+        fail(outgoing, Phase::Unreachable, state.opened + kUnreachableMs);
+    } else if (table_.take_used(outgoing)) {
         state.due = now + kIdleMs;
     }
     return now < state.due;
 }
 
-void Outbound::fail(Call &call, Phase phase, u64 until)
+void Outbound::fail(Outgoing &outgoing, Phase phase, u64 until)
 {
-    call.state.phase = phase;
-    call.state.due = until;
-    table_.publish(call, {phase, 0, nullptr});
-    call.state.connection.reset();
+    outgoing.state.phase = phase;
+    outgoing.state.due = until;
+    table_.publish(outgoing, {phase, 0, nullptr});
+    outgoing.state.connection.reset();
 }
 
 } // namespace ipoib

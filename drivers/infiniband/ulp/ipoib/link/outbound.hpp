@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // The connections that an interface sends on (RFC 4755). As in Linux, a connection carries
-// packets one way, so two peers that call each other at once have nothing to settle.
+// packets one way, so two peers that connect to each other at once have nothing to settle.
 //
-//   first packet -> Calling --REP--> Open --idle--> forgotten
-//                     |  |            |
-//                     |  +--timeout---+--broken--> Unreachable --a second--> forgotten
+//   first packet -> Connecting --REP--> Open --idle--> forgotten
+//                     |  |               |
+//                     |  +----timeout----+--broken--> Unreachable --a second--> forgotten
 //                     +--REJ--> Refused --ten seconds--> forgotten
 //
-// A peer's packets go one way at a time, so that none overtakes another. All wait while Calling,
-// and all take the connection while Open. Otherwise they go as datagrams, except that a long one
-// is lost while Unreachable: an outage must not lower the path MTU.
+// A peer's packets go one way at a time, so that none overtakes another. All wait while
+// Connecting, and all take the connection while Open. Otherwise they go as datagrams, except that
+// a long one is lost while Unreachable: an outage must not lower the path MTU.
 //
 // A congested connection holds up the whole interface. If it then gets nothing through for a
 // second, it counts as broken.
@@ -39,7 +39,7 @@ public:
     static constexpr u32 kRefusedMs = 10'000;
     static constexpr u32 kFlushMs = 500; // for all connections together
 
-    Outbound(ipoib_priv *priv, Hello self, u32 seed)
+    Outbound(ipoib_priv *priv, PrivateData self, u32 seed)
         : priv_(priv), self_(self), table_(priv, "ipoib_outbound", kCapacity, seed)
     {
     }
@@ -55,14 +55,14 @@ public:
     void finish();
 
 private:
-    enum class Phase : u8 { Calling, Open, Unreachable, Refused };
+    enum class Phase : u8 { Connecting, Open, Unreachable, Refused };
 
     struct View {
         Phase phase;
         u32 mtu;
         ipoib_conn *connection;
 
-        bool pending() const { return phase == Phase::Calling; }
+        bool pending() const { return phase == Phase::Connecting; }
     };
 
     struct State {
@@ -75,16 +75,16 @@ private:
         u64 stuck_since;
     };
 
-    using Call = Table<Peer, View, State>::Entry;
+    using Outgoing = Table<Peer, View, State>::Entry;
 
-    void dial(Call &call, ipoib_ah *ah, u32 path_mtu, u64 now);
-    void await_reply(Call &call, u64 now);
+    void connect(Outgoing &outgoing, ipoib_ah *ah, u32 path_mtu, u64 now);
+    void await_reply(Outgoing &outgoing, u64 now);
     static bool stalled(State &state, const ipoib_conn_status &status, u64 now);
-    bool watch(Call &call, u64 now);
-    void fail(Call &call, Phase phase, u64 until);
+    bool watch(Outgoing &outgoing, u64 now);
+    void fail(Outgoing &outgoing, Phase phase, u64 until);
 
     ipoib_priv *const priv_;
-    const Hello self_;
+    const PrivateData self_;
     Table<Peer, View, State> table_;
 };
 

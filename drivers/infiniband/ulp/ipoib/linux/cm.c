@@ -30,7 +30,7 @@ struct ipoib_conn {
 	struct ipoib_qp qp;
 	struct ipoib_rx_info peer;
 	unsigned long flags;
-	struct ipoib_hello reply;
+	struct ipoib_private_data reply;
 	u32 psn;		/* the first that we expect */
 	u32 received;
 	struct rcu_head rcu;
@@ -81,7 +81,7 @@ void ipoib_host_conn_status(struct ipoib_conn *conn, struct ipoib_conn_status *s
 	status->congested = READ_ONCE(conn->qp.full);
 	status->deep = ipoib_conn_deep(conn);
 	if (status->replied)
-		status->hello = conn->reply;
+		status->private_data = conn->reply;
 }
 
 static void ipoib_conn_failed(struct ipoib_qp *qp)
@@ -219,7 +219,7 @@ static int ipoib_conn_ready(struct ipoib_conn *conn)
 }
 
 static int ipoib_send_req(struct ipoib_conn *conn, const struct ipoib_ah *ah, u64 service,
-			  u32 path_mtu, const struct ipoib_hello *hello)
+			  u32 path_mtu, const struct ipoib_private_data *data)
 {
 	struct ipoib_rdma_netdev *rn = conn->priv->rn;
 	struct sa_path_rec path = {
@@ -239,8 +239,8 @@ static int ipoib_send_req(struct ipoib_conn *conn, const struct ipoib_ah *ah, u6
 		.qp_num = conn->qp.qp->qp_num,
 		.qp_type = IB_QPT_RC,
 		.starting_psn = conn->psn,
-		.private_data = hello,
-		.private_data_len = sizeof(*hello),
+		.private_data = data,
+		.private_data_len = sizeof(*data),
 		.remote_cm_response_timeout = IPOIB_CM_RESPONSE_TIME,
 		.local_cm_response_timeout = IPOIB_CM_RESPONSE_TIME,
 		.max_cm_retries = IPOIB_CM_MAD_RETRIES,
@@ -254,7 +254,7 @@ static int ipoib_send_req(struct ipoib_conn *conn, const struct ipoib_ah *ah, u6
 
 struct ipoib_conn *ipoib_host_connect(struct ipoib_priv *priv, struct ipoib_ah *ah,
 				      u64 service, u32 path_mtu,
-				      const struct ipoib_hello *hello)
+				      const struct ipoib_private_data *data)
 {
 	struct ipoib_conn *conn = ipoib_conn_alloc(priv, &ah->dgid);
 	struct ib_cm_id *id;
@@ -271,7 +271,7 @@ struct ipoib_conn *ipoib_host_connect(struct ipoib_priv *priv, struct ipoib_ah *
 		/* For the transmit calls that have begun on other queues. */
 		conn->qp.send_reserve = conn->qp.send_depth / 4;
 		err = ipoib_qp_create(&conn->qp) ?:
-		      ipoib_send_req(conn, ah, service, path_mtu, hello);
+		      ipoib_send_req(conn, ah, service, path_mtu, data);
 	}
 
 	ipoib_debug(priv, debug_level, "calling %pI6c: %d\n", &ah->dgid, err);
@@ -286,13 +286,13 @@ bool ipoib_host_confirm(struct ipoib_conn *conn)
 	return !ipoib_conn_ready(conn) && !ib_send_cm_rtu(conn->id, NULL, 0);
 }
 
-bool ipoib_host_accept(struct ipoib_conn *conn, const struct ipoib_hello *hello)
+bool ipoib_host_accept(struct ipoib_conn *conn, const struct ipoib_private_data *data)
 {
 	struct ipoib_rdma_netdev *rn = conn->priv->rn;
 	struct ib_cm_rep_param rep = {
 		.starting_psn = conn->psn,
-		.private_data = hello,
-		.private_data_len = sizeof(*hello),
+		.private_data = data,
+		.private_data_len = sizeof(*data),
 		.rnr_retry_count = IPOIB_CM_RNR_FOREVER,
 	};
 
@@ -321,7 +321,7 @@ static int ipoib_cm_request(struct ib_cm_id *id, const struct ib_cm_event *event
 
 	request.local = req->ppath_sgid_attr;
 	memcpy(&request.remote, &path->dgid, sizeof(request.remote));
-	memcpy(&request.hello, event->private_data, sizeof(request.hello));
+	memcpy(&request.private_data, event->private_data, sizeof(request.private_data));
 	request.path_mtu = max(ib_mtu_enum_to_int(path->mtu), 0);
 	request.pkey = be16_to_cpu(path->pkey);
 	request.reliable = req->qp_type == IB_QPT_RC;
@@ -330,7 +330,7 @@ static int ipoib_cm_request(struct ib_cm_id *id, const struct ib_cm_event *event
 	if (!conn)
 		return -ENOMEM;
 
-	conn->peer.sqpn = ipoib_hello_qpn(&request.hello);
+	conn->peer.sqpn = ipoib_private_data_qpn(&request.private_data);
 	conn->peer.dgid = req->ppath_sgid_attr->gid;
 	conn->id = id;
 	id->context = conn;
