@@ -12,10 +12,10 @@
 namespace ipoib_rules {
 
 struct Ipv6Extensions {
-    HeaderBoundary repeated; // the end of those that every fragment has
-    HeaderBoundary end;      // the end of options and routes
+    HeaderBoundary repeated; // the end of the headers that every fragment repeats
+    HeaderBoundary end;      // the end of the option and routing headers
 
-    // False unless `head` holds them all, and one unit of what follows.
+    // Returns false unless `head` holds all of those headers, and the 8 bytes after them.
     [[nodiscard]] bool walk(kxx::ConstBytes head)
     {
         using namespace ip_protocol;

@@ -31,25 +31,27 @@ constexpr bool is_link_local(const Gid &gid)
 // MGIDs: RFC 4391, section 4.
 enum class Signature : u16 { Ipv4 = 0x401b, Ipv6 = 0x601b };
 constexpr u32 kBroadcastGroup = 0xffffffff;
+constexpr size_t kMgidSignatureAt = 2, kMgidPkeyAt = 4, kMgidGroupAt = 12;
 
 template <typename Gid>
 Gid make_mgid(Signature signature, u16 pkey, u32 group)
 {
     Gid mgid{{0xff, 0x12}};
-    kxx::store(&mgid.raw[2], kxx::Be16(u16(signature)));
-    kxx::store(&mgid.raw[4], kxx::Be16(pkey));
-    kxx::store(&mgid.raw[12], kxx::Be32(group));
+    kxx::store(&mgid.raw[kMgidSignatureAt], kxx::Be16(u16(signature)));
+    kxx::store(&mgid.raw[kMgidPkeyAt], kxx::Be16(pkey));
+    kxx::store(&mgid.raw[kMgidGroupAt], kxx::Be32(group));
     return mgid;
 }
 
-// Of a GID, or of a key made from one. The high bits are the good ones.
+// Hashes a GID, or a key made from one. Use the high bits of the result: they are mixed best.
 template <typename Key>
 u32 hash(const Key &key, u32 seed = 0)
 {
     static_assert(sizeof(Key) % sizeof(u32) == 0);
+    constexpr u32 kGoldenRatio = 0x9e3779b1; // a prime near 2^32 / 1.618
     const auto *bytes = reinterpret_cast<const u8 *>(&key);
     for (size_t at = 0; at < sizeof(Key); at += sizeof(u32))
-        seed = (seed ^ (seed >> 15) ^ kxx::load<u32>(bytes + at)) * 0x9e3779b1;
+        seed = (seed ^ (seed >> 15) ^ kxx::load<u32>(bytes + at)) * kGoldenRatio;
     return seed;
 }
 

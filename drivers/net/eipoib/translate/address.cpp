@@ -5,6 +5,10 @@ namespace eipoib {
 
 namespace {
 
+// The bits of an IPv4 group that its MAC keeps (RFC 1112), and those that its MGID keeps.
+constexpr u32 kMacGroupMask = 0x7fffff, kMgidGroupMask = 0x0fffffff;
+constexpr u32 kLoopbackNetwork = 127;
+
 Address address_of_group(Signature signature, u16 pkey, u32 group)
 {
     return {0, {0xff, 0xff, 0xff}, make_mgid<decltype(Address::gid)>(signature, pkey, group)};
@@ -32,7 +36,8 @@ bool is_mapped(const Ipv6 &address)
 bool is_one_host(Ipv4 address)
 {
     const u32 network = address.get() >> 24;
-    return network != 0 && network != 127 && !is_multicast(address) && address.get() != ~0U;
+    return network != 0 && network != kLoopbackNetwork && !is_multicast(address) &&
+           address.get() != ~0U;
 }
 
 bool is_one_host(const Ipv6 &address)
@@ -44,7 +49,7 @@ bool is_one_host(const Ipv6 &address)
 Mac group_mac(Ipv4 group)
 {
     Mac mac{{0x01, 0x00, 0x5e}};
-    kxx::store(&mac.raw[3], kxx::Be24(group.get() & 0x7fffff));
+    kxx::store(&mac.raw[3], kxx::Be24(group.get() & kMacGroupMask));
     return mac;
 }
 
@@ -60,7 +65,7 @@ Address broadcast_address(u16 pkey)
 
 Address group_address(Ipv4 group, u16 pkey)
 {
-    return address_of_group(Signature::Ipv4, pkey, group.get() & 0x0fffffff);
+    return address_of_group(Signature::Ipv4, pkey, group.get() & kMgidGroupMask);
 }
 
 Address group_address(const Ipv6 &group, u16 pkey)

@@ -13,8 +13,9 @@ bool Claims::Claim::take_question(u32 now)
         announcements = 0;
         return false;
     }
-    const u32 since_the_first = (1U << questions++) / 2;
-    ask_at = now + kxx::max(since_the_first, 1U);
+    // Questions come at 0, 1, 2, 4, 8... seconds, so each wait is as long as all before it.
+    const u32 waited_so_far = (1U << questions++) / 2;
+    ask_at = now + kxx::max(waited_so_far, 1U);
     return true;
 }
 
@@ -54,7 +55,8 @@ Claims::Claim *Claims::Table::find(const Station &station, const Ipv6 &ip)
     return record ? record->find(ip) : nullptr;
 }
 
-// Returns whether the table has grown. A station cannot make that happen at will.
+// Returns whether the table has grown, which wakes the service. Replacing a claim does not count,
+// so a station with ever new addresses cannot keep the service running.
 bool Claims::enter(const Station &station, const Ipv6 &ip, Basis basis)
 {
     auto table = table_.lock();

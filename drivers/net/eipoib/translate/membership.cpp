@@ -132,7 +132,8 @@ void ReportReader::read_records(u32 message)
         offset += sizeof(record);
         if (record.listens())
             read_group<Ip>(offset);
-        offset += (1U + record.sources.get()) * u32{sizeof(Ip)} + record.extra_words * 4U;
+        const u32 addresses = 1U + record.sources.get(); // the group and its sources
+        offset += addresses * u32{sizeof(Ip)} + record.extra_words * u32{sizeof(u32)};
     }
 }
 

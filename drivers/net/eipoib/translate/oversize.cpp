@@ -58,13 +58,18 @@ namespace v4 {
 
 constexpr u32 kLongestError = 576;
 
+// ICMP's types, and a code of the first.
+constexpr u8 kUnreachable = 3, kSourceQuench = 4, kRedirect = 5, kTimeExceeded = 11,
+             kParameterProblem = 12;
+constexpr u8 kFragmentationNeeded = 4;
+
 bool is_icmp_error(kxx::Bytes packet, const Ipv4Header &ip)
 {
     if (ip.protocol != ip_protocol::kIcmp)
         return false;
-    // Unreachable, source quench, redirect, time exceeded, parameter problem.
     const u8 type = packet[ip.bytes()];
-    return type == 3 || type == 4 || type == 5 || type == 11 || type == 12;
+    return type == kUnreachable || type == kSourceQuench || type == kRedirect ||
+           type == kTimeExceeded || type == kParameterProblem;
 }
 
 Fate refuse(kxx::Bytes packet, const Ipv4Header &ip, const Crossing &crossing)
@@ -75,8 +80,8 @@ Fate refuse(kxx::Bytes packet, const Ipv4Header &ip, const Crossing &crossing)
                                     .protocol = ip_protocol::kIcmp,
                                     .source = ip.destination,
                                     .destination = ip.source},
-                             .type = 3,
-                             .code = 4,
+                             .type = kUnreachable,
+                             .code = kFragmentationNeeded,
                              .mtu = crossing.mtu};
     const kxx::Bytes answer = quote(packet, sizeof(error), kLongestError, crossing);
     error.ip.length = static_cast<u16>(answer.size());
@@ -106,7 +111,7 @@ Fate shorten(kxx::Bytes packet, const Ipv4Header &ip, const Crossing &crossing)
 
 namespace v6 {
 
-constexpr u8 kFirstInformational = 128; // of ICMPv6's types
+constexpr u8 kPacketTooBig = 2, kFirstInformational = 128; // of ICMPv6's types
 
 Fate refuse(kxx::Bytes packet, const Ipv6Header &ip, const Crossing &crossing)
 {
@@ -115,7 +120,7 @@ Fate refuse(kxx::Bytes packet, const Ipv6Header &ip, const Crossing &crossing)
                                     .hop_limit = kAnswerHops,
                                     .source = ip.destination,
                                     .destination = ip.source},
-                             .type = 2,
+                             .type = kPacketTooBig,
                              .mtu = kxx::max(crossing.mtu, kIpv6MinMtu)};
     const kxx::Bytes answer = quote(packet, sizeof(error), kIpv6MinMtu, crossing);
     error.ip.payload = static_cast<u16>(answer.size() - sizeof(ip));

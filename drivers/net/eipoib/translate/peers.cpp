@@ -43,7 +43,7 @@ Peers::Port *Peers::Table::enter(const Gid &gid, u32 now)
         return nullptr;
 
     while (find(slid))
-        slid += kBuckets; // the next of the same bucket
+        slid += kBuckets; // the next slid that falls in the same bucket
     // Its flags are a guess until its address is seen. If that is wrong, IPoIB sends datagrams.
     *spare = {gid, now, slid, kAcceptsConnections, true};
     return spare;

@@ -12,8 +12,11 @@ namespace eipoib {
 
 namespace {
 
-constexpr u32 kLongestInterval =
-    125; // a bridge forgets a querier that it has not heard for twice this
+// In seconds. A bridge forgets a querier that it has not heard for twice this long.
+constexpr u32 kLongestInterval = 125;
+constexpr u32 kQuestionsPerAgeing = 3;
+// A group is left when this many queries in a row have drawn no report.
+constexpr u32 kUnansweredQueries = 3;
 
 // For so long after a VIF is made, a peer may go on using the address of an earlier one.
 constexpr u32 kGuessingSeconds = 60;
@@ -29,14 +32,15 @@ constexpr bool is_chosen(u16 vlan)
 Translator::Translator(eipoib_priv *priv, const eipoib_config &config)
     : priv_(priv), untagged_pkey_(config.pkey),
       ageing_(kxx::clamp<u32>(config.ageing, EIPOIB_MIN_AGEING, EIPOIB_MAX_AGEING)),
-      interval_(static_cast<u8>(kxx::min(ageing_ / 3, kLongestInterval))),
+      interval_(static_cast<u8>(kxx::min(ageing_ / kQuestionsPerAgeing, kLongestInterval))),
       vifs_(priv, kxx::clamp<u32>(config.max_stations, 1, EIPOIB_MAX_STATIONS),
             config.partition_places, ageing_, config.pkey),
-      claims_(priv), groups_(priv, 3U * interval_)
+      claims_(priv), groups_(priv, kUnansweredQueries * interval_)
 {
 }
 
-// The destination is found before the VIF, so that what a bridge floods in vain makes none.
+// The destination is looked up first, so that a frame which a bridge floods to an unknown MAC does
+// not create a VIF.
 Fate Translator::transmit(Packet packet, const eipoib_frame &frame, u32 now,
                           eipoib_departure &departure)
 {
@@ -116,7 +120,8 @@ Fate Translator::route_ip(Outgoing &out, const Header &ip, const Ipv6 &source, C
         destination = broadcast_address(out.pkey);
     } else if (is_multicast(to) && is_multicast(ip.destination)) {
         destination = group_address(ip.destination, out.pkey);
-        // Our own queries draw these, so they must not cost each station a VIF.
+        // Every station answers our queries with reports. They leave by the listener, so that an
+        // otherwise silent station needs no VIF.
         if (ReportReader(out.packet, groups_, out.station.vlan, out.pkey, out.now).read(ip)) {
             vifs_.touch(out.station, out.now);
             return vifs_.use(listener_of(out.station.vlan), out.now, vif);
@@ -285,7 +290,8 @@ bool Translator::is_echo(const eipoib_arrival &arrival, u32 now)
 
 u32 Translator::service(bool up, u32 now)
 {
-    // Such a station has not answered for long, so there is no point in asking it back.
+    // A station that has aged out has ignored our probes. Forget its addresses, or the loss of its
+    // VIF would start more.
     vifs_.each([&](const Vifs::Entry &entry) {
         if (vifs_.has_aged(entry, now))
             claims_.forget(entry.station);

@@ -12,7 +12,8 @@ Address make_address(u8 flags, u32 qpn, const Gid &gid)
 
 Gid link_local_gid(const u8 (&mac)[6])
 {
-    const u8 first = mac[0] ^ 2; // modified EUI-64
+    constexpr u8 kUniversalLocalBit = 2; // which a modified EUI-64 inverts
+    const u8 first = mac[0] ^ kUniversalLocalBit;
     return {
         {0xfe, 0x80, 0, 0, 0, 0, 0, 0, first, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]}};
 }
@@ -24,7 +25,7 @@ Gid broadcast_gid(u16 pkey)
 
 Gid in_partition(Gid mgid, u16 pkey)
 {
-    kxx::store(&mgid.raw[4], kxx::Be16(pkey));
+    kxx::store(&mgid.raw[kMgidPkeyAt], kxx::Be16(pkey));
     return mgid;
 }
 
@@ -97,7 +98,8 @@ ipoib_arrival ipoib_classify(const ipoib_address *self, u16 protocol, const ipoi
 
     if (!is_carried(Protocol{protocol}))
         return IPOIB_BAD_PROTOCOL;
-    // The Q_Key is no secret, but no router forwards a link-local source.
+    // Anyone can know the Q_Key. A link-local source shows that the sender is on this link, as no
+    // router forwards one.
     if (!is_link_local(*sgid))
         return IPOIB_OFF_LINK;
     if (!is_multicast(*dgid))

@@ -156,7 +156,7 @@ enum ipoib_state {
 	IPOIB_DOWN,
 	IPOIB_LOWER_DOWN,
 	IPOIB_NO_ADDRESS,
-	IPOIB_NO_SUCH_ADDRESS,	/* as the one insisted on */
+	IPOIB_NO_SUCH_ADDRESS,	/* the lower device lacks the GID insisted on */
 	IPOIB_ADDRESS_PENDING,
 	IPOIB_NO_PKEY,
 	IPOIB_START_FAILED,

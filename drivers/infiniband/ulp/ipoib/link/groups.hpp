@@ -12,13 +12,13 @@ namespace ipoib {
 class Groups : kxx::Pinned {
 public:
     struct Missed {
-        u32 failed;  // worth another try
+        u32 failed;  // joins that are worth another try
         u32 no_room; // beyond IPOIB_MAX_GROUPS
     };
 
     Groups(ipoib_priv *priv, u16 pkey) : priv_(priv), pkey_(pkey) {}
 
-    // First of all: without it there is no link.
+    // Comes before any other join. The link cannot run without this group.
     bool join_broadcast();
 
     // Leaves and joins until the groups, besides broadcast, are those of `wanted`.

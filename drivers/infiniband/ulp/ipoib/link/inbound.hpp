@@ -21,8 +21,9 @@ class Inbound {
 public:
     static constexpr u32 kMaxPending = 128;
     static constexpr u32 kSilenceMs = 600'000;
-    static constexpr u32 kMaxDeep = 16;
-    static constexpr u32 kCountMs = 1000; // IPOIB_BUSY_PACKETS in this time make it busy
+    static constexpr u32 kMaxDeep = 16; // connections with a deep receive queue
+    // A connection that receives IPOIB_BUSY_PACKETS within kCountMs is busy for the next kCalmMs.
+    static constexpr u32 kCountMs = 1000;
     static constexpr u32 kCalmMs = 10'000;
 
     // What a request must match.

@@ -27,8 +27,8 @@ public:
     u32 limit() const { return connected() ? receive_size_ - kHeaderSize : datagram_.load(); }
     u32 current() const;
 
-    // The longest packet that may go as a datagram. In connected mode the user has not said what
-    // the peers take, so it is what they are likely to.
+    // The longest packet that may go as a datagram. In connected mode the user's MTU says nothing
+    // about the peers' datagrams, so this is the size that they most likely accept.
     u32 datagram() const { return connected() ? usual_datagram() : datagram_.load(); }
 
 private:
@@ -39,7 +39,8 @@ private:
     const u32 receive_size_;
     kxx::Atomic<bool> connected_;
     kxx::Atomic<u32> datagram_;
-    u32 requested_ = 0; // outlasts a time in which the lower device is too small for it
+    // The MTU that the user asked for, or 0. It is kept while the lower device is too small for it.
+    u32 requested_ = 0;
 };
 
 } // namespace ipoib

@@ -29,7 +29,8 @@ void Outbound::service(Paths &paths, u32 path_mtu, u64 now)
         if (state.phase != Phase::Connecting)
             return now < state.due;
 
-        // What waits here must not outlast its path, or later packets would wait there before it.
+        // Give up once the path is gone. Later packets would wait for a new path, and could
+        // overtake those that wait for this connection.
         ipoib_ah *ah = paths.find(outgoing.key.gid);
         if (!ah)
             fail(outgoing, Phase::Unreachable, now + kUnreachableMs);

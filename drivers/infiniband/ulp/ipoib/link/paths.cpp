@@ -66,7 +66,7 @@ bool Paths::step(Path &path, u64 now)
             return true;
         if (progress == IPOIB_QUERY_ENDED || state.wait_ms == kLastWaitMs)
             break;
-        ask(path, 4 * state.wait_ms);
+        ask(path, kWaitGrowth * state.wait_ms);
     }
     settle(path, Ah(state.query ? ipoib_host_create_ah(state.query.get()) : nullptr), now);
     return true;

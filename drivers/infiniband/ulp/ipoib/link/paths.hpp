@@ -24,6 +24,7 @@ public:
     static constexpr u32 kCapacity = 1024; // for ports, and again for groups
     static constexpr u32 kGroupsKept = kCapacity / 2;
     static constexpr u32 kFirstWaitMs = 10;
+    static constexpr u32 kWaitGrowth = 4;
     static constexpr u32 kLastWaitMs = 2560; // 3.4 s in all
     static constexpr u32 kRefreshMs = 30'000;
     static constexpr u32 kFailureMs = 1000;
