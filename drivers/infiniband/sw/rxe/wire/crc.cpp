@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // A message's CRC stays the same when a multiple of the polynomial P is added to it. Each engine
 // adds multiples that cancel the message's front and carry it forward, until a few words are
-// left; tables finish those.
+// left, whose remainder is the CRC.
 //
 // The vector engines carry 128-bit lanes forward by multiplying them with x^distance mod P. The
 // portable one needs no multiplier: P divides x^300 + x^155 + x^117 + x^89 + 1 (Sam Russell's
@@ -64,7 +64,7 @@ template <bool Copy>
 static_assert((x_to_the(300) ^ x_to_the(155) ^ x_to_the(117) ^ x_to_the(89) ^ x_to_the(0)) == 0);
 
 template <bool Copy>
-u32 by_shifts(u32 state, u8 *to, const u8 *from, size_t bytes)
+[[gnu::noinline]] u32 by_shifts(u32 state, u8 *to, const u8 *from, size_t bytes)
 {
     constexpr size_t kReach = 5; // words: 300 bits, rounded up
     CrcInput<Copy> in{to, from, bytes};
@@ -113,20 +113,29 @@ constexpr u64 kHighFactor = u64{x_to_the(8 * Bytes - 32)} << 1;
 #define RXE_PCLMULQDQ gnu::target("sse2,pclmul")
 #define RXE_AVX2 gnu::target("sse2,pclmul,avx2,vpclmulqdq")
 #define RXE_AVX512 gnu::target("sse2,pclmul,avx512f,avx512vl,vpclmulqdq")
+// An engine is one function, so that all of it has one encoding. To mix the two is slow.
+#define RXE_ENGINE gnu::flatten, gnu::noinline
+
+enum Halves : u8 { kLowHalves = 0x00, kHighHalves = 0x11 };
+
+// Unlike an asm statement, the builtin takes the encoding of the function that it is inlined in.
+template <Halves Which>
+[[RXE_PCLMULQDQ]] inline Lane multiply(Lane one, Lane other)
+{
+    using Signed = long long __attribute__((vector_size(16)));
+    return Lane(__builtin_ia32_pclmulqdq128(Signed(one), Signed(other), Which));
+}
 
 // Carries `lane` forward by `Bytes`, onto the lane that lies there.
 template <u32 Bytes>
-[[RXE_PCLMULQDQ, gnu::always_inline]] inline void fold(Lane &lane, const Lane &onto)
+[[RXE_PCLMULQDQ]] inline void fold(Lane &lane, const Lane &onto)
 {
     const Lane factors = {kLowFactor<Bytes>, kHighFactor<Bytes>};
-    Lane high = lane;
-    asm("pclmulqdq $0x00, %1, %0" : "+x"(lane) : "x"(factors));
-    asm("pclmulqdq $0x11, %1, %0" : "+x"(high) : "x"(factors));
-    lane ^= high ^ onto;
+    lane = multiply<kLowHalves>(lane, factors) ^ multiply<kHighHalves>(lane, factors) ^ onto;
 }
 
 template <u32 Bytes>
-[[RXE_AVX2, gnu::always_inline]] inline void fold(TwoLanes &lanes, const TwoLanes &onto)
+[[RXE_AVX2]] inline void fold(TwoLanes &lanes, const TwoLanes &onto)
 {
     constexpr u64 kLow = kLowFactor<Bytes>;
     constexpr u64 kHigh = kHighFactor<Bytes>;
@@ -139,7 +148,7 @@ template <u32 Bytes>
 }
 
 template <u32 Bytes>
-[[RXE_AVX512, gnu::always_inline]] inline void fold(FourLanes &lanes, const FourLanes &onto)
+[[RXE_AVX512]] inline void fold(FourLanes &lanes, const FourLanes &onto)
 {
     constexpr u64 kLow = kLowFactor<Bytes>;
     constexpr u64 kHigh = kHighFactor<Bytes>;
@@ -166,105 +175,92 @@ template <typename Vector, bool Copy>
     in.take(vectors.d);
 }
 
-// `lanes` stand for the 64 bytes before `in`.
-template <bool Copy>
-[[RXE_PCLMULQDQ, gnu::always_inline]] inline u32 finish_lanes(Quartet<Lane> lanes,
-                                                              CrcInput<Copy> &in)
+// Folds the input into `sum`, for as long as whole vectors are left. It has at least four.
+template <typename Vector, bool Copy>
+inline void fold_all(Vector &sum, u32 state, CrcInput<Copy> &in)
 {
-    Quartet<Lane> next;
-    while (in.left >= sizeof(lanes)) {
+    Quartet<Vector> sums;
+    Quartet<Vector> next;
+    take(sums, in);
+    sums.a ^= Vector{state};
+    while (in.left >= sizeof(sums)) {
         take(next, in);
-        fold<sizeof(lanes)>(lanes.a, next.a);
-        fold<sizeof(lanes)>(lanes.b, next.b);
-        fold<sizeof(lanes)>(lanes.c, next.c);
-        fold<sizeof(lanes)>(lanes.d, next.d);
+        fold<sizeof(sums)>(sums.a, next.a);
+        fold<sizeof(sums)>(sums.b, next.b);
+        fold<sizeof(sums)>(sums.c, next.c);
+        fold<sizeof(sums)>(sums.d, next.d);
     }
-    fold<32>(lanes.a, lanes.c);
-    fold<32>(lanes.b, lanes.d);
-    fold<16>(lanes.a, lanes.b);
+    fold<sizeof(Vector)>(sums.c, sums.d);
+    fold<2 * sizeof(Vector)>(sums.b, sums.c);
+    fold<3 * sizeof(Vector)>(sums.a, sums.b);
+    while (in.left >= sizeof(Vector)) {
+        in.take(next.a);
+        fold<sizeof(Vector)>(sums.a, next.a);
+    }
+    sum = sums.a;
+}
+
+// x^95 divided by P, without the remainder.
+constexpr u64 reciprocal()
+{
+    u64 quotient = 0;
+    for (u32 bit = 0; bit < 64; bit++)
+        quotient |= u64{x_to_the(31 + bit) & 1} << bit;
+    return quotient;
+}
+
+// `lane` stands for the 16 bytes before `in`. One more fold leaves 96 bits, whose remainder is
+// found by Barrett's method.
+template <bool Copy>
+[[RXE_PCLMULQDQ]] inline u32 finish(Lane lane, CrcInput<Copy> &in)
+{
+    constexpr u64 kReciprocal = reciprocal();
+    constexpr u64 kPolynomial = u64{x_to_the(32)} << 1 | 1;
     while (in.left >= sizeof(Lane)) {
-        in.take(next.a);
-        fold<sizeof(Lane)>(lanes.a, next.a);
+        Lane next;
+        in.take(next);
+        fold<sizeof(Lane)>(lane, next);
     }
-    return by_tables(absorb<u64>(absorb<u64>(0, lanes.a[0]), lanes.a[1]), in);
+    const Lane rest = multiply<kLowHalves>(lane, Lane{kLowFactor<8>}) ^ Lane{lane[1]};
+    const Lane quotient = multiply<kLowHalves>(rest, Lane{kReciprocal});
+    const Lane remainder = rest ^ multiply<kLowHalves>(quotient, Lane{kPolynomial});
+    return by_tables(u32(remainder[1]), in);
 }
 
-// At least 64 bytes.
 template <bool Copy>
-[[RXE_PCLMULQDQ, gnu::noinline]] u32 by_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
+[[RXE_PCLMULQDQ, RXE_ENGINE]] u32 by_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
 {
     CrcInput<Copy> in{to, from, bytes};
-    Quartet<Lane> lanes;
-    take(lanes, in);
-    lanes.a ^= Lane{state, 0};
-    return finish_lanes(lanes, in);
+    Lane sum;
+    fold_all(sum, state, in);
+    return finish(sum, in);
 }
 
-// finish_lanes() multiplies in the legacy encoding, which is slow until this is done.
-[[RXE_AVX2, gnu::always_inline]] inline void clear_upper_halves(Quartet<Lane> &kept)
-{
-    asm volatile("vzeroupper"
-                 : "+m"(kept)
-                 :
-                 : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9",
-                   "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
-}
-
-// At least 128 bytes.
 template <bool Copy>
-[[RXE_AVX2, gnu::noinline]] u32 by_two_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
+[[RXE_AVX2, RXE_ENGINE]] u32 by_two_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
 {
     CrcInput<Copy> in{to, from, bytes};
-    Quartet<TwoLanes> wide;
-    Quartet<TwoLanes> next;
-    take(wide, in);
-    wide.a ^= TwoLanes{state};
-    while (in.left >= sizeof(wide)) {
-        take(next, in);
-        fold<sizeof(wide)>(wide.a, next.a);
-        fold<sizeof(wide)>(wide.b, next.b);
-        fold<sizeof(wide)>(wide.c, next.c);
-        fold<sizeof(wide)>(wide.d, next.d);
-    }
-    fold<64>(wide.a, wide.c);
-    fold<64>(wide.b, wide.d);
-
-    Quartet<Lane> lanes;
-    __builtin_memcpy(&lanes, &wide, sizeof(lanes));
-    clear_upper_halves(lanes);
-    return finish_lanes(lanes, in);
+    TwoLanes sum;
+    fold_all(sum, state, in);
+    Lane lane{sum[0], sum[1]};
+    fold<sizeof(lane)>(lane, Lane{sum[2], sum[3]});
+    return finish(lane, in);
 }
 
-// At least 256 bytes.
 template <bool Copy>
-[[RXE_AVX512, gnu::noinline]] u32 by_four_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
+[[RXE_AVX512, RXE_ENGINE]] u32 by_four_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
 {
     CrcInput<Copy> in{to, from, bytes};
-    Quartet<FourLanes> wide;
-    Quartet<FourLanes> next;
-    take(wide, in);
-    wide.a ^= FourLanes{state};
-    while (in.left >= sizeof(wide)) {
-        take(next, in);
-        fold<sizeof(wide)>(wide.a, next.a);
-        fold<sizeof(wide)>(wide.b, next.b);
-        fold<sizeof(wide)>(wide.c, next.c);
-        fold<sizeof(wide)>(wide.d, next.d);
-    }
-    fold<128>(wide.a, wide.c);
-    fold<128>(wide.b, wide.d);
-    fold<64>(wide.a, wide.b);
-    while (in.left >= sizeof(FourLanes)) {
-        in.take(next.a);
-        fold<sizeof(FourLanes)>(wide.a, next.a);
-    }
-
-    Quartet<Lane> lanes;
-    __builtin_memcpy(&lanes, &wide, sizeof(lanes));
-    clear_upper_halves(lanes);
-    return finish_lanes(lanes, in);
+    FourLanes sum;
+    fold_all(sum, state, in);
+    TwoLanes half{sum[0], sum[1], sum[2], sum[3]};
+    fold<sizeof(half)>(half, TwoLanes{sum[4], sum[5], sum[6], sum[7]});
+    Lane lane{half[0], half[1]};
+    fold<sizeof(lane)>(lane, Lane{half[2], half[3]});
+    return finish(lane, in);
 }
 
+#undef RXE_ENGINE
 #undef RXE_PCLMULQDQ
 #undef RXE_AVX2
 #undef RXE_AVX512
@@ -286,14 +282,14 @@ u32 by_instructions(u32 state, u8 *to, const u8 *from, size_t bytes)
 #endif
 
 template <bool Copy>
-u32 by_engine([[maybe_unused]] CrcEngine engine, u32 state, u8 *to, const u8 *from, size_t bytes)
+[[gnu::always_inline]] inline u32 by_engine([[maybe_unused]] CrcEngine engine, u32 state, u8 *to, const u8 *from, size_t bytes)
 {
 #ifdef __x86_64__
-    if (engine == CrcEngine::Vpclmulqdq512 && bytes >= 256)
+    if (engine == CrcEngine::Vpclmulqdq512 && bytes >= sizeof(Quartet<FourLanes>))
         return by_four_lanes<Copy>(state, to, from, bytes);
-    if (engine == CrcEngine::Vpclmulqdq256 && bytes >= 128)
+    if (engine == CrcEngine::Vpclmulqdq256 && bytes >= sizeof(Quartet<TwoLanes>))
         return by_two_lanes<Copy>(state, to, from, bytes);
-    if (engine != CrcEngine::Portable && bytes >= 64)
+    if (engine != CrcEngine::Portable && bytes >= sizeof(Quartet<Lane>))
         return by_lanes<Copy>(state, to, from, bytes);
 #elif defined(__aarch64__)
     if (engine == CrcEngine::Arm64)
