@@ -2,6 +2,8 @@
 // What QPs make of a bottleneck of 1 Gbit/s, in virtual time.
 #include "sim/bottleneck.hpp"
 
+#include <transport/window.hpp>
+
 #include <gtest/gtest.h>
 
 #include <utility>
@@ -49,6 +51,8 @@ struct Trial {
     u32 opcode = RXE_WR_RDMA_WRITE;
     u32 depth = 16;
     bool beside_tcp = false;
+    bool has_gro = true;
+    u64 stall = 0; // at the end of the warm-up
     u64 warm_up = 200 * kMillisecond;
     u64 duration = 600 * kMillisecond;
 };
@@ -66,7 +70,7 @@ Result run(const Trial &trial)
 {
     World world;
     world.piece_bytes = 32 << 10;
-    world.has_gro = true;
+    world.has_gro = trial.has_gro;
     Node &receiver = world.add_node();
     Bottleneck bottleneck(receiver.number, trial.shape);
     std::vector<Node *> senders;
@@ -79,6 +83,7 @@ Result run(const Trial &trial)
         tcp.emplace(bottleneck, trial.shape.round_trip / 2);
 
     world.run(trial.warm_up);
+    world.stall(trial.stall);
     const u64 dropped_at_first = std::exchange(bottleneck.dropped, 0);
     const u64 tcp_at_first = tcp ? tcp->bytes : 0;
     bottleneck.offered = 0;
@@ -121,6 +126,43 @@ TEST(Bottleneck, IsSharedByManySendersThoughItsQueueIsShort)
     EXPECT_GE(result.rate, 80);
     EXPECT_LT(result.resent, 2);
     EXPECT_GE(result.slowest, 50);
+}
+
+// An ACK and the NAK behind it then come one at a time.
+TEST(Bottleneck, IsSharedByManySendersWithoutGro)
+{
+    const Result result = run({.shape = {kLan, kShortQueue},
+                               .senders = 32,
+                               .has_gro = false,
+                               .duration = 200 * kMillisecond});
+    EXPECT_GE(result.rate, 80);
+    EXPECT_LT(result.dropped, 2);
+}
+
+// Beside so long a round trip, a full queue would seem empty.
+TEST(Bottleneck, IsSharedByManySendersAfterTheirHostHasStalled)
+{
+    const Result result = run({.shape = {kLan, kShortQueue},
+                               .senders = 32,
+                               .stall = 30 * kMillisecond,
+                               .duration = 200 * kMillisecond});
+    EXPECT_GE(result.rate, 80);
+    EXPECT_LT(result.dropped, 2);
+}
+
+TEST(CongestionWindow, ShrinksForAPeerThatKeepsNothingOnlyIfLossesComeClose)
+{
+    auto after_a_loss_in_every = [](u32 packets) {
+        rxe::CongestionWindow window;
+        for (u64 acked = 0; acked < 30 * packets; acked += packets) {
+            window.on_loss({acked, acked + 1}, false);
+            window.on_acked(packets);
+        }
+        return window.packets();
+    };
+
+    EXPECT_GE(after_a_loss_in_every(100), 32U);
+    EXPECT_LE(after_a_loss_in_every(3), 4U);
 }
 
 TEST(Bottleneck, DropsNextToNothingIfItMarks)

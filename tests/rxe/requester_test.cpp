@@ -68,6 +68,14 @@ TEST_F(Requester, ResendsOnlyTheGapToAPeerThatKeeps)
     EXPECT_EQ(status(qp->cq), RXE_WC_SUCCESS);
 }
 
+TEST_F(Requester, TakesAnAckAndALaterNakForALongerGap)
+{
+    send(10);
+    EXPECT_EQ(say(nak(1)), "SendMiddle 1!");
+    say(ack(1));
+    EXPECT_EQ(say(nak(2)), "SendMiddle 2-5!");
+}
+
 TEST_F(Requester, LearnsThatAPeerDropsAndSpendsNoRetryOnNaks)
 {
     create();
@@ -75,11 +83,13 @@ TEST_F(Requester, LearnsThatAPeerDropsAndSpendsNoRetryOnNaks)
     qp->bring_up();
     send(10);
     EXPECT_EQ(say(nak(1)), "SendMiddle 1!");
-    EXPECT_EQ(say(ack(1)), "SendMiddle 2-8, SendLast 9!");
+    EXPECT_EQ(say(ack(1)), "");
+    EXPECT_EQ(wait(kMillisecond), "SendMiddle 2-8, SendLast 9!");
     say(ack(9));
     send(10);
     EXPECT_EQ(say(nak(11)), "SendMiddle 11!");
     say(ack(11));
+    wait(kMillisecond);
     say(ack(19));
     send(10);
     EXPECT_EQ(say(nak(21)), "SendMiddle 21-28, SendLast 29!");

@@ -58,6 +58,13 @@ bool World::step(u64 limit)
     return true;
 }
 
+void World::stall(u64 nanoseconds)
+{
+    for (Event &event : events_)
+        event.at += nanoseconds;
+    now += nanoseconds;
+}
+
 void World::run(u64 nanoseconds)
 {
     const u64 end = now + nanoseconds;

@@ -24,6 +24,8 @@ public:
     // Runs the next event, unless that is later than `limit`.
     bool step(u64 limit);
     void run(u64 nanoseconds);
+    // All the hosts and links stand still for a while, as in a virtual machine that is not run.
+    void stall(u64 nanoseconds);
 
     // Hands a frame to its destination, now.
     void deliver(const Frame &frame);

@@ -10,10 +10,12 @@ Bottleneck::Bottleneck(u8 receiver, const Shape &shape) : receiver_(receiver), s
 
 void Bottleneck::carry(const Frame &frame)
 {
-    if (frame.to() != receiver_)
-        return world_.after(shape_.round_trip / 2, [this, frame] { world_.deliver(frame); });
     for (u32 i = 0; i < frame.packets(); i++) {
         auto packet = std::make_shared<Frame>(frame.part(i));
+        if (frame.to() != receiver_) {
+            world_.after(shape_.round_trip / 2, [this, packet] { world_.deliver(*packet); });
+            continue;
+        }
         const u32 bytes = packet->envelope.size() + packet->bytes.size();
         carry(frame.from(), bytes, frame.ecn(), [this, packet](bool marked) {
             if (marked)

@@ -40,7 +40,7 @@ void Completer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
         queue_.retire(recovery_.acked());
     }
     if (arrivals.empty())
-        recovery_.conclude();
+        recovery_.conclude(clock);
 }
 
 void Completer::on_response(Header &header, Arrival &arrival, Clock &clock)

@@ -9,9 +9,11 @@
 //
 // Loss. A bad link loses packets one at a time, however slowly they are sent, and a full queue
 // loses them in rows. So lone losses take a quarter of the window for each round trip, but leave
-// room for a whole batch. Losses in a row, timeouts and CNPs are evidence of congestion, which
-// fades as packets get through. Losses count for nothing while the round trip, having varied, is
-// near its least: the queue is then empty. While there is enough evidence:
+// room for a whole batch. A row takes half, but leaves what the path holds. Losses count for
+// nothing while the round trip, having varied, is near its least: the queue is then empty.
+//
+// Rows, timeouts and CNPs are evidence of congestion, which fades as packets get through. Where the
+// peer keeps nothing after a gap, so is a loss close behind another. While there is enough of it:
 //
 //   - a round trip with a loss, or a probe, halves the window, down to two packets;
 //   - it grows by no more than a 64th, at which many senders together lose under 1%;

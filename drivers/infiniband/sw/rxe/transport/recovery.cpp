@@ -46,7 +46,8 @@ void Recovery::on_sent(const rxe_qp_attr &attr, Range range, Clock &clock)
     }
     if (idle())
         start_timeout(attr, clock);
-    start_probe(clock);
+    if (!awaits_nak_)
+        start_probe(clock);
     sent_ = kxx::max(sent_, range.to);
 }
 
@@ -66,6 +67,7 @@ void Recovery::on_acked(const rxe_qp_attr &attr, Sequence end, Clock &clock)
         trial_ = trial_ < window_->packets() ? trial_ : kNoTrial;
     }
     acked_ = end;
+    awaits_nak_ = false;
     queued_since_ = 0;
     resend_.from = kxx::max(resend_.from, end);
     timeouts_ = rnr_naks_ = probes_ = requests_ = 0;
@@ -82,7 +84,10 @@ void Recovery::end_timing(Sequence end, Clock &clock)
     round_trip_ = round_trip_ ? u32((7 * u64{round_trip_} + sample) / 8) : sample;
     // Or each probe would make the next one wait longer.
     if (!timed_a_probe_) {
-        longest_round_trip_ = kxx::max(longest_round_trip_ - longest_round_trip_ / 64, sample);
+        // A host that stalls once says nothing of the path's queue, so this grows by steps.
+        const u64 most = longest_round_trip_ ? longest_round_trip_ * u64{5} / 4 : sample;
+        longest_round_trip_ = kxx::max(longest_round_trip_ - longest_round_trip_ / 64,
+                                       u32(kxx::min<u64>(sample, most)));
         window_->on_round_trip(sample, longest_round_trip_, end - timed_acked_);
     }
     timed_ = 0;
@@ -109,6 +114,7 @@ void Recovery::on_sequence_nak()
     repaired_ = resend_ = {acked_, kxx::min(acked_ + run, sent_)};
     horizon_ = sent_;
     after_nak_ = true;
+    awaits_nak_ = false;
     if (longer)
         window_->on_longer_gap(flight(), u32(run));
     else
@@ -163,22 +169,31 @@ bool Recovery::on_rnr_nak(const rxe_qp_attr &attr, Syndrome nak, Clock &clock)
     return true;
 }
 
-void Recovery::conclude()
+bool Recovery::has_run_alone() const
+{
+    return repair_ == Repair::Run && acked_ == repaired_.to && acked_ < horizon_;
+}
+
+// A responder sends the ACK and then the NAK, and a link may deliver them one at a time.
+void Recovery::conclude(Clock &clock)
 {
     if (repair_ == Repair::None || acked_ < repaired_.to)
         return;
-    const bool nothing_more = repair_ == Repair::Run && acked_ == repaired_.to && acked_ < horizon_;
-    repair_ = Repair::None;
-    if (nothing_more) {
-        peer_drops_ = kxx::min<u8>(peer_drops_ + 1, kDropsToBelieve);
-        go_back();
-    }
+    if (!has_run_alone())
+        repair_ = Repair::None;
+    else if (!kxx::exchange(awaits_nak_, true))
+        probe_ = Deadline(clock, kMillisecond);
 }
 
 Recovery::Expired Recovery::expire(const rxe_qp_attr &attr, bool queued, Clock &clock)
 {
     if (rnr_.expire(clock)) {
         start_timeout(attr, clock);
+        return Expired::Nothing;
+    }
+    if (awaits_nak_ && probe_.expire(clock)) {
+        peer_drops_ = kxx::min<u8>(peer_drops_ + 1, kDropsToBelieve);
+        go_back();
         return Expired::Nothing;
     }
     if (excuse_silence(attr, queued, clock))
@@ -232,7 +247,7 @@ void Recovery::go_back()
     repair_ = Repair::BackN;
     repaired_ = resend_ = {acked_, sent_};
     horizon_ = sent_;
-    after_nak_ = false;
+    after_nak_ = awaits_nak_ = false;
 }
 
 void Recovery::start_timeout(const rxe_qp_attr &attr, Clock &clock)

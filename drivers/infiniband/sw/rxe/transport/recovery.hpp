@@ -6,7 +6,8 @@
 //
 //   an ACK beyond the run       the peer kept the rest, and the gap is closed
 //   a NAK for the run's end     the gap is longer: resend a run four times as long
-//   an ACK for the run alone    the peer has nothing more: go back N
+//   an ACK for the run alone    the peer has nothing more: go back N, unless such a NAK follows
+//                               within a millisecond
 //
 // A peer that twice had nothing more, and has never been seen to keep anything, gets go-back-N at
 // once. So does a missing READ or atomic response, since responses are not kept.
@@ -69,7 +70,7 @@ public:
     // False if the RNR retries are used up.
     bool on_rnr_nak(const rxe_qp_attr &attr, Syndrome nak, Clock &clock);
     // After all the responses at hand.
-    void conclude();
+    void conclude(Clock &clock);
 
     // Once deadline() has come. `queued` is whether requests may still be in this host.
     Expired expire(const rxe_qp_attr &attr, bool queued, Clock &clock);
@@ -82,6 +83,7 @@ private:
 
     // All that is under way once it has gone back N.
     CongestionWindow::Flight oldest() const { return {acked_, acked_ + 1}; }
+    bool has_run_alone() const;
     bool excuse_silence(const rxe_qp_attr &attr, bool queued, Clock &clock);
     void end_timing(Sequence end, Clock &clock);
     void ask_again();
@@ -96,9 +98,10 @@ private:
     u32 trial_ = kNoTrial; // the window since an RNR NAK, while it is the smaller
 
     Repair repair_ = Repair::None;
-    Range repaired_;         // what the last repair resent
-    Sequence horizon_ = 0;   // sent_ when it began
-    Sequence last_seen_ = 0; // the last response that came out of order
+    bool awaits_nak_ = false; // after an ACK for the run alone, until the probe's timer
+    Range repaired_;          // what the last repair resent
+    Sequence horizon_ = 0;    // sent_ when it began
+    Sequence last_seen_ = 0;  // the last response that came out of order
     Sequence lossy_until_ = 0;
     bool after_nak_ = false; // the repair answers a sequence NAK
     bool peer_keeps_ = false;

@@ -40,7 +40,7 @@ Sender::Outcome SliceSender::send(Wqe &wqe, Range allowed)
     recovery_.on_sent(qp_.attr, slice, turn_.clock);
     if (verdict.outcome == Verdict::Executed) {
         recovery_.on_acked(qp_.attr, slice.to, turn_.clock);
-        recovery_.conclude();
+        recovery_.conclude(turn_.clock);
     } else if (verdict.outcome == Verdict::Refused) {
         Completer(qp_, queue_, progress_, turn_.congestion)
             .on_nak(slice.from, verdict.nak, turn_.clock);

@@ -15,22 +15,22 @@ void CongestionWindow::on_acked(u32 acked)
         const u32 most = is_congested() && !marks_ ? kScale / 64 : kScale / 32;
         for_each = kxx::clamp(2 * kScale / packets(), kScale / 512, most);
     }
-    if (scaled_ < ceiling_)
-        scaled_ = u32(kxx::min<u64>(scaled_ + u64{acked} * for_each, ceiling_));
+    const u32 ceiling = kxx::max(2 * path_holds_, kLowestCeiling);
+    if (scaled_ < ceiling)
+        scaled_ = u32(kxx::min<u64>(scaled_ + u64{acked} * for_each, ceiling));
     drop_evidence(acked);
 }
 
 void CongestionWindow::on_round_trip(u32 nanoseconds, u32 longest, u64 delivered)
 {
     least_round_trip_ = kxx::min(least_round_trip_, nanoseconds);
-    has_varied_ |= longest / 2 >= least_round_trip_;
+    has_varied_ |= longest >= least_round_trip_ * u64{3} / 2;
     const u32 queueing = nanoseconds - least_round_trip_;
     is_clear_ =
         has_varied_ && queueing <= kxx::max(longest - least_round_trip_, least_round_trip_) / 4;
 
     const u64 path_holds = delivered * least_round_trip_ / kxx::max<u64>(nanoseconds, 1);
-    const auto wanted = u32(kxx::min<u64>(2 * path_holds, RXE_MAX_WINDOW));
-    ceiling_ = kxx::max(wanted * kScale, kLowestCeiling);
+    path_holds_ = u32(kxx::min<u64>(path_holds, RXE_MAX_WINDOW / 2)) * kScale;
 }
 
 // Whether a sign of congestion is about packets that were sent since the last cut.
@@ -54,10 +54,15 @@ void CongestionWindow::on_loss(Flight flight, bool peer_keeps)
 {
     // Going back N resends the whole window, so there it is the smaller.
     const u32 batch = peer_keeps ? kSlicePackets : kSlicePackets / 2;
+    // Only the first loss of a row shows then. But after a row, the next is not far.
+    constexpr u32 kClose = 4; // packets
+    const bool is_close = !peer_keeps && has_shrunk() && flight.acked - round_end_ < kClose;
     if (!begins_round(flight)) {
         round_end_ = kxx::min(round_end_, flight.sent);
         return;
     }
+    if (is_close)
+        add_evidence(kLossInARow);
     if (is_congested())
         lose(2);
     else
@@ -71,7 +76,7 @@ void CongestionWindow::on_longer_gap(Flight flight, u32 packets)
     add_evidence(kLossInARow);
     const bool is_news = begins_round(flight) || packets >= kLongGap;
     if (is_news && !is_clear_)
-        lose(2);
+        lose(2, has_varied_ ? kxx::max(path_holds_, kLeast) : kLeast);
 }
 
 void CongestionWindow::on_probe(Flight flight)

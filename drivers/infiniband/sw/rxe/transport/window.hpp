@@ -53,7 +53,7 @@ private:
     void drop_evidence(u32 amount) { evidence_ -= kxx::min<u32>(evidence_, amount); }
 
     u32 scaled_ = kFirst;
-    u32 ceiling_ = kLowestCeiling;
+    u32 path_holds_ = 0;          // scaled too
     u32 least_round_trip_ = ~0U;  // nanoseconds
     u32 evidence_ : 24 = 0;       // of congestion
     bool marks_ : 1 = false;      // the last cut was for a CNP
