@@ -31,7 +31,7 @@ struct rxe_host_accel {
         packet.buffer = rxe_host_buffer_alloc(packet.bytes = data.size());
         packet.qpn = to.qpn;
         for (u32 at = 0, run = 0; at < data.size(); at += run) {
-            u8 *piece = rxe_host_buffer_run(packet.buffer, at, &run);
+            u8 *piece = rxe_host_buffer_run(packet.buffer, nullptr, at, &run);
             std::memcpy(piece, &data[at], run);
         }
 
@@ -73,7 +73,8 @@ void rxe_host_accel_receive(rxe_host_accel *host, u32, const rxe_accel_datagram 
 {
     Data &data = host->received.emplace_back();
     for (u32 at = 0, run = 0; at < datagram->bytes; at++)
-        data.push_back(*rxe_host_buffer_run(datagram->buffer, datagram->offset + at, &run));
+        data.push_back(
+            *rxe_host_buffer_run(datagram->buffer, nullptr, datagram->offset + at, &run));
     host->source_qpn = datagram->source_qpn;
     host->borrowed += datagram->may_borrow;
 }

@@ -76,6 +76,71 @@ TEST_F(Runner, ReturnsToTheDoorbellWhenThePeerSpeaks)
     EXPECT_TRUE(post_short());
 }
 
+TEST_F(Runner, SendsAStreamWithoutWorkersForAWhileAfterTheyWereLate)
+{
+    stream_then_listen();
+    world.worker_delay = 3 * kMillisecond;
+    for (u32 i = 0; i < 2; i++) {
+        while (post_short()) {
+        }
+        wait(world.worker_delay);
+    }
+
+    for (u32 i = 1; i <= 18; i++)
+        EXPECT_EQ(post_short(), i == 16) << i;
+    frames = 0;
+    wait(kMillisecond / 2);
+    EXPECT_EQ(frames, 1U);
+
+    world.stall(300 * kMillisecond);
+    for (u32 i = 1; i <= 16; i++)
+        EXPECT_FALSE(post_short()) << i;
+}
+
+TEST_F(Runner, AnswersLongReadsWhileNoWorkerRuns)
+{
+    constexpr u32 kPackets = 60;
+    world.worker_delay = kSecond;
+    auto read = [&](u32 psn) {
+        say({.opcode = kRead,
+             .psn = psn,
+             .address = memory.iova,
+             .key = memory.key,
+             .length = kPackets * kMtu});
+    };
+
+    read(0);
+    EXPECT_EQ(heard.size(), 0U);
+    rxe_core_qp_overdue(qp->core);
+    wait();
+    EXPECT_EQ(heard.size(), kPackets);
+    read(kPackets);
+    EXPECT_EQ(heard.size(), kPackets);
+}
+
+TEST_F(Runner, GivesAProcessSeveralTurnsButNotAllThatItAsksFor)
+{
+    constexpr u32 kBytes = 1 << 20;
+    Qp &near = node.qp();
+    connect(near, node.qp());
+    const Wr write{RXE_WR_RDMA_WRITE, {node.mr(kBytes).all()}, node.mr(kBytes).all()};
+    for (u32 i = 0; i < 4; i++)
+        near.enqueue(write);
+    check(rxe_core_qp_doorbell(near.core)); // makes room for their copies
+    wait(kMillisecond);
+    while (near.cq.poll()) {
+    }
+
+    for (u32 i = 0; i < 4; i++)
+        near.enqueue(write);
+    check(rxe_core_qp_doorbell(near.core));
+    EXPECT_EQ(status(near.cq), RXE_WC_SUCCESS);
+    EXPECT_EQ(status(near.cq), kNoCompletion);
+    wait();
+    for (u32 i = 1; i < 4; i++)
+        EXPECT_EQ(status(near.cq), RXE_WC_SUCCESS);
+}
+
 TEST_F(Runner, MakesRoomForMoreRequestsWhenThereIsMemory)
 {
     post_short();
@@ -92,11 +157,11 @@ TEST_F(Runner, MakesRoomForMoreRequestsWhenThereIsMemory)
         EXPECT_EQ(status(qp->cq), RXE_WC_SUCCESS);
 }
 
-TEST_F(Runner, ReceivesABatchAtOnceOnlyIfWorkersHaveQueues)
+TEST_F(Runner, ReceivesABatchAtOnceOnlyIfNoOtherCpuIsFreeToTakeIt)
 {
     constexpr u32 kPackets = 60;
-    world.workers = 1;
-    for (const u32 waiting : {0, 2}) {
+    for (const auto &[workers, waiting] : {std::pair{2U, 0U}, {1, 0}, {2, 4}}) {
+        world.workers = workers;
         open();
         for (u32 i = 0; i < waiting; i++)
             rxe_core_qp_timer(node.qp().core);
@@ -108,7 +173,7 @@ TEST_F(Runner, ReceivesABatchAtOnceOnlyIfWorkersHaveQueues)
         packets.back().opcode = kSendLast;
 
         world.deliver(frame_of(packets));
-        if (!waiting) {
+        if (workers > 1 && !waiting) {
             EXPECT_EQ(status(qp->cq), kNoCompletion);
             wait();
         }

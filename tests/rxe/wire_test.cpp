@@ -31,7 +31,8 @@ u32 our_icrc(const Frame &frame)
     rxe::Envelope envelope;
     EXPECT_TRUE(envelope.parse({frame.envelope.data(), frame.envelope.size()}));
     Data bytes = frame.bytes;
-    const u32 state = rxe::Icrc(envelope).begin(bytes.size(), envelope.id(), {bytes.data(), 12});
+    const u32 state =
+        rxe::Icrc(envelope).begin(bytes.size(), envelope.id(), rxe::Bth(bytes.data()));
     return rxe::Icrc::finish(rxe::crc32(CrcEngine::Portable, state, &bytes[12], bytes.size() - 16));
 }
 
@@ -98,6 +99,30 @@ TEST(Icrc, AgreesWithZlib)
             const Data packet = fake::encode({.opcode = fake::kSendOnly, .payload = noise(bytes)});
             const Frame frame = Frame::between(1, 2, ipv6, {packet}, bytes * 251);
             ASSERT_EQ(our_icrc(frame), stored_icrc(frame)) << bytes;
+        }
+    }
+}
+
+// Each bit of the PSN and of the ID is the last to flip in one of these, and both wrap.
+TEST(Icrc, AgreesWithZlibFromPacketToPacket)
+{
+    for (const bool ipv6 : {false, true}) {
+        for (u32 bit = 0; bit <= 24; bit++) {
+            const u32 psn = (1U << bit) - 2;
+            const u16 id = (1U << bit % 17) - 3;
+            std::vector<Data> packets;
+            for (u32 i = 0; i < 4; i++)
+                packets.push_back(
+                    fake::encode({.opcode = fake::kSendMiddle, .psn = (psn + i) & fake::kPsnMask}));
+            const Frame batch = Frame::between(1, 2, ipv6, packets, id);
+
+            rxe::Envelope envelope;
+            ASSERT_TRUE(envelope.parse({batch.envelope.data(), batch.envelope.size()}));
+            rxe::Icrc icrc(envelope);
+            for (u32 i = 0; i < 4; i++) {
+                const u32 state = icrc.begin(16, id + i, rxe::Bth(batch.packet(i).data()));
+                ASSERT_EQ(rxe::Icrc::finish(state), stored_icrc(batch.part(i))) << bit << ", " << i;
+            }
         }
     }
 }

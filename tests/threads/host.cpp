@@ -111,6 +111,8 @@ void rxe_host_qp_schedule(rxe_host_qp *host)
     threads::jostle();
     if (qp.scheduled.exchange(true))
         return;
+    if (threads::random().percent(2))
+        Machine::current().timers.soon([&qp] { call_back(qp, rxe_core_qp_overdue); });
     Machine::current().any_worker().soon([&qp] {
         qp.scheduled.exchange(false);
         call_back(qp, rxe_core_qp_work);
@@ -119,7 +121,7 @@ void rxe_host_qp_schedule(rxe_host_qp *host)
 
 u32 rxe_host_workers()
 {
-    return 1;
+    return 2;
 }
 
 void rxe_host_qp_set_timer(rxe_host_qp *host, u64 deadline)

@@ -14,7 +14,7 @@ struct rxe_host_buffer {
     u32 piece;
 };
 
-u8 *rxe_host_buffer_run(rxe_host_buffer *buffer, u32 offset, u32 *bytes)
+u8 *rxe_host_buffer_run(rxe_host_buffer *buffer, rxe_bookmark *, u32 offset, u32 *bytes)
 {
     const auto size = u32(buffer->bytes.size());
     *bytes = offset < size ? std::min(buffer->piece - offset % buffer->piece, size - offset) : 0;

@@ -64,7 +64,7 @@ void rxe_host_buffer_put(rxe_host_buffer *buffer)
         delete buffer;
 }
 
-u8 *rxe_host_buffer_run(rxe_host_buffer *buffer, u32 offset, u32 *bytes)
+u8 *rxe_host_buffer_run(rxe_host_buffer *buffer, rxe_bookmark *, u32 offset, u32 *bytes)
 {
     require(offset < buffer->bytes, "a cursor has left its buffer");
     Data &piece = buffer->pieces[offset / buffer->piece_bytes];

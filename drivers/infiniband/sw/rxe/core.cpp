@@ -367,6 +367,11 @@ void rxe_core_qp_work(rxe_core_qp *qp)
     of(qp).on_worker();
 }
 
+void rxe_core_qp_overdue(rxe_core_qp *qp)
+{
+    of(qp).on_overdue();
+}
+
 void rxe_core_qp_timer(rxe_core_qp *qp)
 {
     of(qp).on_timer();

@@ -147,7 +147,8 @@ int rxe_core_qp_post_receive(struct rxe_core_qp *qp, u64 wr_id,
 int rxe_core_qp_doorbell(struct rxe_core_qp *qp);
 void rxe_core_qp_work(struct rxe_core_qp *qp);
 void rxe_core_qp_timer(struct rxe_core_qp *qp);
-/* Call as an RCU reader; the QP may have been destroyed meanwhile. */
+/* Call these two as an RCU reader; the QP may have been destroyed meanwhile. */
+void rxe_core_qp_overdue(struct rxe_core_qp *qp);
 void rxe_core_qp_drained(struct rxe_core_qp *qp);
 
 KXX_END_C

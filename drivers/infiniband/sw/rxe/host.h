@@ -49,7 +49,10 @@ bool rxe_host_has_fast_strings(void);
 /* Returns when what this CPU has written there would survive a loss of power. */
 void rxe_host_persist(u8 *address, u32 bytes);
 
-/* Asks for one call of rxe_core_qp_work(), from a thread. */
+/*
+ * Asks for one call of rxe_core_qp_work(), from a thread. While such threads are
+ * kept from running, the host also calls rxe_core_qp_overdue() every few ticks.
+ */
 void rxe_host_qp_schedule(struct rxe_host_qp *qp);
 /* How many such threads can run at once. */
 u32 rxe_host_workers(void);
@@ -69,8 +72,16 @@ void rxe_host_cq_notify(struct rxe_host_cq *cq);
 struct rxe_host_buffer *rxe_host_buffer_alloc(u32 bytes);
 void rxe_host_buffer_hold(struct rxe_host_buffer *buffer);
 void rxe_host_buffer_put(struct rxe_host_buffer *buffer);
+
+/* Spares a reader the search from a buffer's start. It is the host's, and starts as zeros. */
+struct rxe_bookmark {
+	void *piece;
+	u32 offset;
+};
+
 /* Returns the byte at @offset, and in @bytes how many lie side by side from it. */
-u8 *rxe_host_buffer_run(struct rxe_host_buffer *buffer, u32 offset, u32 *bytes);
+u8 *rxe_host_buffer_run(struct rxe_host_buffer *buffer, struct rxe_bookmark *bookmark,
+			u32 offset, u32 *bytes);
 
 /*
  * Batches that share a lane and a UDP source port arrive in the order sent,
@@ -92,6 +103,7 @@ struct rxe_batch {
 
 	/* The rest is for sending. */
 	struct rxe_lane *lane;	/* used by one caller at a time */
+	bool follows;		/* one that went the same way in this turn */
 	bool checksummed;	/* by UDP; several packets must be */
 	bool unqueued_until_resolved;	/* see rxe_host_qp_queued() */
 };

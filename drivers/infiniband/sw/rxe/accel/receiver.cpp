@@ -22,13 +22,13 @@ void AccelReceiver::take(const Origin &origin, const PacketRun &run)
 Verdict AccelReceiver::take(Request &request)
 {
     if (!admit(qp_, request.header) || !admits(request.origin, 1))
-        return {Verdict::Dropped};
+        return {Verdict::kDropped};
     bool unreadable = false;
     Box<Arrival> arrival = Arrival::copy_of(qp_.adapter, backlog_, request, unreadable);
     if (!arrival)
-        return {unreadable ? Verdict::Unreadable : Verdict::Dropped};
+        return {unreadable ? Verdict::kUnreadable : Verdict::kDropped};
     enqueue(kxx::move(arrival), request.header.payload);
-    return {Verdict::Executed};
+    return {Verdict::kExecuted};
 }
 
 void AccelReceiver::enqueue(Box<Arrival> arrival, u32 bytes)

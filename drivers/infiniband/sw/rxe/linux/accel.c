@@ -59,13 +59,14 @@ static struct sk_buff *rxe_accel_borrow(struct napi_struct *napi,
 {
 	struct sk_buff *skb, *batch = rxe_skb(datagram->buffer);
 	u32 run, rest = datagram->bytes - IPOIB_HEADER_LEN;
+	struct rxe_bookmark bookmark = {};
 	struct page *page;
 	void *start;
 
 	if (skb_cloned(batch) || skb_zcopy(batch) || skb_has_shared_frag(batch) ||
 	    skb_has_frag_list(batch))
 		return NULL;
-	start = rxe_host_buffer_run(datagram->buffer, datagram->offset, &run);
+	start = rxe_host_buffer_run(datagram->buffer, &bookmark, datagram->offset, &run);
 	if (run < datagram->bytes)
 		return NULL;
 	page = virt_to_head_page(start);

@@ -47,6 +47,7 @@ bool rxe_host_enter(void)
 
 void rxe_host_leave(void)
 {
+	rxe_route_end_turn();
 	__acquire(RCU);
 	rcu_read_unlock();
 	__this_cpu_write(rxe_running, false);

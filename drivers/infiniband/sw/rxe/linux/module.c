@@ -167,6 +167,8 @@ static void __exit rxe_exit(void)
 	/* A socket's callback may have been entered just before it was unhooked. */
 	synchronize_rcu();
 	rxe_watch_exit();
+	rxe_workers_exit();
+	rxe_pages_exit();
 	destroy_workqueue(rxe_workqueue);
 }
 

@@ -1,21 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Queue pairs: their life and attributes, and the work item and timer of their runner. */
+/* Queue pairs: their life and attributes, and the timer of their runner. */
 #include "rxe.h"
-
-static void rxe_qp_work(struct work_struct *work)
-{
-	rxe_core_qp_work(container_of(work, struct rxe_host_qp, work)->core);
-}
-
-void rxe_host_qp_schedule(struct rxe_host_qp *qp)
-{
-	queue_work(rxe_workqueue, &qp->work);
-}
-
-u32 rxe_host_workers(void)
-{
-	return num_online_cpus();
-}
 
 static enum hrtimer_restart rxe_qp_timer(struct hrtimer *timer)
 {
@@ -67,7 +52,7 @@ static int rxe_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 		rxe_core_qp_stop(qp->core);
 		hrtimer_cancel(&qp->timer);
 		rxe_watch_cancel(qp);
-		cancel_work_sync(&qp->work);
+		rxe_worker_cancel(qp);
 		rxe_events_cancel(&qp->events);
 		if (qp->sk)
 			rxe_transmit_close(qp);
@@ -109,7 +94,7 @@ static int rxe_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *attr, struct 
 	init.receive_cq = to_cq(attr->recv_cq)->core;
 
 	mutex_init(&qp->lock);
-	INIT_WORK(&qp->work, rxe_qp_work);
+	rxe_worker_init(qp);
 	hrtimer_setup(&qp->timer, rxe_qp_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 	INIT_LIST_HEAD(&qp->watch.list);
 	rxe_events_init(&qp->events, rxe_qp_deliver);

@@ -4,6 +4,9 @@
  * source address and opened by the QP's creator, so it obeys the host's rules,
  * tunnels and IPsec policies. The GID's interface is named only for an address
  * that means nothing without it.
+ *
+ * A connected QP's batches share one lookup for as long as its turn lasts. To
+ * keep the route longer, the QP would have to drop it before its namespace goes.
  */
 #include <net/inet_ecn.h>
 #include <net/ipv6.h>
@@ -12,6 +15,13 @@
 #include <net/udp.h>
 
 #include "rxe.h"
+
+struct rxe_turn_route {
+	const struct rxe_host_qp *qp;
+	struct dst_entry *route;
+};
+
+static DEFINE_PER_CPU(struct rxe_turn_route, rxe_turn_routes);
 
 static int rxe_route_interface(const struct net_device *netdev, bool link_scope)
 {
@@ -57,14 +67,39 @@ static struct dst_entry *rxe_route_ipv6(struct net_device *netdev, const struct 
 }
 
 /* Gives @skb its route, if it has one. Call under RCU. */
-bool rxe_route(struct net_device *netdev, struct sk_buff *skb, kuid_t uid)
+bool rxe_route(struct net_device *netdev, struct sk_buff *skb, const struct rxe_host_qp *qp,
+	       bool follows)
 {
-	struct dst_entry *route = skb->protocol == htons(ETH_P_IP) ?
-		rxe_route_ipv4(netdev, skb, uid) : rxe_route_ipv6(netdev, skb, uid);
+	bool connected = qp->ib.qp_type == IB_QPT_RC || qp->ib.qp_type == IB_QPT_UC;
+	struct rxe_turn_route *turn = this_cpu_ptr(&rxe_turn_routes);
+	struct dst_entry *route;
 
+	if (follows && turn->qp == qp) {
+		skb_dst_set(skb, dst_clone(turn->route));
+		return true;
+	}
+
+	if (connected)
+		rxe_route_end_turn();
+	route = skb->protocol == htons(ETH_P_IP) ? rxe_route_ipv4(netdev, skb, qp->sk->sk_uid) :
+						   rxe_route_ipv6(netdev, skb, qp->sk->sk_uid);
 	if (IS_ERR(route))
 		return false;
 	skb_dst_set(skb, route);
 	/* An IPoIB interface may run over this very device, and would hand the batch back. */
-	return route->dev->type != ARPHRD_INFINIBAND;
+	if (route->dev->type == ARPHRD_INFINIBAND)
+		return false;
+	if (connected)
+		*turn = (struct rxe_turn_route){ qp, dst_clone(route) };
+	return true;
+}
+
+void rxe_route_end_turn(void)
+{
+	struct rxe_turn_route *turn = this_cpu_ptr(&rxe_turn_routes);
+
+	if (turn->qp) {
+		dst_release(turn->route);
+		turn->qp = NULL;
+	}
 }

@@ -124,6 +124,7 @@ struct rxe_host_qp {
 	struct sock *sk;		/* counts the bytes in flight, and knows the creator */
 	void (*default_write_space)(struct sock *sk);
 	struct work_struct work;
+	struct list_head waiting;	/* for it to begin */
 	struct hrtimer timer;
 	struct rxe_watch watch;
 	struct rxe_events events;
@@ -240,6 +241,10 @@ int rxe_net_enter(struct rxe_tenant *tenant, struct net_device *netdev, enum rxe
 void rxe_net_leave(struct rxe_tenant *tenant);
 const struct list_head *rxe_net_gids(const struct net *net);
 
+/* pages.c */
+bool rxe_pages_append(struct sk_buff *skb, u32 bytes);
+void rxe_pages_exit(void);
+
 /* port.c */
 void rxe_port_init(struct rxe_host_device *rxe);
 void rxe_port_start(struct rxe_host_device *rxe);
@@ -252,7 +257,9 @@ struct rxe_ring_memory *rxe_ring_alloc(struct rxe_ring *ring, struct ib_udata *u
 void rxe_ring_free(struct rxe_ring_memory *memory);
 
 /* route.c */
-bool rxe_route(struct net_device *netdev, struct sk_buff *skb, kuid_t uid);
+bool rxe_route(struct net_device *netdev, struct sk_buff *skb, const struct rxe_host_qp *qp,
+	       bool follows);
+void rxe_route_end_turn(void);
 
 /* sysfs.c */
 void rxe_sysfs_link(struct rxe_host_device *rxe);
@@ -267,5 +274,10 @@ void rxe_transmit_close(struct rxe_host_qp *qp);
 /* watch.c */
 void rxe_watch_cancel(struct rxe_host_qp *qp);
 void rxe_watch_exit(void);
+
+/* workers.c */
+void rxe_worker_init(struct rxe_host_qp *qp);
+void rxe_worker_cancel(struct rxe_host_qp *qp);
+void rxe_workers_exit(void);
 
 #endif

@@ -65,4 +65,19 @@ void copy_fields(u8 *to, const u8 *from, size_t bytes, const u8 *watched)
     }
 }
 
+#ifdef __x86_64__
+// A vector's access may be split, but only where a cache line or a half of the vector ends, and so
+// never inside an aligned word.
+[[gnu::target("avx2")]] void copy_vectors(u8 *to, const u8 *from, size_t bytes)
+{
+    using Vector [[gnu::aligned(1), gnu::may_alias]] = u64 __attribute__((vector_size(32)));
+    for (size_t at = 0; at < bytes; at += kVectorStep) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < kVectorStep / sizeof(Vector); i++)
+            reinterpret_cast<volatile Vector *>(to + at)[i] =
+                reinterpret_cast<const volatile Vector *>(from + at)[i];
+    }
+}
+#endif
+
 } // namespace rxe

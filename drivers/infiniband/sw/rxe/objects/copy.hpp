@@ -11,6 +11,7 @@
 // way of a small stage.
 #pragma once
 
+#include <objects/vector_section.hpp>
 #include <wire/numbers.hpp>
 
 namespace rxe {
@@ -40,13 +41,17 @@ inline size_t words_covering(ConstBytes run, size_t least)
 // Copies front to back, and keeps whole the fields of `watched`, which is `to` or `from`.
 void copy_fields(u8 *to, const u8 *from, size_t bytes, const u8 *watched);
 
+// With AVX2, a multiple of kVectorStep. Keeps whole the words of a side that is aligned.
+inline constexpr size_t kVectorStep = 128;
+void copy_vectors(u8 *to, const u8 *from, size_t bytes);
+
 enum class Fault : u8 { None, Source, Destination };
 
 // One copy between two cursors. Only the end of a page or an SGE ends a run of a program's memory.
 template <typename From>
 class Copier {
 public:
-    Copier(From &from, u32 bytes) : from_(from), unread_(bytes) {}
+    Copier(From &from, u32 bytes) : from_(from), unread_(bytes), section_(bytes >= kWorthVectors ? bytes : 0) {}
 
     // False if the source has failed.
     bool fill(Bytes room)
@@ -54,7 +59,9 @@ public:
         while (!room.empty()) {
             if (staged_ == 0 && !has_run())
                 return false;
-            size_t bytes = staged_ == 0 ? copy_across(room) : 0;
+            size_t bytes = staged_ == 0 ? copy_by_vectors(room) : 0;
+            if (bytes == 0 && staged_ == 0)
+                bytes = copy_across(room);
             if (bytes == 0)
                 bytes = copy_by_stage(room);
             if (bytes == 0)
@@ -66,6 +73,7 @@ public:
 
 private:
     static constexpr size_t kStageBytes = 256;
+    static constexpr u32 kWorthVectors = 4096; // a copy gains less from them than a CRC does
 
     bool has_run()
     {
@@ -79,6 +87,22 @@ private:
     bool is_skewed(Bytes room) const
     {
         return from_.may_change() && offset_in_word(room.data()) != offset_in_word(run_.data());
+    }
+
+    // Leaves the copy's last byte to a store of its own.
+    size_t copy_by_vectors([[maybe_unused]] Bytes room)
+    {
+#ifdef __x86_64__
+        if (!section_.has_avx2() || offset_in_word(room.data()) || is_skewed(room))
+            return 0;
+        const size_t most = kxx::min(room.size(), run_.size() - (unread_ == 0));
+        const size_t bytes = most - most % kVectorStep;
+        copy_vectors(room.data(), run_.data(), bytes);
+        run_ = run_.after(bytes);
+        return bytes;
+#else
+        return 0;
+#endif
     }
 
     size_t copy_across(Bytes room)
@@ -114,6 +138,7 @@ private:
 
     From &from_;
     u32 unread_;
+    const VectorSection section_;
     ConstBytes run_;
     size_t staged_ = 0;
     u8 stage_[kStageBytes + 2 * kWordBytes]; // each side may round up to the end of a word

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <path/arrival.hpp>
-#include <path/crc_section.hpp>
-#include <wire/icrc.hpp>
+#include <objects/vector_section.hpp>
 
 namespace rxe {
 
@@ -32,17 +31,16 @@ Box<Arrival> Arrival::copy_of(const Adapter &adapter, Backlog &backlog, Request 
         return {};
     }
 
-    u8 headers[kMaxHeaderBytes] = {};
-    u8 trailer[kMaxTrailerBytes] = {};
     BufferCursor cursor(buffer);
-    encode(header, headers);
-    cursor.write(headers, header.opcode.header_bytes());
+    cursor.write<kMaxHeaderBytes>(header.opcode.header_bytes(),
+                                  [&](u8 *at) { encode(header, at); });
     unreadable = copy(cursor, request.payload, header.payload) != Fault::None;
     request.payload.release();
 
     Box<Arrival> arrival;
     if (!unreadable) {
-        cursor.write(trailer, header.padding() + kIcrcBytes);
+        u8 trailer[kMaxTrailerBytes] = {};
+        cursor.write({trailer, header.padding() + kIcrcBytes});
         arrival = make(adapter, backlog, request.origin,
                        {buffer, bytes + kBufferOverhead, 0, bytes, bytes, 0, false});
     }
@@ -80,52 +78,52 @@ bool Arrival::read_headers(u32 packet, u8 (&headers)[kMaxHeaderBytes])
     return cursor_.read(headers, kxx::min(packet_bytes(packet), kMaxHeaderBytes));
 }
 
+// Whether the ICRC is right for the IP ID `id`. Leaves the packet's BTH in `bth`.
+[[gnu::always_inline]] inline bool Arrival::matches(u32 packet, u16 id, Icrc &icrc,
+                                                    CrcEngine engine, Bth &bth)
+{
+    const u32 bytes = packet_bytes(packet);
+    u8 spare[kBthBytes];
+    cursor_.seek(run_.offset + packet * run_.stride);
+    const u8 *start = cursor_.view(kBthBytes, spare);
+    if (!start)
+        return false;
+    bth = Bth(start);
+
+    u32 crc = icrc.begin(bytes, id, bth);
+    for (u32 left = bytes - kBthBytes - kIcrcBytes; left > 0;) {
+        const Bytes run = cursor_.next(left);
+        if (run.empty())
+            return false;
+        crc = crc32(engine, crc, run.data(), run.size());
+        left -= u32(run.size());
+    }
+    const u8 *stored = cursor_.view(kIcrcBytes, spare);
+    return stored && kxx::load<u32>(stored) == Icrc::finish(crc);
+}
+
 // A batch keeps only its first packet's IP ID. The others counted upward if a sender made the
 // batch; if GRO did, they may also have been all the same.
 void Arrival::check_icrcs()
 {
-    const CrcSection section(run_.bytes);
+    const VectorSection section(run_.bytes);
     Icrc icrc(origin_.envelope);
-    u8 bth[kBthBytes];
-
-    auto matches = [&](u32 packet, u32 id) __attribute__((always_inline))
-    {
-        u8 stored[kIcrcBytes];
-        cursor_.seek(run_.offset + packet * run_.stride);
-        if (!cursor_.read(bth))
-            return false;
-        u32 crc = icrc.begin(packet_bytes(packet), u16(id), {bth, kBthBytes});
-        for (u32 left = packet_bytes(packet) - kBthBytes - kIcrcBytes; left > 0;) {
-            const Bytes run = cursor_.next(left);
-            if (run.empty())
-                return false;
-            crc = crc32(section.engine(), crc, run.data(), run.size());
-            left -= u32(run.size());
-        }
-        return cursor_.read(stored) && kxx::load<u32>(stored) == Icrc::finish(crc);
-    };
-
-    u64 last_start = 0;
-    u32 last_end = 0;
+    Bth previous;
     for (u32 packet = 0; packet < count_; packet++) {
-        u32 index = origin_.envelope.is_ipv4() ? run_.index + packet : 0;
+        const u32 index = run_.index + packet;
+        const bool may_differ = origin_.envelope.is_ipv4() && index > 0;
+        Bth bth;
         bool intact = false;
-        do
-            intact = matches(packet, first_id_ + index);
-        while (!intact && kxx::exchange(index, 0U) > 0);
+        for (u32 tries = 0; !intact && tries <= may_differ; tries++)
+            intact = matches(packet, u16(first_id_ + (tries ? 0 : index)), icrc, section.engine(), bth);
         if (!intact)
             continue;
-        intact_ |= 1ULL << packet;
 
-        // The BTH ends with the AckReq bit and the PSN.
-        const auto start = kxx::load<u64>(bth);
-        const u32 end = __builtin_bswap32(kxx::load<u32>(bth + sizeof(start)));
+        intact_ |= 1ULL << packet;
         const bool follows_intact = packet > 0 && is_intact(packet - 1);
-        if (follows_intact && start == last_start && end == last_end + 1 &&
-            packet_bytes(packet) == run_.stride)
+        if (follows_intact && bth == previous.next() && packet_bytes(packet) == run_.stride)
             alike_ |= 1ULL << packet;
-        last_start = start;
-        last_end = end;
+        previous = bth;
     }
 }
 

@@ -7,6 +7,7 @@
 #include <path/backlog.hpp>
 #include <path/received_batch.hpp>
 #include <path/request.hpp>
+#include <wire/icrc.hpp>
 
 namespace rxe {
 
@@ -60,6 +61,7 @@ private:
         return kxx::min(run_.stride, run_.bytes - packet * run_.stride);
     }
     bool read_headers(u32 packet, u8 (&headers)[kMaxHeaderBytes]);
+    bool matches(u32 packet, u16 id, Icrc &icrc, CrcEngine engine, Bth &bth);
     void check_icrcs();
     bool is_intact(u32 packet) const { return intact_ >> packet & 1; }
     rxe_counter decode_front(Header &header);

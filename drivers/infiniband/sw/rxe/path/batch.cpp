@@ -43,6 +43,7 @@ Batch::Departure Batch::send()
         .stride = stride_,
         .link = route.link(),
         .lane = responses_ ? &egress_.responses : &egress_.requests,
+        .follows = kxx::exchange(last_route_, &route) == &route,
         .checksummed = checksummed_,
         // A batch can wait seconds for a neighbour that is gone, in a queue that has a limit of its
         // own. That must not pause a QP which has other peers, nor excuse an RC peer's silence.

@@ -43,7 +43,8 @@ public:
 
     // Adds packets while they fit, until `progress` reaches `count`. `header` is the next one's,
     // before and after: describe(header, i) turns it into that of packet i. `payload` is a cursor
-    // like Memory.
+    // like Memory. Between the first and the last, the middle packets of a message must differ
+    // only in their PSNs.
     template <typename Describe, typename Source>
     void fill(Progress &progress, u32 count, Header &header, Describe &describe, Source &payload);
 
@@ -57,13 +58,15 @@ public:
 
 private:
     template <typename Source>
-    [[gnu::noinline]] bool append(const Header &header, Source &payload, CrcEngine engine);
+    [[gnu::noinline]] u32 append(const Header &header, u32 packets, Source &payload,
+                                 CrcEngine engine);
 
     const QpContext &qp_;
     Egress &egress_;
     const u32 flow_;
 
     const Route *route_ = nullptr; // set while a batch is open
+    const Route *last_route_ = nullptr;
     BufferCursor cursor_;
     Envelope envelope_;
     Icrc icrc_;
@@ -78,28 +81,43 @@ private:
 template <typename Describe, typename Source>
 void Batch::fill(Progress &progress, u32 count, Header &header, Describe &describe, Source &payload)
 {
-    const CrcSection section(header.payload * (count - progress.packets));
+    // The registers are saved once, however many short messages the batch gathers.
+    const VectorSection section(bytes() + room_);
     do {
-        progress.fault = !append(header, payload, section.engine());
-        if (progress.fault || ++progress.packets == count)
+        const u32 before_last = count - progress.packets - 1;
+        const bool is_row = !header.opcode.has(kFirst | kLast) && !tracing_ && before_last > 1 &&
+                            header.packet_bytes() == stride_;
+        const u32 packets = is_row ? kxx::min(before_last, room_ / stride_) : 1;
+        const u32 added = append(header, packets, payload, section.engine());
+        progress.packets += added;
+        progress.fault = added < packets;
+        if (progress.fault || progress.packets == count)
             break;
         describe(header, progress.packets);
     } while (fits(*route_, header));
     payload.release();
 }
 
+// Returns how many it could read.
 template <typename Source>
-bool Batch::append(const Header &header, Source &payload, CrcEngine engine)
+u32 Batch::append(const Header &header, u32 packets, Source &payload, CrcEngine engine)
 {
-    if (!write_packet(cursor_, icrc_, u16(egress_.next_id + packets_), header, payload, engine))
-        return false;
+    const u32 bytes = header.packet_bytes();
+    u32 added = 0;
+    for (Bth bth(header); added < packets; added++, bth = bth.next()) {
+        const u32 crc = icrc_.begin(bytes, u16(egress_.next_id + packets_ + added), bth);
+        if (!write_packet(cursor_, crc, bth, header, payload, engine))
+            break;
+    }
+    if (added == 0)
+        return 0;
 
-    packets_++;
-    room_ = header.packet_bytes() == stride_ ? room_ - stride_ : 0;
+    packets_ += added;
+    room_ = bytes == stride_ ? room_ - added * stride_ : 0;
     if (tracing_)
         rxe_host_trace_packet(qp_.adapter.host, true, header.opcode.value(),
                               header.destination.value(), header.psn.value(), header.payload);
-    return true;
+    return added;
 }
 
 } // namespace rxe

@@ -19,12 +19,7 @@ public:
     // As Memory::next().
     Bytes next(u32 most)
     {
-        if (offset_ - run_offset_ >= run_.size()) {
-            u32 bytes = 0;
-            u8 *start = rxe_host_buffer_run(buffer_, offset_, &bytes);
-            run_ = {start, bytes};
-            run_offset_ = offset_;
-        }
+        find_run();
         const Bytes run = run_.after(offset_ - run_offset_).first(most);
         offset_ += u32(run.size());
         return run;
@@ -32,7 +27,27 @@ public:
 
     static void wrote(Bytes) {}
 
-    // Headers and ICRCs are short and nearly always in one piece, which then costs no call.
+    // Passes the next `bytes` and returns them, if they lie in the piece that was last used.
+    // Headers and ICRCs nearly always do, and then cost no call.
+    u8 *take(u32 bytes)
+    {
+        const u64 within = offset_ - run_offset_;
+        if (within + bytes > run_.size())
+            return nullptr;
+        offset_ += bytes;
+        return &run_[within];
+    }
+
+    // The next `bytes`: in place, or else in `spare`. Null if they cannot be read.
+    const u8 *view(u32 bytes, u8 *spare)
+    {
+        find_run();
+        if (const u8 *in_place = take(bytes))
+            return in_place;
+        return move_slowly({spare, bytes}, Direction::Out) ? spare : nullptr;
+    }
+
+    // A copy, which nobody else can change.
     template <size_t N>
     bool read(u8 (&to)[N], u32 bytes = N)
     {
@@ -43,24 +58,36 @@ public:
         return true;
     }
 
-    // May leave the rest of `from` in the bytes that follow.
-    template <size_t N>
-    void write(u8 (&from)[N], u32 bytes = N)
+    void write(Bytes from) { move_slowly(from, Direction::In); }
+
+    // The next `bytes` are what fill(at) writes, in place if it can.
+    template <size_t Most, typename Fill>
+    [[gnu::always_inline]] void write(u32 bytes, Fill fill)
     {
-        if (run_.after(offset_ - run_offset_).size() < N) {
-            move_slowly({from, bytes}, Direction::In);
-            return;
-        }
-        __builtin_memcpy(&run_[offset_ - run_offset_], from, N);
-        offset_ += bytes;
+        if (u8 *in_place = take(bytes))
+            return fill(in_place);
+        u8 spare[Most];
+        fill(spare);
+        write({spare, bytes});
     }
 
 private:
     enum class Direction : bool { In, Out };
 
+    void find_run()
+    {
+        if (offset_ - run_offset_ < run_.size())
+            return;
+        u32 bytes = 0;
+        u8 *start = rxe_host_buffer_run(buffer_, &bookmark_, offset_, &bytes);
+        run_ = {start, bytes};
+        run_offset_ = offset_;
+    }
+
     bool move_slowly(Bytes outside, Direction direction);
 
     rxe_host_buffer *buffer_ = nullptr;
+    rxe_bookmark bookmark_{};
     Bytes run_;
     u32 run_offset_ = 0;
     u32 offset_ = 0;

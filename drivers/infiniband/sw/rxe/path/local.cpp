@@ -17,7 +17,7 @@ Verdict LocalPath::deliver(Qpn qpn, Request &request) const
 {
     const Header &header = request.header;
     const Verdict verdict = receiver_(adapter_, qpn, request);
-    if (verdict.outcome == Verdict::Executed) {
+    if (verdict.outcome == Verdict::kExecuted) {
         adapter_.count(RXE_SAME_DEVICE_BYTES, request.sink ? header.length : header.payload);
         adapter_.count(RXE_SAME_DEVICE_PKTS, request.packets);
     }

@@ -37,7 +37,7 @@ bool LocalPath::send_datagram(const Route &route, u32 flow, const Header &header
         const Origin origin = route.as_origin(flow, header.packet_bytes());
         auto source = open();
         Request request{header, origin, Payload(source)};
-        return deliver(qpn, request).outcome != Verdict::Unreadable;
+        return deliver(qpn, request).outcome != Verdict::kUnreadable;
     };
 
     if (route.is_local())

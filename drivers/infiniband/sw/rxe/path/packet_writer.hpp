@@ -3,7 +3,7 @@
 
 #include <objects/copy.hpp>
 #include <path/buffer.hpp>
-#include <path/crc_section.hpp>
+#include <objects/vector_section.hpp>
 #include <wire/icrc.hpp>
 
 namespace rxe {
@@ -14,6 +14,10 @@ namespace rxe {
 [[gnu::always_inline]] inline u32 write_run(BufferCursor &cursor, ConstBytes from, bool may_change,
                                             u32 crc, CrcEngine engine)
 {
+    const bool whole_words = !offset_in_word(from.data()) && from.size() % kWordBytes == 0;
+    if (u8 *to = whole_words || !may_change ? cursor.take(u32(from.size())) : nullptr)
+        return copy_crc32(engine, crc, to, from.data(), from.size());
+
     while (!from.empty()) {
         const u32 start = cursor.offset();
         const Bytes to = cursor.next(u32(from.size()));
@@ -29,27 +33,28 @@ namespace rxe {
             copy_fields(word, from.data(), bytes, from.data());
             crc = crc32(CrcEngine::Portable, crc, word, bytes);
             cursor.seek(start);
-            cursor.write(word, u32(bytes));
+            cursor.write({word, bytes});
         }
         from = from.after(bytes);
     }
     return crc;
 }
 
-// Writes one packet, from its BTH to its ICRC, as it will be with IP ID `id`. `payload` is a cursor
-// like Memory; if it ends early, this returns false and `cursor` is as it was.
+// Writes one packet, from its BTH to its ICRC. `crc` is the state after `bth`, and the other
+// headers are `header`'s. `payload` is a cursor like Memory; if it ends early, this returns false
+// and `cursor` is as it was.
 template <typename Source>
-[[gnu::always_inline]] inline bool write_packet(BufferCursor &cursor, Icrc &icrc, u16 id,
+[[gnu::always_inline]] inline bool write_packet(BufferCursor &cursor, u32 crc, Bth bth,
                                                 const Header &header, Source &payload,
                                                 CrcEngine engine)
 {
     const u32 start = cursor.offset();
-    const u32 header_bytes = header.opcode.header_bytes();
-
-    u8 headers[kMaxHeaderBytes] = {};
-    encode(header, headers);
-    u32 crc = icrc.begin(header.packet_bytes(), id, {headers, header_bytes});
-    cursor.write(headers, header_bytes);
+    cursor.write<kBthBytes>(kBthBytes, [bth](u8 *at) { bth.store(at); });
+    if (const u32 bytes = header.opcode.extension_bytes())
+        cursor.write<kMaxHeaderBytes>(bytes, [&](u8 *at) {
+            encode_extensions(header, at);
+            crc = crc32(CrcEngine::Portable, crc, at, bytes);
+        });
 
     for (u32 left = header.payload; left > 0;) {
         const Bytes from = payload.next(left);
@@ -61,11 +66,12 @@ template <typename Source>
         crc = write_run(cursor, from, payload.may_change(), crc, engine);
     }
 
-    u8 trailer[kMaxTrailerBytes] = {};
-    if (header.padding())
-        crc = crc32(CrcEngine::Portable, crc, trailer, header.padding());
-    kxx::store(trailer + header.padding(), Icrc::finish(crc));
-    cursor.write(trailer, header.padding() + kIcrcBytes);
+    if (header.padding()) {
+        u8 zeros[kMaxTrailerBytes] = {};
+        crc = crc32(CrcEngine::Portable, crc, zeros, header.padding());
+        cursor.write({zeros, header.padding()});
+    }
+    cursor.write<kIcrcBytes>(kIcrcBytes, [crc](u8 *at) { kxx::store(at, Icrc::finish(crc)); });
     return true;
 }
 

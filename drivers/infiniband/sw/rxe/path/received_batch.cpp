@@ -5,14 +5,29 @@
 namespace rxe {
 namespace {
 
-bool continues(const Bth &previous, const Bth &next)
+bool continues(Bth previous, Bth next)
 {
-    return next.destination.get() == previous.destination.get() &&
-           next.opcode.is_response() == previous.opcode.is_response() &&
-           (next.opcode.is_response() || Psn(next.psn.get()) == Psn(previous.psn.get()) + 1);
+    if (next == previous.next())
+        return true;
+    return next.destination() == previous.destination() &&
+           next.opcode().is_response() == previous.opcode().is_response() &&
+           (next.opcode().is_response() || next.psn() == previous.psn() + 1);
 }
 
 } // namespace
+
+[[gnu::always_inline]] inline void ReceivedBatch::read_ahead()
+{
+    if (index_ == packets_)
+        return;
+    u8 spare[kBthBytes];
+    cursor_.seek(index_ * stride_);
+    const bool is_whole = packet_bytes() >= kBthBytes + kIcrcBytes;
+    if (const u8 *bytes = is_whole ? cursor_.view(kBthBytes, spare) : nullptr)
+        ahead_ = Bth(bytes);
+    else
+        adapter_.count(RXE_DROP_BAD_LENGTH, packets_ - kxx::exchange(index_, packets_));
+}
 
 ReceivedBatch::ReceivedBatch(const Adapter &adapter, const rxe_batch &batch, u32 footprint,
                              u16 vlan)
@@ -31,18 +46,6 @@ ReceivedBatch::ReceivedBatch(const Adapter &adapter, const rxe_batch &batch, u32
         adapter.count(RXE_DROP_BAD_HEADER, index_ = packets_);
 }
 
-void ReceivedBatch::read_ahead()
-{
-    if (index_ == packets_)
-        return;
-    u8 raw[kBthBytes];
-    cursor_.seek(index_ * stride_);
-    if (packet_bytes() >= kBthBytes + kIcrcBytes && cursor_.read(raw))
-        ahead_ = kxx::load<Bth>(raw);
-    else
-        adapter_.count(RXE_DROP_BAD_LENGTH, packets_ - kxx::exchange(index_, packets_));
-}
-
 bool ReceivedBatch::next(PacketRun &run)
 {
     if (index_ == packets_)
@@ -55,7 +58,7 @@ bool ReceivedBatch::next(PacketRun &run)
         read_ahead();
     } while (index_ < packets_ && index_ - run.index < kSlicePackets && continues(last_, ahead_));
     run.marked = (origin_.envelope.traffic_class() & kEcnBits) == kCongestionExperienced &&
-                 last_.opcode.has(kPayload);
+                 last_.opcode().has(kPayload);
     return true;
 }
 

@@ -19,12 +19,12 @@ struct Request {
 
 struct Verdict {
     enum Outcome : u8 {
-        Executed,
-        Refused, // with `nak`
-        Duplicate,
-        Early,
-        Dropped,
-        Unreadable, // the requester's own memory failed
+        kExecuted,
+        kRefused, // with `nak`
+        kDuplicate,
+        kEarly,
+        kDropped,
+        kUnreadable, // the requester's own memory failed
     };
 
     Outcome outcome;

@@ -33,7 +33,7 @@ u32 Device::score(const rxe_batch &batch, bool on_arrival_link, bool visible) co
 {
     u8 raw[kBthBytes];
     const bool has_qp = batch.bytes >= kBthBytes && BufferCursor(batch.buffer).read(raw) &&
-                        find(Qpn(kxx::load<Bth>(raw).destination.get()));
+                        find(Bth(raw).destination());
     return on_arrival_link << 2 | has_qp << 1 | visible;
 }
 
@@ -52,13 +52,13 @@ void Device::receive(const rxe_batch &whole, u32 footprint, u16 vlan)
         }
         last = batch.last();
         if (current)
-            current->on_packets(batch.origin(), run, last.opcode.is_response());
+            current->on_packets(batch.origin(), run, last.opcode().is_response());
         else
             count(RXE_DROP_NO_QP, run.packets());
     };
 
     for (PacketRun run; batch.next(run);) {
-        const Qpn qpn(batch.last().destination.get());
+        const Qpn qpn = batch.last().destination();
         if (batch.is_multicast() != (qpn == kMulticastQpn)) {
             count(RXE_DROP_BAD_ADDRESS, run.packets());
         } else if (qpn != kMulticastQpn) {
@@ -80,7 +80,7 @@ Verdict Device::receive_locally(Adapter &adapter, Qpn qpn, Request &request)
     if (const Pass<QueuePair> qp = static_cast<Device &>(adapter).find(qpn))
         return qp->on_local_request(request);
     adapter.count(RXE_DROP_NO_QP);
-    return {Verdict::Dropped};
+    return {Verdict::kDropped};
 }
 
 } // namespace rxe

@@ -49,6 +49,7 @@ public:
     void on_timer();
     void on_drained();
     void on_worker();
+    void on_overdue();
 
     // From a QP of the same device, whose runner does the work.
     Verdict on_local_request(Request &request);

@@ -7,6 +7,12 @@ namespace {
 // Of all devices, since they share the workers. Negative while a worker overtakes its caller.
 constinit kxx::Atomic<int> waiting_qps;
 
+// Never zero.
+u32 microseconds()
+{
+    return kxx::max(u32(Clock().now() / kMicrosecond), 1U);
+}
+
 } // namespace
 
 bool Scheduler::workers_are_crowded()
@@ -14,13 +20,34 @@ bool Scheduler::workers_are_crowded()
     return waiting_qps.load() >= kCrowd * int(rxe_host_workers());
 }
 
+bool Scheduler::softirq_takes_batches()
+{
+    return rxe_host_workers() == 1 || workers_are_crowded();
+}
+
+bool Scheduler::worker_was_late() const
+{
+    const u32 late_at = late_at_.load();
+    return late_at && rxe_host_coarse_milliseconds() - late_at < kLateMemory;
+}
+
 Scheduler::Plan Scheduler::plan_doorbell()
 {
     if (!short_.load())
-        return {Where::Here, kDoorbellShare};
-    if (qp_.can_send() && is_streaming())
-        return {Where::Worker};
+        return qp_.user ? Plan{Where::Here, kWorkerShare, kProcessTurns}
+                        : Plan{Where::Here, kDoorbellShare};
+    if (qp_.can_send() && is_streaming()) {
+        if (!worker_was_late())
+            return {Where::Worker};
+        if (rings_.load() + 1U < kGathered)
+            return {Where::SoonTimer};
+    }
     return {qp_.user ? Where::HereOnceFree : Where::Here, kDoorbellShare};
+}
+
+void Scheduler::ring()
+{
+    rings_.store(u8(kxx::min(rings_.load() + 1U, kGathered)));
 }
 
 bool Scheduler::is_streaming()
@@ -32,45 +59,82 @@ bool Scheduler::is_streaming()
     else
         streak -= kxx::min(streak, kReapPenalty);
     reaped_.store(reaped);
-    streak_.store(streak);
+    streak_.store(u8(streak));
     return streak >= kStream;
 }
 
-Scheduler::Plan Scheduler::plan_batch(const Bth &last, u32 packets)
+Scheduler::Plan Scheduler::plan_batch(const Bth &last, u32 packets) const
 {
-    const bool more_follows = last.opcode.has(kPayload) && !last.opcode.has(kFirst | kLast) &&
-                              !(last.ack_request & Bth::kAckRequestBit);
-    if (more_follows && packets == 1 && !last.opcode.is_response() && last.psn.get() % kGathered)
+    const bool more_follows =
+        last.opcode().has(kPayload) && !last.opcode().has(kFirst | kLast) && !last.ack_request();
+    const bool has_gathered = last.psn().value() % kGathered < packets;
+    if (more_follows && !has_gathered && !last.opcode().is_response())
         return {Where::Timer};
-    if (workers_are_crowded())
+    if (worker_was_late())
+        return {Where::Here, kLoneInterruptShare};
+    if (softirq_takes_batches())
         return {Where::Here, kCrowdedInterruptShare};
     return {more_follows ? Where::Worker : Where::Here, kInterruptShare};
 }
 
 bool Scheduler::leaves_datagrams_to_worker(u32 bytes)
 {
-    return bytes > kInterruptShare.in && !workers_are_crowded();
+    return bytes > kInterruptShare.in && !softirq_takes_batches();
 }
 
 void Scheduler::call_worker()
 {
-    if (!waiting_.exchange(true))
+    u32 since = waiting_since_.load();
+    if (!since && waiting_since_.compare_exchange(since, microseconds()))
         waiting_qps.fetch_add(1);
     rxe_host_qp_schedule(qp_.host);
 }
 
-void Scheduler::stop_waiting()
+// Returns since when it has waited, if it has.
+u32 Scheduler::stop_waiting()
 {
-    if (waiting_.exchange(false))
+    const u32 since = waiting_since_.exchange(0);
+    if (since)
         waiting_qps.fetch_sub(1);
+    return since;
+}
+
+void Scheduler::on_worker()
+{
+    const bool crowded = workers_are_crowded();
+    const u32 since = stop_waiting();
+    if (!since || crowded)
+        return;
+    const u32 wait = kxx::min((microseconds() - since) / kWaitUnit, 3 * kLate);
+    usual_wait_.store(u8((3U * usual_wait_.load() + wait) / 4));
+    if (usual_wait_.load() > kLate)
+        on_late_worker();
+}
+
+void Scheduler::on_late_worker()
+{
+    late_at_.store(kxx::max(rxe_host_coarse_milliseconds(), 1U));
 }
 
 // In case the rest of the message never comes. A race with set_timer() leaves one of the two times
 // in force, and the turn that it brings sets the timer right.
-void Scheduler::call_timer()
+void Scheduler::call_timer(Where which)
 {
-    if (!timer_.load())
-        arm_timer(Clock().now() + kLongestGathering);
+    const u64 current = timer_.load();
+    if (which == Where::Timer) {
+        if (!current)
+            arm_timer(Clock().now() + kLongestGathering);
+    } else if (const u64 at = Clock().now() + kLongestStreaming; !current || current > at) {
+        arm_timer(at);
+    }
+}
+
+Scheduler::Plan Scheduler::on_timer()
+{
+    timer_.store(0);
+    if (rings_.load() && worker_was_late())
+        return {Where::Here, kInterruptShare};
+    return {Where::Worker};
 }
 
 // Deadlines mostly move later. Setting the timer for every message would be dear, and so would
@@ -83,7 +147,8 @@ void Scheduler::set_timer(Deadline next, Clock &clock)
     // A timer that sets itself to the past would never let go of its CPU.
     const u64 at = kxx::max(next.at(), clock.now() + 1);
     const u64 halfway = at - (at - clock.now()) / 2;
-    if (current > at || current < halfway)
+    const bool awaits_stream = current && rings_.load();
+    if (current > at || (current < halfway && !awaits_stream))
         arm_timer(at);
 }
 

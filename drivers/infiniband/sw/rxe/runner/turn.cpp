@@ -24,13 +24,12 @@ void QueuePair::on_packets(const Origin &origin, const PacketRun &run, bool resp
 void QueuePair::on_batch_end(const Bth &last, u32 packets)
 {
     if (!bypass.load())
-        follow(Scheduler::plan_batch(last, packets));
+        follow(scheduler_.plan_batch(last, packets));
 }
 
 void QueuePair::on_timer()
 {
-    scheduler_.on_timer();
-    follow({Scheduler::Where::Worker});
+    follow(scheduler_.on_timer());
 }
 
 void QueuePair::on_drained()
@@ -51,6 +50,12 @@ void QueuePair::on_worker()
     kick(Scheduler::kWorkerShare);
 }
 
+void QueuePair::on_overdue()
+{
+    scheduler_.on_late_worker();
+    kick(Scheduler::kWorkerShare);
+}
+
 Verdict QueuePair::on_local_request(Request &request)
 {
     if (Bypass *other = bypass.load())
@@ -60,21 +65,27 @@ Verdict QueuePair::on_local_request(Request &request)
     if (path_.admits(request.origin))
         return responder_.receive(request);
     context.adapter.count(RXE_DROP_BAD_ADDRESS);
-    return {Verdict::Dropped};
+    return {Verdict::kDropped};
 }
 
+// Softirqs run between its turns, and so may other tasks.
 void QueuePair::follow(Scheduler::Plan plan)
 {
-    const RunSection section;
-    const Pass<QueuePair> pass{this};
-    if (!pass)
-        return;
+    for (u32 turn = 1;; turn++) {
+        const RunSection section;
+        const Pass<QueuePair> pass{this};
+        if (!pass)
+            return;
 
-    if (plan.where == Scheduler::Where::Timer)
-        scheduler_.call_timer();
-    else if (plan.where == Scheduler::Where::Worker || !section ||
-             !runner_.offer([&] { return run(plan.share); }))
-        scheduler_.call_worker();
+        if (plan.where == Scheduler::Where::Timer || plan.where == Scheduler::Where::SoonTimer)
+            return scheduler_.call_timer(plan.where);
+        if (plan.where == Scheduler::Where::Worker || !section)
+            return scheduler_.call_worker();
+        if (runner_.offer([&] { return run(plan.share); }))
+            return;
+        if (turn == plan.turns)
+            return scheduler_.call_worker();
+    }
 }
 
 // One turn. Returns whether it did all that can be done for now.

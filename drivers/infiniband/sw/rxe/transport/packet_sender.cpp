@@ -37,7 +37,11 @@ Sender::Outcome PacketSender::send_payload(Wqe &wqe, Range allowed)
     if (!turn_.budget.take(kxx::min(count * mtu, wqe.length), count))
         return Outcome::Stopped;
 
-    const u32 expected = wqe.packets == 1 ? 1 + queue_.waiting() : room;
+    // The next requests are likely of this kind, and can share a batch unless they begin with a
+    // longer packet, as a long WRITE does.
+    const bool others_fit = wqe.packets == 1 || (wqe.kind == Kind::Send && room == left);
+    const u32 expected =
+        room + (others_fit ? kxx::min(queue_.waiting(), kSlicePackets) * count : 0);
     const Transmitter::Sent sent =
         send_packets(wqe, {allowed.from, allowed.from + count}, expected);
     if (sent.packets > 0)

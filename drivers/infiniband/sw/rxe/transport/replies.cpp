@@ -142,7 +142,9 @@ bool Replies::send(Reply &reply, Transmitter &out, Budget &budget)
     header.operand = reply.source.address;
     Memory source(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_READ), {&reply.source, 1},
                   u64{done} * mtu);
-    const auto followers = u32(reply.packets == 1 ? state_.count - state_.first_due - 1 : 0);
+    // A response's last packet is as long as the next one's first, which a shorter one follows.
+    const auto later = u32(state_.count - state_.first_due - 1);
+    const u32 followers = reply.packets == 1 ? later : 2 * kxx::min(later, 1U);
     const Transmitter::Sent sent = out.send(header, describe, source, count, left + followers);
 
     reply.next += sent.packets;

@@ -71,7 +71,7 @@ Fault place(Memory &to, Payload &from, u32 bytes)
 Verdict Responder::receive(Request &request)
 {
     if (!admit(qp_, request.header))
-        return {Verdict::Dropped};
+        return {Verdict::kDropped};
     if (qp_.service == Service::Ud)
         return receive_datagram(request);
 
@@ -84,7 +84,7 @@ Verdict Responder::receive_reliably(Request &request)
 {
     const Header &header = request.header;
     if (header.psn != expected_)
-        return {header.psn.before(expected_) ? Verdict::Duplicate : Verdict::Early};
+        return {header.psn.before(expected_) ? Verdict::kDuplicate : Verdict::kEarly};
     return execute(request);
 }
 
@@ -93,16 +93,16 @@ Verdict Responder::receive_unreliably(Request &request)
 {
     const Header &header = request.header;
     if (request.can_wait && expected_.before(header.psn))
-        return {Verdict::Early};
+        return {Verdict::kEarly};
 
-    Verdict verdict{Verdict::Dropped};
+    Verdict verdict{Verdict::kDropped};
     if (header.opcode.has(kFirst))
         skip_to(header.psn);
     if (header.opcode.has(kFirst) || (header.psn == expected_ && message_.kind != Kind::None))
         verdict = execute(request);
     else
         qp_.adapter.count(RXE_DROP_BAD_PSN);
-    if (verdict.outcome != Verdict::Executed)
+    if (verdict.outcome != Verdict::kExecuted)
         skip_to(header.psn.before(expected_) ? expected_ : header.psn + 1);
     return verdict;
 }
@@ -135,14 +135,15 @@ Verdict Responder::receive_datagram(Request &request)
         fault = place(to, request.payload, header.payload);
     to.release();
     if (fault != Fault::None)
-        return fault == Fault::Source ? Verdict{Verdict::Unreadable} : refuse(Failure::kReceiveKey);
+        return fault == Fault::Source ? Verdict{Verdict::kUnreadable}
+                                      : refuse(Failure::kReceiveKey);
 
     completion.entry.opcode = RXE_WC_RECV;
     completion.entry.length = kGrhBytes + header.payload;
     completion.entry.flags = RXE_WC_GRH;
     completion.entry.source_qpn = header.source.value();
     complete(header, completion);
-    return {Verdict::Executed};
+    return {Verdict::kExecuted};
 }
 
 Verdict Responder::execute(Request &request)
@@ -154,7 +155,7 @@ Verdict Responder::execute(Request &request)
     if (const Failure *failure = check_permission(header))
         return failure == &Failure::kAccess ? refuse_access(header) : refuse(*failure);
 
-    Verdict verdict{Verdict::Executed};
+    Verdict verdict{Verdict::kExecuted};
     u32 packets = request.packets;
     if (kind == Kind::Send)
         verdict = send(request);
@@ -166,7 +167,7 @@ Verdict Responder::execute(Request &request)
         __atomic_thread_fence(__ATOMIC_SEQ_CST);
     else
         verdict = atomic(request);
-    if (verdict.outcome != Verdict::Executed)
+    if (verdict.outcome != Verdict::kExecuted)
         return verdict;
 
     expected_ = expected_ + packets;
@@ -255,9 +256,10 @@ Verdict Responder::send(Request &request)
     Memory to = receive_memory(message_.received);
     const Fault fault = place(to, request.payload, header.payload);
     if (fault != Fault::None)
-        return fault == Fault::Source ? Verdict{Verdict::Unreadable} : refuse(Failure::kReceiveKey);
+        return fault == Fault::Source ? Verdict{Verdict::kUnreadable}
+                                      : refuse(Failure::kReceiveKey);
     if (!header.opcode.has(kLast))
-        return {Verdict::Executed};
+        return {Verdict::kExecuted};
 
     if (header.opcode.has(kIeth) &&
         !qp_.adapter.keys.invalidate(qp_.pd, qp_.qpn, Key(header.immediate), Keys::Asker::Remote))
@@ -267,7 +269,7 @@ Verdict Responder::send(Request &request)
     completion.entry.opcode = RXE_WC_RECV;
     completion.entry.length = message_.received + header.payload;
     complete(header, completion);
-    return {Verdict::Executed};
+    return {Verdict::kExecuted};
 }
 
 Verdict Responder::write(Request &request)
@@ -282,7 +284,7 @@ Verdict Responder::write(Request &request)
               message_.received);
     const Fault fault = place(to, request.payload, header.payload);
     if (fault != Fault::None)
-        return fault == Fault::Source ? Verdict{Verdict::Unreadable} : refuse_access(header);
+        return fault == Fault::Source ? Verdict{Verdict::kUnreadable} : refuse_access(header);
 
     if (header.opcode.has(kImmDt)) {
         rxe_completion completion{};
@@ -290,7 +292,7 @@ Verdict Responder::write(Request &request)
         completion.entry.length = message_.target.length;
         complete(header, completion);
     }
-    return {Verdict::Executed};
+    return {Verdict::kExecuted};
 }
 
 Verdict Responder::atomic(Request &request)
@@ -300,7 +302,7 @@ Verdict Responder::atomic(Request &request)
     u8 written[kAtomicBytes] = {};
     Memory value{Bytes(written)};
     if (place(value, request.payload, header.payload) != Fault::None)
-        return {Verdict::Unreadable};
+        return {Verdict::kUnreadable};
 
     const Sge range{header.address, kAtomicBytes, header.key.value()};
     Memory memory(qp_.adapter.keys, qp_.claim(rights_for(header)), {&range, 1}, 0);
@@ -312,7 +314,7 @@ Verdict Responder::atomic(Request &request)
     }
 
     u64 &target = *reinterpret_cast<u64 *>(bytes.data());
-    Verdict verdict{.outcome = Verdict::Executed, .original = header.compare};
+    Verdict verdict{.outcome = Verdict::kExecuted, .original = header.compare};
     if (kind == Kind::AtomicWrite)
         kxx::store_release(target, kxx::load<u64>(written));
     else if (kind == Kind::FetchAdd)
@@ -332,7 +334,7 @@ Verdict Responder::read_into(Memory &sink, const Header &header)
     const Fault fault = place(sink, from, header.length);
     if (fault == Fault::Source)
         return refuse(Failure::kAccess);
-    return {fault == Fault::None ? Verdict::Executed : Verdict::Unreadable};
+    return {fault == Fault::None ? Verdict::kExecuted : Verdict::kUnreadable};
 }
 
 // The responder may still have the receive of a message that was lost.
@@ -357,10 +359,10 @@ Verdict Responder::not_ready()
 {
     if (qp_.service != Service::Rc) {
         qp_.adapter.count(RXE_DROP_NO_RECEIVE);
-        return {Verdict::Dropped};
+        return {Verdict::kDropped};
     }
     qp_.adapter.count(RXE_SEND_RNR_ERR);
-    return {Verdict::Refused, Syndrome::not_ready(qp_.attr.min_rnr_timer)};
+    return {Verdict::kRefused, Syndrome::not_ready(qp_.attr.min_rnr_timer)};
 }
 
 // On RC every failure ends the connection. Elsewhere no packet can: only a broken receive does.
@@ -376,7 +378,7 @@ Verdict Responder::refuse(const Failure &failure)
         complete_in_error(failure.status);
     if (ended && !failure.is_local())
         qp_.raise(failure.event);
-    return reliable ? Verdict{Verdict::Refused, failure.nak} : Verdict{Verdict::Dropped};
+    return reliable ? Verdict{Verdict::kRefused, failure.nak} : Verdict{Verdict::kDropped};
 }
 
 // A WRITE with immediate data has a receive to tell of it.

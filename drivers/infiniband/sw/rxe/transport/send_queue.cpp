@@ -6,9 +6,9 @@ namespace {
 
 // What a request's opcode stands for.
 struct Verb {
-    enum Reach : u8 { Nowhere, RcOnly, Connected, Anywhere };
+    enum Reach : u8 { kNowhere, kRcOnly, kConnected, kAnywhere };
 
-    Reach reach = Nowhere;
+    Reach reach = kNowhere;
     Kind kind = Kind::None;
     u16 traits = 0;
     rxe_wc_opcode completion = RXE_WC_SEND;
@@ -18,32 +18,32 @@ constexpr Verb verb_of(u32 opcode)
 {
     switch (opcode) {
     case RXE_WR_SEND:
-        return {Verb::Anywhere, Kind::Send, 0, RXE_WC_SEND};
+        return {Verb::kAnywhere, Kind::Send, 0, RXE_WC_SEND};
     case RXE_WR_SEND_WITH_IMM:
-        return {Verb::Anywhere, Kind::Send, kImmDt, RXE_WC_SEND};
+        return {Verb::kAnywhere, Kind::Send, kImmDt, RXE_WC_SEND};
     case RXE_WR_SEND_WITH_INV:
-        return {Verb::RcOnly, Kind::Send, kIeth, RXE_WC_SEND};
+        return {Verb::kRcOnly, Kind::Send, kIeth, RXE_WC_SEND};
     case RXE_WR_RDMA_WRITE:
-        return {Verb::Connected, Kind::Write, 0, RXE_WC_RDMA_WRITE};
+        return {Verb::kConnected, Kind::Write, 0, RXE_WC_RDMA_WRITE};
     case RXE_WR_RDMA_WRITE_WITH_IMM:
-        return {Verb::Connected, Kind::Write, kImmDt, RXE_WC_RDMA_WRITE};
+        return {Verb::kConnected, Kind::Write, kImmDt, RXE_WC_RDMA_WRITE};
     case RXE_WR_RDMA_READ:
     case RXE_WR_RDMA_READ_WITH_INV:
-        return {Verb::RcOnly, Kind::Read, 0, RXE_WC_RDMA_READ};
+        return {Verb::kRcOnly, Kind::Read, 0, RXE_WC_RDMA_READ};
     case RXE_WR_ATOMIC_CMP_AND_SWP:
-        return {Verb::RcOnly, Kind::CompareSwap, 0, RXE_WC_COMP_SWAP};
+        return {Verb::kRcOnly, Kind::CompareSwap, 0, RXE_WC_COMP_SWAP};
     case RXE_WR_ATOMIC_FETCH_AND_ADD:
-        return {Verb::RcOnly, Kind::FetchAdd, 0, RXE_WC_FETCH_ADD};
+        return {Verb::kRcOnly, Kind::FetchAdd, 0, RXE_WC_FETCH_ADD};
     case RXE_WR_FLUSH:
-        return {Verb::RcOnly, Kind::Flush, 0, RXE_WC_FLUSH};
+        return {Verb::kRcOnly, Kind::Flush, 0, RXE_WC_FLUSH};
     case RXE_WR_ATOMIC_WRITE:
-        return {Verb::RcOnly, Kind::AtomicWrite, 0, RXE_WC_ATOMIC_WRITE};
+        return {Verb::kRcOnly, Kind::AtomicWrite, 0, RXE_WC_ATOMIC_WRITE};
     case RXE_WR_LOCAL_INV:
-        return {Verb::Connected, Kind::None, 0, RXE_WC_LOCAL_INV};
+        return {Verb::kConnected, Kind::None, 0, RXE_WC_LOCAL_INV};
     case RXE_WR_BIND_MW:
-        return {Verb::Connected, Kind::None, 0, RXE_WC_BIND_MW};
+        return {Verb::kConnected, Kind::None, 0, RXE_WC_BIND_MW};
     case RXE_WR_REG_MR:
-        return {Verb::Connected, Kind::None, 0, RXE_WC_REG_MR};
+        return {Verb::kConnected, Kind::None, 0, RXE_WC_REG_MR};
     default:
         return {};
     }
@@ -51,9 +51,9 @@ constexpr Verb verb_of(u32 opcode)
 
 bool can_run(const QpContext &qp, u32 opcode)
 {
-    const Verb::Reach needed = qp.service == Service::Rc   ? Verb::RcOnly
-                               : qp.service == Service::Uc ? Verb::Connected
-                                                           : Verb::Anywhere;
+    const Verb::Reach needed = qp.service == Service::Rc   ? Verb::kRcOnly
+                               : qp.service == Service::Uc ? Verb::kConnected
+                                                           : Verb::kAnywhere;
     return verb_of(opcode).reach >= needed && !(qp.user && opcode == RXE_WR_REG_MR);
 }
 

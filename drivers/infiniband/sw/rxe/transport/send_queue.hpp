@@ -67,7 +67,10 @@ public:
     // Of those that have begun:
     bool empty() const { return begun_ == 0; }
     Wqe &newest() const { return at(begun_ - 1); }
-    Wqe &holding(Sequence packet) const { return at(index_holding(packet)); }
+    Wqe &holding(Sequence packet) const
+    {
+        return packet >= newest().first ? newest() : at(index_holding(packet));
+    }
     // How far from `from` towards `to` an ACK counts: not into what needs a response of its own.
     Sequence reach_of_ack(Sequence from, Sequence to) const;
 

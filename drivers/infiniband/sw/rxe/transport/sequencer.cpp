@@ -55,23 +55,23 @@ Sequencer::Fed Sequencer::feed(Arrival &arrival)
             request.packets = arrival.widen(header, kSlicePackets);
         const Verdict verdict = responder_.receive(request);
         switch (verdict.outcome) {
-        case Verdict::Executed:
+        case Verdict::kExecuted:
             state_.saved += arrival.was_kept ? request.packets : 0;
             // Only success passes the whole row: otherwise its next packet is judged afresh.
             arrival.pop(request.packets - 1);
             header.psn = header.psn + (request.packets - 1);
             on_executed(header, verdict);
             break;
-        case Verdict::Refused:
+        case Verdict::kRefused:
             replies_.refuse(verdict.nak, header.psn, responder_.msn());
             state_.refused = state_.not_ready = true;
             drop_kept();
             break;
-        case Verdict::Duplicate:
+        case Verdict::kDuplicate:
             if (!arrival.was_kept)
                 on_duplicate(header);
             break;
-        case Verdict::Early:
+        case Verdict::kEarly:
             arrival.psn = header.psn;
             return Fed::Early;
         default:

@@ -24,28 +24,28 @@ Sender::Outcome SliceSender::send(Wqe &wqe, Range allowed)
     describe(header, wqe, slice);
     Memory memory = memory_from(wqe, slice.from);
     const Verdict verdict = turn_.local.send_slice(turn_.path.route(), header, packets, memory);
-    if (verdict.outcome == Verdict::Unreadable)
+    if (verdict.outcome == Verdict::kUnreadable)
         return Outcome::Unreadable;
 
-    if (verdict.outcome == Verdict::Executed && header.opcode.has(kAtomicEth)) {
+    if (verdict.outcome == Verdict::kExecuted && header.opcode.has(kAtomicEth)) {
         if (const rxe_wc_status status = place_original(queue_, wqe, verdict.original))
             queue_.fail(wqe, status);
     }
-    if (qp_.service != Service::Rc || (verdict.outcome == Verdict::Executed && recovery_.idle())) {
+    if (qp_.service != Service::Rc || (verdict.outcome == Verdict::kExecuted && recovery_.idle())) {
         recovery_.skip_to(slice.to);
         return Outcome::Moved;
     }
 
     // As with packets, what draws no answer is tried again until the retries run out.
     recovery_.on_sent(qp_.attr, slice, turn_.clock);
-    if (verdict.outcome == Verdict::Executed) {
+    if (verdict.outcome == Verdict::kExecuted) {
         recovery_.on_acked(qp_.attr, slice.to, turn_.clock);
         recovery_.conclude(turn_.clock);
-    } else if (verdict.outcome == Verdict::Refused) {
+    } else if (verdict.outcome == Verdict::kRefused) {
         Completer(qp_, queue_, progress_, turn_.congestion)
             .on_nak(slice.from, verdict.nak, turn_.clock);
     }
-    return verdict.outcome == Verdict::Executed ? Outcome::Moved : Outcome::Stopped;
+    return verdict.outcome == Verdict::kExecuted ? Outcome::Moved : Outcome::Stopped;
 }
 
 // As with packets, it fails no request.

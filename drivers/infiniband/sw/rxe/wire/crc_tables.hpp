@@ -14,22 +14,41 @@ constexpr u32 times_x(u32 value, u32 power = 1)
     return value;
 }
 
-// [n][b] is what the byte b adds to the state when `Zeros` + n bytes follow it.
-template <u32 Count, u32 Zeros = 0>
+// [n][b] is what the byte b adds to the state when n bytes follow it.
 struct Tables {
-    u32 entry[Count][256] = {};
+    u32 entry[8][256] = {};
 
     constexpr Tables()
     {
         for (u32 byte = 0; byte < 256; byte++) {
-            u32 value = times_x(byte, 8 * Zeros);
+            u32 value = byte;
             for (auto &table : entry)
                 table[byte] = value = times_x(value, 8);
         }
     }
 };
 
-inline constexpr Tables<8> kTables;
+inline constexpr Tables kTables;
+
+// What it adds to the state when a big-endian counter goes up by one, and `After` bytes follow it.
+// The bits flip up to the lowest that is then set.
+template <u32 Bytes, u32 After>
+class Flips {
+public:
+    constexpr Flips()
+    {
+        u32 sum = 0;
+        for (u32 bit = 0; bit < kBits; bit++)
+            up_to_[bit] = sum ^= times_x(1U << bit % 8, 8 * (1 + bit / 8 + After));
+    }
+
+    u32 to_reach(u32 count) const { return up_to_[__builtin_ctz(count | 1U << (kBits - 1))]; }
+
+private:
+    static constexpr u32 kBits = 8 * Bytes;
+
+    u32 up_to_[kBits] = {};
+};
 
 template <typename Word>
 [[gnu::always_inline]] inline u32 absorb(u32 state, Word word)

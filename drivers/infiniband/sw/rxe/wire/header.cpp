@@ -108,29 +108,31 @@ void encode_extensions(const Header &header, u8 *at)
         put(at, header.immediate);
     if (opcode.has(kIeth))
         put(at, Be32(header.immediate));
+    if (opcode.is_cnp())
+        __builtin_memset(at, 0, kCnpReservedBytes);
 }
 
 Flaw decode(const u8 (&in)[kMaxHeaderBytes], u32 packet_bytes, Header &header)
 {
-    const auto bth = kxx::load<Bth>(in);
-    header.opcode = bth.opcode;
-    if (bth.flags & Bth::kVersionBits)
+    const Bth bth(in);
+    header.opcode = bth.opcode();
+    if (bth.version() != 0)
         return Flaw::Version;
-    if (bth.opcode.kind() == Kind::None)
+    if (header.opcode.kind() == Kind::None)
         return Flaw::Opcode;
 
-    const u32 padding = bth.flags >> Bth::kPaddingShift & 3;
-    const u32 overhead = bth.opcode.header_bytes() + kIcrcBytes;
+    const u32 padding = bth.padding();
+    const u32 overhead = header.opcode.header_bytes() + kIcrcBytes;
     if (packet_bytes % 4 || packet_bytes < overhead + padding)
         return Flaw::Length;
-    if (packet_bytes > overhead && !bth.opcode.has(kPayload))
+    if (packet_bytes > overhead && !header.opcode.has(kPayload))
         return Flaw::Length;
 
-    header.solicited = bth.flags & Bth::kSolicitedBit;
-    header.ack_request = bth.ack_request & Bth::kAckRequestBit;
-    header.pkey = Pkey(bth.pkey.get());
-    header.destination = Qpn(bth.destination.get());
-    header.psn = Psn(bth.psn.get());
+    header.solicited = bth.solicited();
+    header.ack_request = bth.ack_request();
+    header.pkey = bth.pkey();
+    header.destination = bth.destination();
+    header.psn = bth.psn();
     header.payload = packet_bytes - overhead - padding;
     decode_extensions(in + kBthBytes, header);
     return Flaw::None;

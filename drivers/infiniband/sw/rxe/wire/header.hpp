@@ -83,40 +83,82 @@ enum class Flaw : u8 { None, Length, Version, Opcode };
 // `in` holds the start of a packet of `packet_bytes`, which has room for a BTH and an ICRC.
 Flaw decode(const u8 (&in)[kMaxHeaderBytes], u32 packet_bytes, Header &header);
 
-struct Bth {
-    static constexpr u8 kSolicitedBit = 0x80;
-    static constexpr u8 kPaddingShift = 4;
-    static constexpr u8 kVersionBits = 0x0f;
-    static constexpr u8 kBecnBit = 0x40;
-    static constexpr u8 kAckRequestBit = 0x80;
+// The base transport header, in two words that stay in registers:
+//
+//   front   opcode (8 bits), solicited, migrated, padding (2), version (4), P_Key (16),
+//           FECN, BECN, reserved (6), destination QP (24)
+//   back    AckReq, reserved (7), PSN (24)
+class Bth {
+public:
+    // The byte that the network may change.
+    static constexpr u64 kCongestionBits = u64{0xff} << 24;
 
-    Opcode opcode;
-    u8 flags; // solicited, migrated, padding (2 bits), version (4 bits)
-    kxx::Be16 pkey;
-    u8 congestion;
-    kxx::Be24 destination;
-    u8 ack_request;
-    kxx::Be24 psn;
+    Bth() = default;
+
+    explicit Bth(const Header &header)
+        : front_(u64{header.opcode.value()} << kOpcodeShift |
+                 (header.solicited ? kSolicitedBit : 0) | u64{header.padding()} << kPaddingShift |
+                 u64{header.pkey.value()} << kPkeyShift | (header.opcode.is_cnp() ? kBecnBit : 0) |
+                 header.destination.value()),
+          back_((header.ack_request ? kAckRequestBit : 0) | header.psn.value())
+    {
+    }
+
+    explicit Bth(const u8 *bytes)
+        : front_(__builtin_bswap64(kxx::load<u64>(bytes))),
+          back_(__builtin_bswap32(kxx::load<u32>(bytes + sizeof(front_))))
+    {
+    }
+
+    void store(u8 *bytes) const
+    {
+        kxx::store(bytes, __builtin_bswap64(front_));
+        kxx::store(bytes + sizeof(front_), __builtin_bswap32(back_));
+    }
+
+    u64 front() const { return front_; }
+    u32 back() const { return back_; }
+
+    Opcode opcode() const { return Opcode(u8(front_ >> kOpcodeShift)); }
+    bool solicited() const { return front_ & kSolicitedBit; }
+    u32 padding() const { return front_ >> kPaddingShift & 3; }
+    u32 version() const { return front_ >> kVersionShift & 0xf; }
+    Pkey pkey() const { return Pkey(u16(front_ >> kPkeyShift)); }
+    Qpn destination() const { return Qpn(u32(front_)); }
+    bool ack_request() const { return back_ & kAckRequestBit; }
+    Psn psn() const { return Psn(back_); }
+
+    // The same, but for the next PSN.
+    Bth next() const
+    {
+        Bth result = *this;
+        result.back_ = (back_ & ~kMask24) | (psn() + 1).value();
+        return result;
+    }
+
+    bool operator==(const Bth &) const = default;
+
+private:
+    static constexpr u32 kOpcodeShift = 56;
+    static constexpr u32 kPaddingShift = 52;
+    static constexpr u32 kVersionShift = 48;
+    static constexpr u32 kPkeyShift = 32;
+    static constexpr u64 kSolicitedBit = 1ULL << 55;
+    static constexpr u64 kBecnBit = 1ULL << 30;
+    static constexpr u32 kAckRequestBit = 1U << 31;
+
+    u64 front_ = 0;
+    u32 back_ = 0;
 };
-static_assert(sizeof(Bth) == kBthBytes);
 
+// Writes what follows the BTH: extension_bytes() of it.
 void encode_extensions(const Header &header, u8 *at);
 
-// Writes opcode.header_bytes(), but for reserved ones: `out` starts as zeros.
-[[gnu::always_inline]] inline void encode(const Header &header, u8 (&out)[kMaxHeaderBytes])
+// Writes opcode.header_bytes().
+inline void encode(const Header &header, u8 *out)
 {
-    kxx::store(out, Bth{
-                        .opcode = header.opcode,
-                        .flags = u8((header.solicited ? Bth::kSolicitedBit : 0) |
-                                    header.padding() << Bth::kPaddingShift),
-                        .pkey = header.pkey.value(),
-                        .congestion = u8(header.opcode.is_cnp() ? Bth::kBecnBit : 0),
-                        .destination = header.destination.value(),
-                        .ack_request = u8(header.ack_request ? Bth::kAckRequestBit : 0),
-                        .psn = header.psn.value(),
-                    });
-    if (header.opcode.header_bytes() > kBthBytes)
-        encode_extensions(header, out + kBthBytes);
+    Bth(header).store(out);
+    encode_extensions(header, out + kBthBytes);
 }
 
 } // namespace rxe

@@ -15,43 +15,45 @@ public:
     Icrc() = default;
     explicit Icrc(const Envelope &envelope) : masked_(envelope.masked()) {}
 
-    // The CRC's state after `headers`, which begin with the BTH.
-    [[gnu::always_inline]] u32 begin(u32 packet_bytes, u16 id, ConstBytes headers)
+    // The CRC's state after the BTH.
+    [[gnu::always_inline]] u32 begin(u32 packet_bytes, u16 id, Bth bth)
     {
-        constexpr u64 kCongestionBits = u64{0xff} << 8 * __builtin_offsetof(Bth, congestion);
-        if (packet_bytes != packet_bytes_)
-            sum_envelope(packet_bytes);
-
-        // A CRC is linear, so the one field in which a batch's envelopes differ is added apart.
-        u32 state = after_envelope_;
-        if (masked_.is_ipv4())
-            state ^= kIdTables.entry[1][id >> 8] ^ kIdTables.entry[0][u8(id)];
-
-        state = crc::absorb(state, kxx::load<u64>(headers.data()) | kCongestionBits);
-        for (size_t at = sizeof(u64); at < headers.size(); at += sizeof(u32))
-            state = crc::absorb(state, kxx::load<u32>(&headers[at]));
-        return state;
+        // A CRC is linear. So where the PSN and the ID count on, the bits that flip are added.
+        if (packet_bytes == packet_bytes_ && bth == bth_.next() && id == u16(id_ + 1))
+            state_ ^= kPsnFlips.to_reach(bth.psn().value()) ^
+                      (masked_.is_ipv4() ? kIdFlips.to_reach(id) : 0);
+        else
+            sum(packet_bytes, id, bth);
+        id_ = id;
+        bth_ = bth;
+        return state_;
     }
 
     // The packet's last four bytes, least significant first.
     static u32 finish(u32 state) { return ~state; }
 
 private:
-    static constexpr u32 kBytesAfterId = 22;
-    static constexpr crc::Tables<2, kBytesAfterId> kIdTables{};
+    static constexpr u32 kBytesAfterId = 22 + kBthBytes;
+    static constexpr crc::Flips<2, kBytesAfterId> kIdFlips{};
+    static constexpr crc::Flips<3, 0> kPsnFlips{};
 
-    void sum_envelope(u32 packet_bytes)
+    [[gnu::noinline]] void sum(u32 packet_bytes, u16 id, Bth bth)
     {
         constexpr u32 kAfterLrh = 0xdebb20e3;
-        masked_.stamp(packet_bytes, 0);
+        masked_.stamp(packet_bytes, id);
         const ConstBytes outer = masked_.bytes();
-        after_envelope_ = crc32(CrcEngine::Portable, kAfterLrh, outer.data(), outer.size());
+        state_ = crc32(CrcEngine::Portable, kAfterLrh, outer.data(), outer.size());
+        state_ = crc::absorb(state_, __builtin_bswap64(bth.front() | Bth::kCongestionBits));
+        state_ = crc::absorb(state_, __builtin_bswap32(bth.back()));
         packet_bytes_ = packet_bytes;
     }
 
     Envelope masked_;
+    // Of the last packet.
+    Bth bth_;
     u32 packet_bytes_ = 0;
-    u32 after_envelope_ = 0; // of a packet of that length, with an ID of zero
+    u32 state_ = 0;
+    u16 id_ = 0;
 };
 
 } // namespace rxe

@@ -164,6 +164,7 @@ public:
     constexpr Service service() const { return Service(value_ & 0xe0); }
     constexpr Kind kind() const { return opcodes::kTables.by_opcode[value_].kind; }
     constexpr u32 header_bytes() const { return opcodes::kTables.by_opcode[value_].header_bytes; }
+    constexpr u32 extension_bytes() const { return header_bytes() - kBthBytes; }
     constexpr bool has(u16 traits) const
     {
         return opcodes::kTables.by_opcode[value_].traits & traits;

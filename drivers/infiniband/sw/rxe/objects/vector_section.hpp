@@ -7,21 +7,25 @@
 
 namespace rxe {
 
-// The use of the vector unit for one batch. Nothing but CRCs and copies happens meanwhile.
-class CrcSection : kxx::Pinned {
+// The use of the vector unit for one batch or one copy. Nothing but CRCs and copies happens meanwhile.
+class VectorSection : kxx::Pinned {
 public:
-    explicit CrcSection(u32 bytes)
+    explicit VectorSection(u32 bytes)
         : simd_(bytes >= kWorthSaving ? rxe_host_simd_begin() : RXE_SIMD_NONE)
     {
     }
 
-    ~CrcSection()
+    ~VectorSection()
     {
         if (simd_ != RXE_SIMD_NONE)
             rxe_host_simd_end();
     }
 
     CrcEngine engine() const { return CrcEngine(simd_); }
+    bool has_avx2() const
+    {
+        return simd_ == RXE_SIMD_VPCLMULQDQ_256 || simd_ == RXE_SIMD_VPCLMULQDQ_512;
+    }
 
 private:
     static_assert(CrcEngine(RXE_SIMD_NONE) == CrcEngine::Portable &&
