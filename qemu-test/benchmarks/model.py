@@ -28,6 +28,7 @@ class Row:
     against: str = ""  # the row that this one is compared with, in place of the stock driver
     # How many times better ours must be; with nothing to compare, what it must reach.
     floor: float | None = None
+    every_round: bool = False  # the gain is that of the worst round, not the median
     ceilings: tuple[str, ...] = ()  # the rows that bound this one
 
 
@@ -60,14 +61,15 @@ class Results:
         return median(self.samples[row][driver])
 
     def gain(self, row: Row) -> float | None:
+        """The median of the rounds' ratios, since a host's speed changes from round to round."""
         if row.against:
-            [base] = (self.median(other) for other in self.samples if other.name == row.against)
-        elif "stock" in self.samples[row]:
-            base = self.median(row, "stock")
-        else:
+            [base] = (samples["ours"] for other, samples in self.samples.items()
+                      if other.name == row.against)
+        elif not (base := self.samples[row].get("stock", [])):
             return None
-        ratio = self.median(row) / base
-        return 1 / ratio if row.less_is_better else ratio
+        ratios = [theirs / ours if row.less_is_better else ours / theirs
+                  for ours, theirs in zip(self.samples[row]["ours"], base, strict=True)]
+        return min(ratios) if row.every_round else median(ratios)
 
     def missed(self, row: Row) -> bool:
         if "siw" in self.samples[row] and self.median(row) < self.median(row, "siw"):

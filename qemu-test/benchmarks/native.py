@@ -37,6 +37,8 @@ def _stream(name: str, setting: Setting, verb: str, size: int, depth: int, limit
 
     def measure(server: End, client: End, seconds: int) -> list[float]:
         program = verbs.install("stream", client.guest)
+        if client.guest.driver == "stock":  # with tables for a CRC, it would flatter us
+            client.run("test -e /sys/module/vector_crc/holders/rdma_rxe")
         before = client.bytes_carried()
         messages, time = map(float, client.run(
             f"{program} {client.address} {server.address} {verb} {size} {depth} {seconds}"

@@ -50,7 +50,7 @@ def crossed(setting: Setting, client: End, payload: float, before: int) -> None:
 def unthrottle(ends: list[End]) -> None:
     """A tbf that holds packets back costs timers, which a NIC does not."""
     for end in ends:
-        end.run(f"sh -ec '{nic.limit_rate(end.netdev, '10gbit')}'")
+        end.run(f"sh -ec '{nic.limit_rate(end.netdev, '1000gbit')}'")
 
 
 @contextmanager

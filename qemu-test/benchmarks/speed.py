@@ -16,6 +16,7 @@ from .settings import JUMBO, LOSSY, NIC_LIKE, ONE_DEVICE, TWO_GUESTS, VETH, cros
 
 TABLE = "Speed"
 CPU_TABLE = "CPU time in the kernel, both ends together"
+BUSY_TABLE = "With a spinning process on every CPU, in the worst round"
 MARGIN_SECONDS = 1  # not measured, at each end of a run
 
 # The clock, and the ticks spent in system calls, interrupts and softirqs, all in 10 ms.
@@ -68,6 +69,17 @@ def _rate(server: End, client: End, seconds: int) -> list[float]:
     return [_perftest(VETH, server, client, "ib_write_bw", 64, _timed(seconds))[4] * 1000]
 
 
+def _beside_spinners(server: End, client: End, seconds: int) -> list[float]:
+    guest = client.guest
+    spinners = [guest.start(f"exec taskset -c {cpu} sh -c 'while :; do :; done'", timeout=300)
+                for cpu in range(guest.cpus)]
+    figures = [*_rate(server, client, seconds),
+               _perftest(VETH, server, client, "ib_write_bw", 65536, _timed(seconds))[3] * 1.048576]
+    for spinner in spinners:
+        spinner.stop()
+    return figures
+
+
 def _latency(server: End, client: End, seconds: int) -> list[float]:
     # A timed run would report only the mean.
     figures = _perftest(VETH, server, client, "ib_send_lat", 64, f"-n {3000 * seconds}")
@@ -102,4 +114,7 @@ BENCHMARKS = [
     Benchmark(VETH, _storage, (Row("128 KiB NVMe reads over veth", "MB/s", TABLE, floor=2,
                                    ceilings=ceilings.of(VETH)),)),
     bandwidth("WRITE", TWO_GUESTS, floor=2),
+    Benchmark(VETH, _beside_spinners, tuple(
+        Row(f"{work} beside spinners", unit, BUSY_TABLE, floor=1, every_round=True)
+        for work, unit in (("64-byte WRITEs", "1000/s"), ("64 KiB WRITE", "MB/s")))),
 ]

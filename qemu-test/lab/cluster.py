@@ -105,8 +105,8 @@ def _stock_with_vector_crc(machine: Machine) -> dict[str, str]:
     folder = machine.shared / ".stock-modules"
     folder.mkdir()
     vector_crc.build(machine.kernel, folder)
-    rules = modules.modprobe_rules(folder.glob("*.ko"), Path("/run/shared", folder.name))
-    return rules | {"order": "softdep rdma_rxe pre: vector_crc"}
+    return modules.modprobe_rules(folder.glob("*.ko"), Path("/run/shared", folder.name),
+                                  {"rdma_rxe": "vector_crc"})
 
 
 @contextmanager

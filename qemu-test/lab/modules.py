@@ -77,7 +77,8 @@ def spare_depmod(kernel: Kernel) -> str:
         done"""
 
 
-def modprobe_rules(files: Iterable[Path], guest_folder: Path | None = None) -> dict[str, str]:
+def modprobe_rules(files: Iterable[Path], guest_folder: Path | None = None,
+                   also_needs: dict[str, str] | None = None) -> dict[str, str]:
     """For each module, modprobe.d lines that put it in its namesake's place.
 
     Installing them would do the same, but depmod takes minutes under emulation.
@@ -87,6 +88,7 @@ def modprobe_rules(files: Iterable[Path], guest_folder: Path | None = None) -> d
         name = module.name.partition(".")[0]
         in_guest = (guest_folder or module.parent) / module.name
         needs = host.run("modinfo", "--field=depends", module).strip().replace(",", " ")
+        needs = f"{needs} {(also_needs or {}).get(name, '')}".strip()
         prepare = f"modprobe -a {needs} && " if needs else ""
         aliases = host.run("modinfo", "--field=alias", module).split()
         rules[name] = "\n".join([

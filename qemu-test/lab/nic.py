@@ -42,5 +42,6 @@ def imitate(netdev: str, cpus: int) -> str:
         "tc -batch - <<END",
         f"qdisc add dev {netdev} root handle 1: mq", *_queues(netdev, RATE),
         "END",
-        *(f"echo {_cpu_mask(queue, cpus)} >/sys/class/net/{netdev}/queues/tx-{queue}/xps_cpus"
-          for queue in range(QUEUES))])
+        # A kernel that is built for one CPU has no XPS.
+        *(f"xps=/sys/class/net/{netdev}/queues/tx-{queue}/xps_cpus; "
+          f"[ ! -e $xps ] || echo {_cpu_mask(queue, cpus)} >$xps" for queue in range(QUEUES))])

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // Measures how cost grows, between two devices. Each form prints its figures on one line.
 //
-//     scale DEVICE DEVICE busy QPS SECONDS     MB/s of 64 KiB WRITEs: in all; of the slowest QP
-//     scale DEVICE DEVICE idle QPS             seconds to make the first tenth and the last tenth;
-//                                              KiB for each QP
-//     scale DEVICE DEVICE regions MIB MIB      the second's time to register, and its rate of
-//     random
-//                                              READs, as multiples of the first's
+//     scale DEVICE DEVICE busy QPS SECONDS [DEPTH]
+//         MB/s of 64 KiB WRITEs: in all; of the slowest QP. It says "warm" on stderr first.
+//     scale DEVICE DEVICE idle QPS
+//         seconds to make the first tenth and the last tenth; KiB for each QP
+//     scale DEVICE DEVICE regions MIB MIB
+//         the second's time to register, and its rate of random READs, as multiples of the first's
 #include "qp.hpp"
 
 #include <sys/mman.h>
@@ -19,7 +19,7 @@
 
 namespace {
 
-constexpr uint32_t depth = 16;
+constexpr uint32_t usual_depth = 16;
 
 double seconds_since(Clock::time_point start)
 {
@@ -52,12 +52,12 @@ class Scale {
 public:
     Scale(const char *first, const char *second) : near_(first), far_(second) {}
 
-    void busy(size_t count, double seconds)
+    void busy(size_t count, double seconds, uint32_t depth)
     {
         constexpr size_t bytes = 64 * KiB;
         ibv_cq *cq = near_.new_cq(int(count * depth));
         std::vector<ibv_qp *> qps(count);
-        std::ranges::generate(qps, [&] { return connection(cq); });
+        std::ranges::generate(qps, [&] { return connection(cq, depth); });
         auto write = [&](uint64_t qp) {
             post(qps[qp], {IBV_WR_RDMA_WRITE,
                            {near_.memory.sge(0, bytes)},
@@ -86,6 +86,7 @@ public:
             write(done.wr_id);
         }
         run(1);
+        std::fputs("warm\n", stderr);
         run(seconds);
         std::printf("%f %f\n", std::reduce(megabytes.begin(), megabytes.end()) / seconds,
                     std::ranges::min(megabytes) / seconds);
@@ -142,7 +143,7 @@ private:
         return seconds_since(start);
     }
 
-    ibv_qp *connection(ibv_cq *cq)
+    ibv_qp *connection(ibv_cq *cq, uint32_t depth = usual_depth)
     {
         ibv_qp *qp = near_.new_qp({.cq = cq, .depth = depth, .sges = 1});
         ibv_qp *peer = far_.new_qp({.depth = depth, .sges = 1});
@@ -176,7 +177,7 @@ void program(int argc, char **argv)
     Scale scale(words.at(1).c_str(), words.at(2).c_str());
     const size_t amount = std::stoul(words.at(4));
     if (words[3] == "busy")
-        scale.busy(amount, std::stod(words.at(5)));
+        scale.busy(amount, std::stod(words.at(5)), argc > 6 ? std::stoul(words[6]) : usual_depth);
     else if (words[3] == "idle")
         scale.idle(amount);
     else if (words[3] == "regions")
