@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """Under User-Mode Linux, where the driver uses the real CPU's vector unit."""
 
-import subprocess
-
 import pytest
-from lab import ROOT, boot, topology, verbs
+from benchmarks import native
+from benchmarks.model import Results
+from lab import boot, topology, verbs
 from lab.kernel import NEWEST, UML
 
 pytestmark = [pytest.mark.full, pytest.mark.kernels(NEWEST)]
@@ -19,8 +19,10 @@ def test_transfers(kernel, own_boot, place):
         verbs.test(place(guest), "Transfer.*:Reliable.*:Unreliable.*:Datagram.*")
 
 
-def test_benchmark_runs_all_three_drivers(kernel, own_boot):
-    report = subprocess.run([ROOT / "qemu-test/bench", "--kernel", UML, "--rounds=1", "--seconds=1",
-                             "--only", "WRITE over veth, MTU 4200"], check=True, text=True,
-                            stdout=subprocess.PIPE).stdout
-    assert all(heading in report for heading in ("Stock: median", "siw: median", "Ours: median"))
+@pytest.mark.parametrize("driver", native.DRIVERS)
+def test_benchmark_moves_the_right_bytes(kernel, own_boot, driver):
+    benchmark, results = native.BENCHMARKS[0], Results()
+    with boot(UML, [own_boot], cpus=1) as guests:
+        guests[0].use_driver(driver)
+        benchmark.run(guests, 1, results)
+    assert results.median(benchmark.rows[0], driver) > 0

@@ -103,7 +103,7 @@ struct rxe_batch {
 
 	/* The rest is for sending. */
 	struct rxe_lane *lane;	/* used by one caller at a time */
-	bool follows;		/* one that went the same way in this turn */
+	bool follows;		/* the QP's last batch, in this turn, had the same route */
 	bool checksummed;	/* by UDP; several packets must be */
 	bool unqueued_until_resolved;	/* see rxe_host_qp_queued() */
 };

@@ -10,9 +10,9 @@
  */
 #include "rxe.h"
 
-#define RXE_PAGE_ORDER	get_order(SZ_32K)
-#define RXE_PAGE_BYTES	(PAGE_SIZE << RXE_PAGE_ORDER)
-#define RXE_KEPT_PAGES	(SZ_1M / SZ_32K)
+#define RXE_PAGE_BYTES	(PAGE_SIZE > SZ_32K ? PAGE_SIZE : SZ_32K)
+#define RXE_PAGE_ORDER	get_order(RXE_PAGE_BYTES)
+#define RXE_KEPT_PAGES	(SZ_1M / RXE_PAGE_BYTES)
 
 struct rxe_kept_pages {
 	spinlock_t lock;
@@ -46,7 +46,7 @@ static void rxe_pages_release(struct work_struct *work)
 	}
 }
 
-/* NULL if all are in use, or memory is short. The reserves are not for keeping. */
+/* NULL if all are in use, or memory is short: __GFP_NOMEMALLOC spares the emergency reserve. */
 static struct page *rxe_free_page(struct rxe_kept_pages *kept)
 {
 	int i;

@@ -124,7 +124,8 @@ struct rxe_host_qp {
 	struct sock *sk;		/* counts the bytes in flight, and knows the creator */
 	void (*default_write_space)(struct sock *sk);
 	struct work_struct work;
-	struct list_head waiting;	/* for it to begin */
+	struct list_head waiting;	/* among the QPs whose work has not begun */
+	unsigned long waiting_since;
 	struct hrtimer timer;
 	struct rxe_watch watch;
 	struct rxe_events events;

@@ -58,6 +58,9 @@ enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp, const struct rxe_batch *
 	bool ipv4 = packets->envelope[0] >> 4 == 4;
 	int result;
 
+	/* Room that the batch has not filled must not count against its QP, or its peer. */
+	if (skb_is_nonlinear(skb))
+		skb->truesize -= skb->len - packets->bytes;
 	if (!netdev || pskb_trim(skb, packets->bytes))
 		goto nowhere;
 	memcpy(skb_push(skb, packets->envelope_bytes), packets->envelope, packets->envelope_bytes);

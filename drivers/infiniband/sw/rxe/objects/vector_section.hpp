@@ -7,7 +7,8 @@
 
 namespace rxe {
 
-// The use of the vector unit for one batch or one copy. Nothing but CRCs and copies happens meanwhile.
+// The use of the vector unit for one batch or one copy. Meanwhile nothing takes a lock or
+// allocates.
 class VectorSection : kxx::Pinned {
 public:
     explicit VectorSection(u32 bytes)

@@ -147,9 +147,13 @@ void Scheduler::set_timer(Deadline next, Clock &clock)
     // A timer that sets itself to the past would never let go of its CPU.
     const u64 at = kxx::max(next.at(), clock.now() + 1);
     const u64 halfway = at - (at - clock.now()) / 2;
-    const bool awaits_stream = current && rings_.load();
-    if (current > at || (current < halfway && !awaits_stream))
-        arm_timer(at);
+    if (current <= at && current >= halfway)
+        return;
+    arm_timer(at);
+    // A stream's doorbell may be counting on the time that this has replaced.
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    if (rings_.load() && worker_was_late())
+        call_timer(Where::SoonTimer);
 }
 
 void Scheduler::arm_timer(u64 at)

@@ -25,7 +25,8 @@
 // by the same sizes.
 //
 // Timers, which can fall due in any number at once, and a NIC that has drained, which is told from
-// deep inside a driver, leave the work to a worker. So does a context that cannot send.
+// deep inside a driver, leave the work to a worker, but for the case below. So does a context that
+// cannot send.
 //
 // Programs spin on their CQs, and a worker that wakes on such a CPU waits for the end of a time
 // slice. So a QP whose workers come late, with no queue to explain it, does without them for a

@@ -52,7 +52,8 @@ void QueuePair::on_worker()
 
 void QueuePair::on_overdue()
 {
-    scheduler_.on_late_worker();
+    if (const Pass<QueuePair> pass{this})
+        scheduler_.on_late_worker();
     kick(Scheduler::kWorkerShare);
 }
 
@@ -68,7 +69,7 @@ Verdict QueuePair::on_local_request(Request &request)
     return {Verdict::kDropped};
 }
 
-// Softirqs run between its turns, and so may other tasks.
+// Softirqs run between its turns.
 void QueuePair::follow(Scheduler::Plan plan)
 {
     for (u32 turn = 1;; turn++) {

@@ -37,9 +37,10 @@ Sender::Outcome PacketSender::send_payload(Wqe &wqe, Range allowed)
     if (!turn_.budget.take(kxx::min(count * mtu, wqe.length), count))
         return Outcome::Stopped;
 
-    // The next requests are likely of this kind, and can share a batch unless they begin with a
-    // longer packet, as a long WRITE does.
-    const bool others_fit = wqe.packets == 1 || (wqe.kind == Kind::Send && room == left);
+    // The next requests are likely to be like this one. They can share a batch if all its packets
+    // are of one size, which a long WRITE's are not.
+    const bool is_even = wqe.kind == Kind::Send && !wqe.traits && wqe.length % mtu == 0;
+    const bool others_fit = wqe.packets == 1 || (is_even && room == left);
     const u32 expected =
         room + (others_fit ? kxx::min(queue_.waiting(), kSlicePackets) * count : 0);
     const Transmitter::Sent sent =

@@ -142,7 +142,8 @@ bool Replies::send(Reply &reply, Transmitter &out, Budget &budget)
     header.operand = reply.source.address;
     Memory source(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_READ), {&reply.source, 1},
                   u64{done} * mtu);
-    // A response's last packet is as long as the next one's first, which a shorter one follows.
+    // The last packet of a long response has an AETH, as the first of the next has. So those two
+    // can share a batch, which a shorter middle packet then ends.
     const auto later = u32(state_.count - state_.first_due - 1);
     const u32 followers = reply.packets == 1 ? later : 2 * kxx::min(later, 1U);
     const Transmitter::Sent sent = out.send(header, describe, source, count, left + followers);

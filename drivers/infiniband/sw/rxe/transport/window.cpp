@@ -54,7 +54,7 @@ void CongestionWindow::on_loss(Flight flight, bool peer_keeps)
 {
     // Going back N resends the whole window, so there it is the smaller.
     const u32 batch = peer_keeps ? kSlicePackets : kSlicePackets / 2;
-    // Only the first loss of a row shows then. But after a row, the next is not far.
+    // Such a peer reports only the first loss of a row. But a full queue soon loses another.
     constexpr u32 kClose = 4; // packets
     const bool is_close = !peer_keeps && has_shrunk() && flight.acked - round_end_ < kClose;
     if (!begins_round(flight)) {
