@@ -133,7 +133,7 @@ def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpu
         machine.shared.mkdir()
         machine.logs.mkdir(parents=True, exist_ok=True)
         rules = {"ours": _built(machine, ".modules", ROOT) if "ours" in drivers else {},
-                 "stock": modules.modprobe_rules(modules.stock(machine.kernel))}
+                 "stock": modules.modprobe_rules(modules.stock(target), root=target.root)}
         if target.uml:
             rules |= {"stock": _stock_with_vector_crc(machine), "siw": {}}
         if base:

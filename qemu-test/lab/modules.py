@@ -78,7 +78,8 @@ def spare_depmod(kernel: Kernel) -> str:
 
 
 def modprobe_rules(files: Iterable[Path], guest_folder: Path | None = None,
-                   also_needs: dict[str, str] | None = None) -> dict[str, str]:
+                   also_needs: dict[str, str] | None = None,
+                   root: Path = Path("/")) -> dict[str, str]:
     """For each module, modprobe.d lines that put it in its namesake's place.
 
     Installing them would do the same, but depmod takes minutes under emulation.
@@ -86,7 +87,7 @@ def modprobe_rules(files: Iterable[Path], guest_folder: Path | None = None,
     rules = {}
     for module in sorted(files):
         name = module.name.partition(".")[0]
-        in_guest = (guest_folder or module.parent) / module.name
+        in_guest = (guest_folder or "/" / module.parent.relative_to(root)) / module.name
         needs = host.run("modinfo", "--field=depends", module).strip().replace(",", " ")
         needs = f"{needs} {(also_needs or {}).get(name, '')}".strip()
         prepare = f"modprobe -a {needs} && " if needs else ""

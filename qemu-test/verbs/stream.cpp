@@ -37,10 +37,10 @@ struct Side {
         bytes = {static_cast<uint8_t *>(aligned_alloc(kPage, std::max<size_t>(size, kPage))), size};
         randomize(bytes);
         ibv_pd *pd = made(ibv_alloc_pd(id->verbs), "PD");
-        mr = made(ibv_reg_mr(pd, bytes.data(), size,
-                             IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ |
-                                 IBV_ACCESS_REMOTE_WRITE),
-                  "MR");
+        mr = made(
+            ibv_reg_mr(pd, bytes.data(), size,
+                       IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE),
+            "MR");
         sge = {uintptr_t(bytes.data()), size, mr->lkey};
         channel = made(ibv_create_comp_channel(id->verbs), "channel");
         cq = made(ibv_create_cq(id->verbs, int(2 * depth), nullptr, channel, 0), "CQ");

@@ -51,7 +51,10 @@ enum class Fault : u8 { None, Source, Destination };
 template <typename From>
 class Copier {
 public:
-    Copier(From &from, u32 bytes) : from_(from), unread_(bytes), section_(bytes >= kWorthVectors ? bytes : 0) {}
+    Copier(From &from, u32 bytes)
+        : from_(from), unread_(bytes), section_(bytes >= kWorthVectors ? bytes : 0)
+    {
+    }
 
     // False if the source has failed.
     bool fill(Bytes room)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <path/arrival.hpp>
 #include <objects/vector_section.hpp>
+#include <path/arrival.hpp>
 
 namespace rxe {
 
@@ -115,7 +115,8 @@ void Arrival::check_icrcs()
         Bth bth;
         bool intact = false;
         for (u32 tries = 0; !intact && tries <= may_differ; tries++)
-            intact = matches(packet, u16(first_id_ + (tries ? 0 : index)), icrc, section.engine(), bth);
+            intact =
+                matches(packet, u16(first_id_ + (tries ? 0 : index)), icrc, section.engine(), bth);
         if (!intact)
             continue;
 

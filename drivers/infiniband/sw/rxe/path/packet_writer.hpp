@@ -2,8 +2,8 @@
 #pragma once
 
 #include <objects/copy.hpp>
-#include <path/buffer.hpp>
 #include <objects/vector_section.hpp>
+#include <path/buffer.hpp>
 #include <wire/icrc.hpp>
 
 namespace rxe {

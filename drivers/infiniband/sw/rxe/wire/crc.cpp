@@ -221,7 +221,8 @@ template <bool Copy>
         in.take(next);
         fold<sizeof(Lane)>(lane, next);
     }
-    const Lane rest = multiply<kLowHalves>(lane, Lane{kLowFactor<8>}) ^ Lane{lane[1]};
+    const Lane high_half{lane[1]};
+    const Lane rest = multiply<kLowHalves>(lane, Lane{kLowFactor<8>}) ^ high_half;
     const Lane quotient = multiply<kLowHalves>(rest, Lane{kReciprocal});
     const Lane remainder = rest ^ multiply<kLowHalves>(quotient, Lane{kPolynomial});
     return by_tables(u32(remainder[1]), in);
@@ -282,7 +283,8 @@ u32 by_instructions(u32 state, u8 *to, const u8 *from, size_t bytes)
 #endif
 
 template <bool Copy>
-[[gnu::always_inline]] inline u32 by_engine([[maybe_unused]] CrcEngine engine, u32 state, u8 *to, const u8 *from, size_t bytes)
+[[gnu::always_inline]] inline u32 by_engine([[maybe_unused]] CrcEngine engine, u32 state, u8 *to,
+                                            const u8 *from, size_t bytes)
 {
 #ifdef __x86_64__
     if (engine == CrcEngine::Vpclmulqdq512 && bytes >= sizeof(Quartet<FourLanes>))
