@@ -93,8 +93,12 @@ TEST_F(Runner, SendsAStreamWithoutWorkersForAWhileAfterTheyWereLate)
     EXPECT_EQ(frames, 1U);
 
     world.stall(300 * kMillisecond);
-    for (u32 i = 1; i <= 16; i++)
-        EXPECT_FALSE(post_short()) << i;
+    world.worker_delay = kMicrosecond;
+    wait();
+    frames = 0;
+    EXPECT_FALSE(post_short());
+    wait(2 * world.worker_delay);
+    EXPECT_GT(frames, 0U) << "no worker took it";
 }
 
 TEST_F(Runner, AnswersLongReadsWhileNoWorkerRuns)
