@@ -2,6 +2,7 @@
 """What no driver can beat in the same guest: the CRC alone, memcpy, and TCP on the same link."""
 
 import json
+from collections.abc import Callable
 
 from lab import LabError, verbs
 from lab.programs import ports
@@ -33,13 +34,16 @@ def _passes(server: End, client: End, seconds: int) -> list[float]:
     return [passes(client, 65536, 65536, name) for name in ("check", "copy")]
 
 
-def tcp(server: End, client: End, seconds: int) -> list[float]:
+def tcp(server: End, client: End, seconds: int,
+        meanwhile: Callable[[], object] = lambda: None) -> list[float]:
     port = next(ports)
     job = server.start(f"iperf3 -s -1 -p {port}")
     server.guest.wait_for_listener(port, server.prefix)
     before = client.bytes_carried()
-    report = json.loads(client.run(
-        f"iperf3 -J -B {client.address} -c {server.address} -p {port} -O 1 -t {seconds}").stdout)
+    stream = client.start(
+        f"iperf3 -J -B {client.address} -c {server.address} -p {port} -O 1 -t {seconds}")
+    meanwhile()
+    report = json.loads(stream.wait().stdout)
     if "error" in report:  # with -J, iperf3's status does not tell
         raise LabError(report["error"])
     job.wait()

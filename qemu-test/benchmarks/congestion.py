@@ -1,15 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """What QPs make of a bottleneck in a router, where this host's own back-pressure cannot help."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
 from lab import Guest, LabError, verbs
-from lab.programs import ports
 from lab.topology import End
 
+from .ceilings import tcp
 from .model import Benchmark, Row, Setting
 
 TABLE = "Through a bottleneck"
@@ -85,17 +84,10 @@ def _many_writers(server: End, client: End, seconds: int) -> list[float]:
 
 
 def _beside_tcp(server: End, client: End, seconds: int) -> list[float]:
-    port = next(ports)
-    listener = server.start(f"iperf3 -s -1 -p {port}")
-    server.guest.wait_for_listener(port, server.prefix)
-    tcp = client.start(f"iperf3 -J -c {server.address} -p {port} -O 1 "
-                       f"-t {max(seconds, LEAST_SECONDS)}")
-    ours = _writes(server, client, seconds, qps=1)[0]
-    report = json.loads(tcp.wait().stdout)
-    if "error" in report:
-        raise LabError(report["error"])
-    listener.wait()
-    return [ours, 100 * report["end"]["sum_received"]["bits_per_second"] / 1e6 / RATE]
+    ours: list[float] = []
+    [theirs] = tcp(server, client, max(seconds, LEAST_SECONDS),
+                   meanwhile=lambda: ours.extend(_writes(server, client, seconds, qps=1)))
+    return [ours[0], 100 * 8 * theirs / RATE]
 
 
 def _path(queue: str, delay: str = "0ms", rate: int = RATE) -> Setting:

@@ -54,10 +54,16 @@ def _with_cpu_time(ends: list[End], megabytes_a_second: Callable[[], float]) -> 
     return [speed, 1000 * cpus / speed]
 
 
+def _megabytes_a_second(verb: str, setting: Setting, server: End, client: End,
+                        seconds: int) -> float:
+    figures = _perftest(setting, server, client, f"ib_{verb.lower()}_bw", 65536, _timed(seconds))
+    return figures[3] * 1.048576
+
+
 def bandwidth(verb: str, setting: Setting, floor: float | None = None) -> Benchmark:
     def measure(server: End, client: End, seconds: int) -> list[float]:
-        return _with_cpu_time([server, client], lambda: _perftest(
-            setting, server, client, f"ib_{verb.lower()}_bw", 65536, _timed(seconds))[3] * 1.048576)
+        return _with_cpu_time([server, client],
+                              lambda: _megabytes_a_second(verb, setting, server, client, seconds))
 
     name = f"64 KiB {verb} {setting.name}"
     return Benchmark(setting, measure, (
@@ -74,7 +80,7 @@ def _beside_spinners(server: End, client: End, seconds: int) -> list[float]:
     spinners = [guest.start(f"exec taskset -c {cpu} sh -c 'while :; do :; done'", timeout=300)
                 for cpu in range(guest.cpus)]
     figures = [*_rate(server, client, seconds),
-               _perftest(VETH, server, client, "ib_write_bw", 65536, _timed(seconds))[3] * 1.048576]
+               _megabytes_a_second("WRITE", VETH, server, client, seconds)]
     for spinner in spinners:
         spinner.stop()
     return figures

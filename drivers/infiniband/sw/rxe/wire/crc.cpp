@@ -229,6 +229,14 @@ template <bool Copy>
 }
 
 template <bool Copy>
+[[RXE_AVX2]] inline u32 finish(const TwoLanes &lanes, CrcInput<Copy> &in)
+{
+    Lane lane{lanes[0], lanes[1]};
+    fold<sizeof(lane)>(lane, Lane{lanes[2], lanes[3]});
+    return finish(lane, in);
+}
+
+template <bool Copy>
 [[RXE_PCLMULQDQ, RXE_ENGINE]] u32 by_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
 {
     CrcInput<Copy> in{to, from, bytes};
@@ -243,9 +251,7 @@ template <bool Copy>
     CrcInput<Copy> in{to, from, bytes};
     TwoLanes sum;
     fold_all(sum, state, in);
-    Lane lane{sum[0], sum[1]};
-    fold<sizeof(lane)>(lane, Lane{sum[2], sum[3]});
-    return finish(lane, in);
+    return finish(sum, in);
 }
 
 template <bool Copy>
@@ -256,9 +262,7 @@ template <bool Copy>
     fold_all(sum, state, in);
     TwoLanes half{sum[0], sum[1], sum[2], sum[3]};
     fold<sizeof(half)>(half, TwoLanes{sum[4], sum[5], sum[6], sum[7]});
-    Lane lane{half[0], half[1]};
-    fold<sizeof(lane)>(lane, Lane{half[2], half[3]});
-    return finish(lane, in);
+    return finish(half, in);
 }
 
 #undef RXE_ENGINE
