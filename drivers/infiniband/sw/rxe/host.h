@@ -93,6 +93,13 @@ struct rxe_lane {
 	u8 state;
 };
 
+/* Whether a batch can share the lookup of its route. */
+enum rxe_routing {
+	RXE_ROUTE_ONCE,
+	RXE_ROUTE_AND_KEEP,	/* until rxe_host_leave() */
+	RXE_ROUTE_AS_BEFORE,	/* by what was kept, if that could be had */
+};
+
 struct rxe_batch {
 	struct rxe_host_buffer *buffer;
 	const u8 *envelope;	/* the IP and UDP headers */
@@ -103,7 +110,7 @@ struct rxe_batch {
 
 	/* The rest is for sending. */
 	struct rxe_lane *lane;	/* used by one caller at a time */
-	bool follows;		/* the QP's last batch, in this turn, had the same route */
+	enum rxe_routing routing;
 	bool checksummed;	/* by UDP; several packets must be */
 	bool unqueued_until_resolved;	/* see rxe_host_qp_queued() */
 };

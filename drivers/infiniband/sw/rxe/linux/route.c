@@ -68,18 +68,18 @@ static struct dst_entry *rxe_route_ipv6(struct net_device *netdev, const struct 
 
 /* Gives @skb its route, if it has one. Call under RCU. */
 bool rxe_route(struct net_device *netdev, struct sk_buff *skb, const struct rxe_host_qp *qp,
-	       bool follows)
+	       enum rxe_routing routing)
 {
-	bool connected = qp->ib.qp_type == IB_QPT_RC || qp->ib.qp_type == IB_QPT_UC;
+	bool keep = routing != RXE_ROUTE_ONCE;
 	struct rxe_turn_route *turn = this_cpu_ptr(&rxe_turn_routes);
 	struct dst_entry *route;
 
-	if (follows && turn->qp == qp) {
+	if (routing == RXE_ROUTE_AS_BEFORE && turn->qp == qp) {
 		skb_dst_set(skb, dst_clone(turn->route));
 		return true;
 	}
 
-	if (connected)
+	if (keep)
 		rxe_route_end_turn();
 	route = skb->protocol == htons(ETH_P_IP) ? rxe_route_ipv4(netdev, skb, qp->sk->sk_uid) :
 						   rxe_route_ipv6(netdev, skb, qp->sk->sk_uid);
@@ -89,7 +89,7 @@ bool rxe_route(struct net_device *netdev, struct sk_buff *skb, const struct rxe_
 	/* An IPoIB interface may run over this very device, and would hand the batch back. */
 	if (route->dev->type == ARPHRD_INFINIBAND)
 		return false;
-	if (connected)
+	if (keep)
 		*turn = (struct rxe_turn_route){ qp, dst_clone(route) };
 	return true;
 }

@@ -259,7 +259,7 @@ void rxe_ring_free(struct rxe_ring_memory *memory);
 
 /* route.c */
 bool rxe_route(struct net_device *netdev, struct sk_buff *skb, const struct rxe_host_qp *qp,
-	       bool follows);
+	       enum rxe_routing routing);
 void rxe_route_end_turn(void);
 
 /* sysfs.c */

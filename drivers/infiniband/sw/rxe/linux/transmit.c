@@ -68,7 +68,7 @@ enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp, const struct rxe_batch *
 	skb_set_transport_header(skb, packets->envelope_bytes - sizeof(struct udphdr));
 	skb->protocol = htons(ipv4 ? ETH_P_IP : ETH_P_IPV6);
 
-	if (!rxe_route(netdev, skb, qp, packets->follows))
+	if (!rxe_route(netdev, skb, qp, packets->routing))
 		goto nowhere;
 	if (packets->checksummed)
 		rxe_ask_for_checksum(skb);

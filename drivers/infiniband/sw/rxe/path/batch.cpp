@@ -25,6 +25,14 @@ bool Batch::open(const Route &route, const Header &first, u32 packets)
     return true;
 }
 
+// A datagram's route is its address handle's, and IPoIB sends outside any turn.
+rxe_routing Batch::routing()
+{
+    if (qp_.service == Service::Ud)
+        return RXE_ROUTE_ONCE;
+    return kxx::exchange(has_routed_, true) ? RXE_ROUTE_AS_BEFORE : RXE_ROUTE_AND_KEEP;
+}
+
 Batch::Departure Batch::send()
 {
     const Route &route = *kxx::exchange(route_, nullptr);
@@ -43,7 +51,7 @@ Batch::Departure Batch::send()
         .stride = stride_,
         .link = route.link(),
         .lane = responses_ ? &egress_.responses : &egress_.requests,
-        .follows = kxx::exchange(last_route_, &route) == &route,
+        .routing = routing(),
         .checksummed = checksummed_,
         // A batch can wait seconds for a neighbour that is gone, in a queue that has a limit of its
         // own. That must not pause a QP which has other peers, nor excuse an RC peer's silence.

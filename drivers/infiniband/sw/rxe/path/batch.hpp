@@ -60,13 +60,13 @@ private:
     template <typename Source>
     [[gnu::noinline]] u32 append(const Header &header, u32 packets, Source &payload,
                                  CrcEngine engine);
+    rxe_routing routing();
 
     const QpContext &qp_;
     Egress &egress_;
     const u32 flow_;
 
     const Route *route_ = nullptr; // set while a batch is open
-    const Route *last_route_ = nullptr;
     BufferCursor cursor_;
     Envelope envelope_;
     Icrc icrc_;
@@ -76,6 +76,7 @@ private:
     bool responses_ = false;
     bool checksummed_ = false;
     bool tracing_ = false;
+    bool has_routed_ = false;
 };
 
 template <typename Describe, typename Source>

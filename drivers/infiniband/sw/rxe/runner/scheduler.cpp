@@ -40,7 +40,7 @@ Scheduler::Plan Scheduler::plan_doorbell()
         if (!worker_was_late())
             return {Where::Worker};
         if (rings_.load() + 1U < kGathered)
-            return {Where::SoonTimer};
+            return {.where = Where::Timer, .delay = kLongestStreaming};
     }
     return {qp_.user ? Where::HereOnceFree : Where::Here, kDoorbellShare};
 }
@@ -69,7 +69,7 @@ Scheduler::Plan Scheduler::plan_batch(const Bth &last, u32 packets) const
         last.opcode().has(kPayload) && !last.opcode().has(kFirst | kLast) && !last.ack_request();
     const bool has_gathered = last.psn().value() % kGathered < packets;
     if (more_follows && !has_gathered && !last.opcode().is_response())
-        return {Where::Timer};
+        return {.where = Where::Timer, .delay = kLongestGathering};
     if (worker_was_late())
         return {Where::Here, kLoneInterruptShare};
     if (softirq_takes_batches())
@@ -118,15 +118,12 @@ void Scheduler::on_late_worker()
 
 // In case the rest of the message never comes. A race with set_timer() leaves one of the two times
 // in force, and the turn that it brings sets the timer right.
-void Scheduler::call_timer(Where which)
+void Scheduler::call_timer(u32 delay)
 {
     const u64 current = timer_.load();
-    if (which == Where::Timer) {
-        if (!current)
-            arm_timer(Clock().now() + kLongestGathering);
-    } else if (const u64 at = Clock().now() + kLongestStreaming; !current || current > at) {
+    const u64 at = Clock().now() + delay;
+    if (!current || current > at)
         arm_timer(at);
-    }
 }
 
 Scheduler::Plan Scheduler::on_timer()
@@ -153,7 +150,7 @@ void Scheduler::set_timer(Deadline next, Clock &clock)
     // A stream's doorbell may be counting on the time that this has replaced.
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     if (rings_.load() && worker_was_late())
-        call_timer(Where::SoonTimer);
+        call_timer(kLongestStreaming);
 }
 
 void Scheduler::arm_timer(u64 at)

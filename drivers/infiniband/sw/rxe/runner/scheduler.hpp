@@ -57,12 +57,13 @@ public:
     static constexpr Share kDoorbellShare{.in = 128 << 10, .out = 128 << 10};
     static constexpr Share kWorkerShare{.in = 256 << 10, .out = 256 << 10};
 
-    enum class Where : u8 { Here, HereOnceFree, Worker, Timer, SoonTimer };
+    enum class Where : u8 { Here, HereOnceFree, Worker, Timer };
 
     struct Plan {
         Where where;
         Share share{}; // if it is here
         u32 turns = 1; // and the most of those, before a worker takes over
+        u32 delay = 0; // nanoseconds, if it is a timer
     };
 
     explicit Scheduler(const QpContext &qp) : qp_(qp) {}
@@ -81,7 +82,7 @@ public:
 
     // These three ask the host for a call, so their caller must be inside the QP's gate.
     void call_worker();
-    void call_timer(Where which);
+    void call_timer(u32 delay);
     void set_timer(Deadline next, Clock &clock);
 
     void on_worker();
@@ -92,8 +93,8 @@ private:
     static constexpr u32 kStream = 4;      // doorbells in a row that make a stream
     static constexpr u32 kReapPenalty = 2; // and how many a completion that is taken cancels
     static constexpr u32 kGathered = 16;   // packets
-    static constexpr u64 kLongestGathering = 4 * kMillisecond;
-    static constexpr u64 kLongestStreaming = kMillisecond / 2;
+    static constexpr u32 kLongestGathering = 4 * kMillisecond;
+    static constexpr u32 kLongestStreaming = kMillisecond / 2;
     static constexpr int kCrowd = 2; // QPs that wait for each worker
 
     static constexpr u32 kProcessTurns = 8;

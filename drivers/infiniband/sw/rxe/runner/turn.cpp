@@ -78,8 +78,8 @@ void QueuePair::follow(Scheduler::Plan plan)
         if (!pass)
             return;
 
-        if (plan.where == Scheduler::Where::Timer || plan.where == Scheduler::Where::SoonTimer)
-            return scheduler_.call_timer(plan.where);
+        if (plan.where == Scheduler::Where::Timer)
+            return scheduler_.call_timer(plan.delay);
         if (plan.where == Scheduler::Where::Worker || !section)
             return scheduler_.call_worker();
         if (runner_.offer([&] { return run(plan.share); }))
