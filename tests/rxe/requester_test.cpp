@@ -47,6 +47,41 @@ TEST_F(Requester, CompletesOnlyWhatIsAcknowledged)
     EXPECT_EQ(wait(10 * kSecond), "");
 }
 
+TEST_F(Requester, AsksOnceIn256PacketsOnAQuickPathThatLosesNothing)
+{
+    u32 sent = 0;
+    // Returns the packets that asked for an ACK, counted from the first.
+    auto stream = [&](u32 messages, u32 last_opcode = RXE_WR_SEND) {
+        for (u32 i = 1; i <= messages; i++)
+            qp->enqueue({.opcode = i < messages ? u32{RXE_WR_SEND} : last_opcode,
+                         .sges = {memory.sge(0, 64 * kMtu)}});
+        check(rxe_core_qp_doorbell(qp->core));
+        wait();
+        std::vector<u32> asking;
+        for (const Packet &packet : heard)
+            if (packet.ack_request)
+                asking.push_back(packet.psn - sent);
+        sent += heard.size();
+        return asking;
+    };
+    using Asking = std::vector<u32>;
+
+    EXPECT_EQ(stream(2), (Asking{63, 127})) << "the path is not known yet";
+    for (say(ack(sent - 1)); sent < 1024; say(ack(sent - 1)))
+        stream(2);
+    EXPECT_EQ(stream(6), (Asking{255, 383}));
+    say(ack(sent - 1));
+    EXPECT_EQ(stream(2, RXE_WR_LOCAL_INV), Asking{63}) << "no packet follows";
+
+    open();
+    for (sent = 0; sent < 1024; say(ack(sent - 1)))
+        stream(2);
+    stream(1);
+    say(nak(sent - 1));
+    say(ack(sent - 1));
+    EXPECT_EQ(stream(3), (Asking{63, 127, 191}));
+}
+
 TEST_F(Requester, IgnoresStaleAndFutureNaks)
 {
     send(3);
@@ -66,6 +101,16 @@ TEST_F(Requester, ResendsOnlyTheGapToAPeerThatKeeps)
     EXPECT_EQ(say_batch({ack(19), nak(20)}), "SendMiddle 20!");
     EXPECT_EQ(say(ack(39)), "");
     EXPECT_EQ(status(qp->cq), RXE_WC_SUCCESS);
+}
+
+TEST_F(Requester, RepairsARunThatWasLostAgainAfterOneProbe)
+{
+    send(40);
+    say(nak(5));
+    EXPECT_EQ(say_batch({ack(5), nak(6)}), "SendMiddle 6-9!");
+    EXPECT_EQ(say_batch({ack(6), nak(7)}), "");
+    EXPECT_EQ(wait(10 * kMillisecond), "SendMiddle 7!, SendLast 39!");
+    EXPECT_EQ(say_batch({ack(7), nak(8)}), "SendMiddle 8-11!");
 }
 
 TEST_F(Requester, TakesAnAckAndALaterNakForALongerGap)

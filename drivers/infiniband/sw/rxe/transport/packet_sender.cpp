@@ -43,19 +43,31 @@ Sender::Outcome PacketSender::send_payload(Wqe &wqe, Range allowed)
     const bool others_fit = wqe.packets == 1 || (is_even && room == left);
     const u32 expected =
         room + (others_fit ? kxx::min(queue_.waiting(), kSlicePackets) * count : 0);
-    const Transmitter::Sent sent =
-        send_packets(wqe, {allowed.from, allowed.from + count}, expected);
+    const Range slice{allowed.from, allowed.from + count};
+    const bool spared = count > 1 && recovery_.spares_ack(slice) && is_followed(wqe, slice);
+    const Ack ack = spared ? Ack::Spared : Ack::Asked;
+    const Transmitter::Sent sent = send_packets(wqe, slice, expected, ack);
     if (sent.packets > 0)
-        mark_sent({allowed.from, allowed.from + sent.packets}, sent.packets);
+        mark_sent({allowed.from, allowed.from + sent.packets}, sent.packets, ack);
     // Going back N passes requests that the peer may have executed, and whose keys may rightly be
     // gone. If it lacks one, that becomes the oldest, and fails then.
     if (sent.fault && !is_new && wqe.first > recovery_.acked()) {
-        recovery_.on_sent(qp_.attr, {allowed.from, allowed.from + count}, turn_.clock);
+        recovery_.on_sent(qp_.attr, slice, turn_.clock);
         return Outcome::Moved;
     }
     if (sent.fault)
         return Outcome::Unreadable;
     return sent.packets == count ? Outcome::Moved : Outcome::Stopped;
+}
+
+// Whether more payload is ready to go, with no wait for the slice's ACK.
+bool PacketSender::is_followed(const Wqe &wqe, Range slice)
+{
+    if (slice.to < wqe.end())
+        return true;
+    const Wqe *next = qp_.state() == RXE_QPS_RTS ? queue_.next() : nullptr;
+    return next && !next->status && (next->kind == Kind::Send || next->kind == Kind::Write) &&
+           !(next->request.flags & RXE_SEND_FENCE);
 }
 
 void PacketSender::probe()
@@ -101,14 +113,13 @@ void PacketSender::ask_for_ack()
     turn_.out.send(header, Transmitter::as_it_is, nothing, 1, 1);
 }
 
-// The last packet of each call asks for an ACK, so a window never fills without one on its way.
-Transmitter::Sent PacketSender::send_packets(Wqe &wqe, Range range, u32 expected)
+Transmitter::Sent PacketSender::send_packets(Wqe &wqe, Range range, u32 expected, Ack ack)
 {
     const bool read = wqe.kind == Kind::Read;
     const u32 count = read ? 1 : u32(range.to - range.from);
     auto describe_packet = [&](Header &header, u32 i) {
         describe(header, wqe, read ? range : Range{range.from + i, range.from + i + 1});
-        header.ack_request = qp_.service == Service::Rc && i + 1 == count;
+        header.ack_request = qp_.service == Service::Rc && i + 1 == count && ack == Ack::Asked;
     };
 
     Header header = header_for(wqe);
@@ -116,7 +127,7 @@ Transmitter::Sent PacketSender::send_packets(Wqe &wqe, Range range, u32 expected
     return turn_.out.send(header, describe_packet, payload, count, expected);
 }
 
-void PacketSender::mark_sent(Range range, u32 packets)
+void PacketSender::mark_sent(Range range, u32 packets, Ack ack)
 {
     if (qp_.service != Service::Rc) {
         recovery_.skip_to(range.to);
@@ -124,7 +135,7 @@ void PacketSender::mark_sent(Range range, u32 packets)
     }
     if (range.from < recovery_.sent())
         qp_.adapter.count(RXE_RESENT_PKTS, packets);
-    recovery_.on_sent(qp_.attr, range, turn_.clock);
+    recovery_.on_sent(qp_.attr, range, turn_.clock, ack);
 }
 
 } // namespace rxe

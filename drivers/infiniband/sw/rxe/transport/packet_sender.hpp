@@ -14,12 +14,15 @@ public:
     void probe();
 
 private:
+    using Ack = Recovery::Ack;
+
     Outcome ask(Wqe &wqe, Sequence from);
     Outcome send_payload(Wqe &wqe, Range allowed);
+    bool is_followed(const Wqe &wqe, Range slice);
     bool probe(Sequence packet);
     void ask_for_ack();
-    Transmitter::Sent send_packets(Wqe &wqe, Range range, u32 expected);
-    void mark_sent(Range range, u32 packets);
+    Transmitter::Sent send_packets(Wqe &wqe, Range range, u32 expected, Ack ack = Ack::Asked);
+    void mark_sent(Range range, u32 packets, Ack ack = Ack::Asked);
 };
 
 } // namespace rxe

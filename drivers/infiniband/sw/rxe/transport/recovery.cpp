@@ -8,6 +8,7 @@ constexpr u8 kDropsToBelieve = 2;
 constexpr u8 kInfiniteRnrRetries = 7;
 constexpr u8 kMostProbes = 6;
 constexpr u8 kMostRequests = 3;
+constexpr u32 kPacketsForAnAck = 256;
 constexpr u32 kLossMemory = 1024; // packets
 // About 17 ms. A peer that is scheduled, not wired, cannot promise less.
 constexpr u8 kShortestTimeout = 12;
@@ -31,14 +32,21 @@ Recovery::Range Recovery::allowed() const
     return {sent_, limit};
 }
 
-void Recovery::on_sent(const rxe_qp_attr &attr, Range range, Clock &clock)
+bool Recovery::spares_ack(Range range) const
+{
+    return round_trip_ && round_trip_ < kMillisecond && !window_->has_shrunk() &&
+           window() >= 2 * kPacketsForAnAck && range.from == sent_ &&
+           range.from / kPacketsForAnAck == range.to / kPacketsForAnAck;
+}
+
+void Recovery::on_sent(const rxe_qp_attr &attr, Range range, Clock &clock, Ack ack)
 {
     if (range.from < sent_) {
         resend_.from = range.to;
         // A READ request stands for all of its response.
         repaired_.to = kxx::max(repaired_.to, range.to);
         timed_ = 0;
-    } else if (!timed_) {
+    } else if (!timed_ && ack == Ack::Asked) {
         timed_ = range.to;
         timed_since_ = clock.now();
         timed_acked_ = acked_;
@@ -212,6 +220,10 @@ Recovery::Expired Recovery::expire(const rxe_qp_attr &attr, bool queued, Clock &
     if (probe_.expire(clock)) {
         probes_++;
         timed_a_probe_ = true;
+        if (repair_ == Repair::Run && resend_.empty() && acked_ < repaired_.to) {
+            repaired_ = {acked_, acked_ + 1};
+            resend_ = {repaired_.to, repaired_.to};
+        }
         window_->on_probe(flight());
         start_probe(clock);
         return Expired::Probe;

@@ -9,8 +9,15 @@
 //   an ACK for the run alone    the peer has nothing more: go back N, unless such a NAK follows
 //                               within a millisecond
 //
+// A NAK from within the run may be older than the run, and is ignored. But if it comes to a probe,
+// part of the run was lost again, and the probe counts as a new run of one.
+//
 // A peer that twice had nothing more, and has never been seen to keep anything, gets go-back-N at
 // once. So does a missing READ or atomic response, since responses are not kept.
+//
+// Each slice asks for an ACK, which costs both hosts a trip through their stacks. But on a path
+// that has lost nothing and answers within a millisecond, a stream asks once in 256 packets, and at
+// its end. The window holds twice that, so it never fills without an ACK on its way.
 //
 // There are three timers:
 //
@@ -56,7 +63,10 @@ public:
     // The last packet that is worth a probe.
     Sequence newest() const { return kxx::min(sent_, acked_ + trial_) - 1; }
 
-    void on_sent(const rxe_qp_attr &attr, Range range, Clock &clock);
+    // Whether packets that more will follow can do without an ACK of their own.
+    bool spares_ack(Range range) const;
+    enum class Ack : bool { Spared, Asked };
+    void on_sent(const rxe_qp_attr &attr, Range range, Clock &clock, Ack ack = Ack::Asked);
     // For the services that expect no answer.
     void skip_to(Sequence end) { acked_ = sent_ = end; }
 

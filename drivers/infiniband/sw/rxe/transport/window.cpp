@@ -14,6 +14,8 @@ void CongestionWindow::on_acked(u32 acked)
     if (has_shrunk()) {
         const u32 most = is_congested() && !marks_ ? kScale / 64 : kScale / 32;
         for_each = kxx::clamp(2 * kScale / packets(), kScale / 512, most);
+        if (packets() >= kKeepsUpWithTcp)
+            for_each = kxx::max(for_each, kScale / packets());
     }
     const u32 ceiling = kxx::max(2 * path_holds_, kLowestCeiling);
     if (scaled_ < ceiling)
@@ -28,6 +30,7 @@ void CongestionWindow::on_round_trip(u32 nanoseconds, u32 longest, u64 delivered
     const u32 queueing = nanoseconds - least_round_trip_;
     is_clear_ =
         has_varied_ && queueing <= kxx::max(longest - least_round_trip_, least_round_trip_) / 4;
+    had_long_gap_ = false;
 
     const u64 path_holds = delivered * least_round_trip_ / kxx::max<u64>(nanoseconds, 1);
     path_holds_ = u32(kxx::min<u64>(path_holds, RXE_MAX_WINDOW / 2)) * kScale;
@@ -61,6 +64,8 @@ void CongestionWindow::on_loss(Flight flight, bool peer_keeps)
         round_end_ = kxx::min(round_end_, flight.sent);
         return;
     }
+    // Resends give no sample, so one that is out of date could otherwise stand for good.
+    is_clear_ &= !had_long_gap_;
     if (is_close)
         add_evidence(kLossInARow);
     if (is_congested())
@@ -75,6 +80,7 @@ void CongestionWindow::on_longer_gap(Flight flight, u32 packets)
     constexpr u32 kLongGap = 16;
     add_evidence(kLossInARow);
     const bool is_news = begins_round(flight) || packets >= kLongGap;
+    had_long_gap_ |= packets >= kLongGap;
     if (is_news && !is_clear_)
         lose(2, has_varied_ ? kxx::max(path_holds_, kLeast) : kLeast);
 }

@@ -40,6 +40,7 @@ private:
     static constexpr u32 kLeast = 2 * kScale;
     static constexpr u32 kFirst = 128 * kScale;
     static constexpr u32 kLowestCeiling = 512 * kScale;
+    static constexpr u32 kKeepsUpWithTcp = 16; // packets
 
     // Evidence is counted in packets: each that is acknowledged takes one away.
     static constexpr u32 kLoneLoss = 1024; // against
@@ -53,13 +54,14 @@ private:
     void drop_evidence(u32 amount) { evidence_ -= kxx::min<u32>(evidence_, amount); }
 
     u32 scaled_ = kFirst;
-    u32 path_holds_ = 0;          // scaled too
-    u32 least_round_trip_ = ~0U;  // nanoseconds
-    u32 evidence_ : 24 = 0;       // of congestion
-    bool marks_ : 1 = false;      // the last cut was for a CNP
-    bool has_varied_ : 1 = false; // so the least round trip is not that of a standing queue
-    bool is_clear_ : 1 = false;   // the last round trip met next to no queue
-    Sequence round_end_ = 0;      // packets before this were sent with the larger window
+    u32 path_holds_ = 0;            // scaled too
+    u32 least_round_trip_ = ~0U;    // nanoseconds
+    u32 evidence_ : 24 = 0;         // of congestion
+    bool marks_ : 1 = false;        // the last cut was for a CNP
+    bool has_varied_ : 1 = false;   // so the least round trip is not that of a standing queue
+    bool is_clear_ : 1 = false;     // the last round trip met next to no queue
+    bool had_long_gap_ : 1 = false; // since then
+    Sequence round_end_ = 0;        // packets before this were sent with the larger window
 };
 
 } // namespace rxe
