@@ -9,6 +9,7 @@ namespace kxx {
 enum class Errno : int {
     None = 0,
     NoEntry = 2,
+    Io = 5,
     NoMemory = 12,
     Busy = 16,
     Invalid = 22,

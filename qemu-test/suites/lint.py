@@ -20,7 +20,8 @@ LICENCE = "SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB"
 NOT_SOURCE = re.compile(r"\.(md|svg|json)$|^\.gitignore$|^LICENSES?\b|^debian/(?!rules|.*inst$)")
 INCLUDE = re.compile(r'^#\s*include [<"](.*)[>"]', re.MULTILINE)
 LAYERS = {
-    "infiniband/sw/rxe": ("wire", "objects", "path", "transport", "runner", "accel", "linux"),
+    "infiniband/sw/rxe": (
+        "wire", "faults", "objects", "path", "transport", "runner", "accel", "linux"),
     "infiniband/ulp/ipoib": ("link", "linux"),
     "net/eipoib": ("translate", "linux"),
 }

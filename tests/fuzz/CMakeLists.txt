@@ -17,5 +17,6 @@ target_link_libraries(fuzz_victim rxe_fake)
 
 add_fuzzer(packets fuzz_victim)
 add_fuzzer(rings fuzz_victim)
+add_fuzzer(rules fuzz_victim)
 add_fuzzer(ipoib ipoib_core)
 add_fuzzer(eipoib eipoib_fake)

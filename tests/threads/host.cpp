@@ -148,6 +148,15 @@ void rxe_host_qp_watch(rxe_host_qp *host, const u32 *word, u32 value)
     });
 }
 
+void rxe_host_faults_set_timer(rxe_host_device *device, u64 deadline)
+{
+    auto &node = static_cast<Node &>(*device);
+    Machine::current().injectors.at(deadline, [&node, alarm = ++node.fault_alarms] {
+        if (node.fault_alarms == alarm)
+            node.do_fault_work();
+    });
+}
+
 void rxe_host_qp_event(rxe_host_qp *qp, rxe_event event)
 {
     record<Qp>(qp, event);
@@ -185,6 +194,12 @@ rxe_sent rxe_host_transmit(rxe_host_qp *host, const rxe_batch *batch)
         machine.nic.at(threads::now() + machine.nic_delay,
                        [&qp, frame = std::move(frame)]() mutable { depart(qp, std::move(frame)); });
     }
+    return RXE_SENT;
+}
+
+rxe_sent rxe_host_transmit_unowned(rxe_host_device *, const rxe_batch *batch)
+{
+    Machine::current().deliver(frame_from(*batch));
     return RXE_SENT;
 }
 

@@ -25,6 +25,7 @@ Machine::~Machine()
         cpu.stop();
     timers.stop();
     nic.stop();
+    injectors.stop();
 }
 
 Machine &Machine::current()

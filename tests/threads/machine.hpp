@@ -29,6 +29,7 @@ public:
     fake::Node far{2};
     Cpu timers;
     Cpu nic;
+    Cpu injectors;
 
 private:
     Cpu workers_[2];

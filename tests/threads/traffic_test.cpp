@@ -98,6 +98,20 @@ TEST_P(Traffic, GoesOnWhileItsObjectsChange)
     });
 }
 
+TEST_P(Traffic, GoesOnWhileFaultsComeAndGo)
+{
+    converse(near, far, [](Qp &qp) {
+        qp.node.set_faults(threads::random().pick(
+            {"packet drop chance=1%", "packet delay=100us chance=5%", "packet reorder chance=5%",
+             "packet duplicate chance=5%", "packet corrupt chance=1%", "receive rnr chance=20%",
+             "send rnr chance=20%", "send late=200us", "receive late=200us",
+             "port down for=50us"}));
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        qp.node.clear_faults();
+        std::this_thread::sleep_for(std::chrono::milliseconds(3));
+    });
+}
+
 // WRITEs stream until `end` makes one fail. Each must complete, whatever its status.
 void end_under_traffic(Node &near, Node &far, const std::function<void(Qp &, Qp &, Mr &)> &end)
 {

@@ -163,6 +163,16 @@ void rxe_host_qp_set_timer(rxe_host_qp *host, u64 deadline)
     });
 }
 
+void rxe_host_faults_set_timer(rxe_host_device *device, u64 deadline)
+{
+    auto &node = static_cast<Node &>(*device);
+    const u64 wait = std::max(deadline, world().now) - world().now;
+    world().after(wait + kMicrosecond, [&node, alarm = ++node.fault_alarms] {
+        if (node.fault_alarms == alarm)
+            node.do_fault_work();
+    });
+}
+
 void rxe_host_qp_event(rxe_host_qp *qp, rxe_event event)
 {
     living(qp).events.push_back(event);
@@ -203,6 +213,13 @@ rxe_sent rxe_host_transmit(rxe_host_qp *host, const rxe_batch *batch)
     if (world().tap)
         world().tap(frame);
     return qp.node.transmit(qp, std::move(frame));
+}
+
+rxe_sent rxe_host_transmit_unowned(rxe_host_device *, const rxe_batch *batch)
+{
+    require(in_section, "a packet is sent outside a section");
+    world().wire(frame_from(*batch));
+    return RXE_SENT;
 }
 
 u32 rxe_host_batch_limit()

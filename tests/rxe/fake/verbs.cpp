@@ -297,6 +297,7 @@ Node::Node(u8 host) : number(host)
 
 Node::~Node()
 {
+    rxe_core_faults_stop(core);
     // Windows go first, since they may be bound to regions that are younger.
     for (auto &object : objects_)
         if (dynamic_cast<Mw *>(object.get()))

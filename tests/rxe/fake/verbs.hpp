@@ -10,6 +10,7 @@
 #include <memory>
 #include <optional>
 #include <shared_mutex>
+#include <string>
 
 struct rxe_host_device {};
 struct rxe_host_qp {};
@@ -179,6 +180,7 @@ struct Qp : Object, rxe_host_qp {
     Ring sends;
     Ring receives;
     Events events;
+    rxe_process process{100, "test"}; // that made it, if it is a user's
 
     // The host's side of it.
     void cancel_callbacks(); // and clears `core`
@@ -214,11 +216,20 @@ public:
     // In virtual time.
     rxe_sent transmit(Qp &sender, Frame frame);
 
+    // Returns why they were refused, as "word: reason", or nothing.
+    std::string try_faults(std::string_view rules, u64 seed = 1);
+    void set_faults(std::string_view rules);
+    void clear_faults(u32 rule = 0) const { check(rxe_core_faults_remove(core, rule)); }
+    std::vector<rxe_rule_report> faults() const;
+    void do_fault_work();
+
     const u8 number;
     rxe_core_device *core = nullptr;
     Pd *pd = nullptr;
     u64 counters[RXE_COUNTER_COUNT] = {};
     u64 traced_packets = 0;
+    std::atomic<u64> fault_alarms = 0; // only the last one counts
+    std::vector<rxe_fault_news> news;
 
     // Its qdisc.
     u64 nanoseconds_per_byte = 0;

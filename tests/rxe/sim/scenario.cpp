@@ -51,6 +51,7 @@ private:
     Workload draw_workload(bool between_cores);
     void add_connection();
     void begin_storm();
+    void change_rules(Node &node);
     void heal();
     void inspect(const Frame &frame);
     bool is_finished() const;
@@ -198,6 +199,8 @@ void Scenario::begin_storm()
         }
         if (random_.percent(5))
             in_storm([node] { node->has_route = false; });
+        for (u32 count = random_.pick({0, 0, 1, 4}); count > 0; count--)
+            in_storm([this, node] { change_rules(*node); });
     }
 
     for (u32 count = random_.pick({0, 0, 1, 3}); count > 0; count--) {
@@ -210,12 +213,28 @@ void Scenario::begin_storm()
     world_.after(storm_, [this] { heal(); });
 }
 
+// Injected faults that RC survives. They also move a device's own QPs between slices and packets.
+void Scenario::change_rules(Node &node)
+{
+    if (random_.percent(30))
+        return node.clear_faults();
+    node.try_faults(
+        random_.pick({"packet drop chance=10%", "packet in drop nth=5 for=3ms",
+                      "packet out delay=2ms chance=10%", "packet in delay=200us",
+                      "packet duplicate chance=20%", "packet reorder chance=20% times=30",
+                      "packet corrupt chance=5%", "packet opcode=ack drop times=3",
+                      "send rnr chance=30%", "receive rnr chance=30% times=5", "port down for=5ms",
+                      "port down nth=3 for=1ms"}),
+        random_.next());
+}
+
 void Scenario::heal()
 {
     weather_.faults = {};
     weather_.mute = weather_.deaf = 0;
     support::allocation_fails = nullptr;
     for (Node *node : nodes_) {
+        node->clear_faults();
         node->has_route = true;
         node->queue_limit = ~0U;
     }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // core.h: C's handles and errnos on the outside, the core's types on the inside.
 #include <core.h>
+#include <objects/object_faults.hpp>
 #include <objects/performance.hpp>
 #include <runner/device.hpp>
 
@@ -147,6 +148,40 @@ u32 rxe_core_score(rxe_core_device *device, const rxe_batch *batch, bool on_arri
                    bool visible)
 {
     return of(device).score(*batch, on_arrival_link, visible);
+}
+
+int rxe_core_faults_add(rxe_core_device *device, const char *text, u32 bytes, u64 seed,
+                        rxe_refusal *refusal)
+{
+    faults::Refusal why;
+    const Result<> result = of(device).faults.add({text, bytes}, seed, why);
+    *refusal = {why.word.data(), u32(why.word.size()), why.reason};
+    return to_errno(result);
+}
+
+int rxe_core_faults_remove(rxe_core_device *device, u32 number)
+{
+    return to_errno(of(device).faults.remove(number));
+}
+
+bool rxe_core_faults_report(rxe_core_device *device, u32 after, rxe_rule_report *report)
+{
+    return of(device).faults.report(after, *report);
+}
+
+rxe_fault_news rxe_core_faults_work(rxe_core_device *device)
+{
+    return of(device).injector.run();
+}
+
+void rxe_core_faults_stop(rxe_core_device *device)
+{
+    of(device).faults.stop();
+}
+
+int rxe_core_verb_fault(rxe_core_device *device, rxe_verb verb, const rxe_process *process)
+{
+    return to_errno(meet_verb_faults(of(device), verb, process));
 }
 
 int rxe_core_pd_create(rxe_core_device *device, rxe_core_pd **pd)

@@ -42,6 +42,27 @@ bool rxe_core_is_performance_request(const u8 *mad);
 void rxe_core_answer_performance_request(const u8 *request, const struct rxe_counts *counts,
 					 u8 *response);
 
+/* Injected faults */
+
+/* Adds a rule for each line of @text, or else none. A rule with no seed derives one from @seed. */
+int rxe_core_faults_add(struct rxe_core_device *device, const char *text, u32 bytes,
+			u64 seed, struct rxe_refusal *refusal);
+/* Zero stands for all. */
+int rxe_core_faults_remove(struct rxe_core_device *device, u32 number);
+/* Of the first rule whose number is greater than @after, if there is one. */
+bool rxe_core_faults_report(struct rxe_core_device *device, u32 after,
+			    struct rxe_rule_report *report);
+/* May sleep. */
+enum rxe_fault_news rxe_core_faults_work(struct rxe_core_device *device);
+/* After this the host is asked for no more of that, and cancels what it owes. */
+void rxe_core_faults_stop(struct rxe_core_device *device);
+/*
+ * The error with which a verb is to fail, before it does anything. @process is NULL for the
+ * kernel. The core itself asks for the verbs that take a QP's attributes or requests.
+ */
+int rxe_core_verb_fault(struct rxe_core_device *device, enum rxe_verb verb,
+			const struct rxe_process *process);
+
 /* Protection domains and address handles */
 
 int rxe_core_pd_create(struct rxe_core_device *device, struct rxe_core_pd **pd);

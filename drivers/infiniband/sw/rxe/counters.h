@@ -49,7 +49,8 @@
 	X(DROP_NO_MEMORY, drop_no_memory)			\
 	X(DROP_BACKLOG, drop_backlog)				\
 	X(DROP_CNP, drop_cnp)					\
-	X(DROP_OVERSIZE_SEND, drop_oversize_send)
+	X(DROP_OVERSIZE_SEND, drop_oversize_send)		\
+	X(DROP_INJECTED, drop_injected)
 
 enum rxe_counter {
 #define RXE_COUNTER_ENUM(constant, name) RXE_##constant,

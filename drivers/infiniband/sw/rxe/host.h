@@ -62,6 +62,24 @@ void rxe_host_qp_set_timer(struct rxe_host_qp *qp, u64 deadline);
 /* The same as rxe_host_qp_schedule(), within half a second of a change of @word from @value. */
 void rxe_host_qp_watch(struct rxe_host_qp *qp, const u32 *word, u32 value);
 
+/*
+ * Asks for one call of rxe_core_faults_work(), from a thread, by @deadline or at once if that
+ * has passed. It may take the place of one asked for before. The calls do not overlap.
+ */
+void rxe_host_faults_set_timer(struct rxe_host_device *device, u64 deadline);
+
+#define RXE_PROCESS_NAME_BYTES 16
+
+struct rxe_process {
+	u32 pid;
+	char name[RXE_PROCESS_NAME_BYTES];	/* padded with zeros, at least one */
+};
+
+/* The process that made the QP, or NULL for a kernel consumer. */
+const struct rxe_process *rxe_host_qp_owner(struct rxe_host_qp *qp);
+/* Whether all of @text is an IPv4 or IPv6 address. */
+bool rxe_host_read_address(const char *text, u32 bytes, u8 gid[16]);
+
 /* These are called with locks held, and must not call a consumer in turn. */
 void rxe_host_qp_event(struct rxe_host_qp *qp, enum rxe_event event);
 void rxe_host_cq_event(struct rxe_host_cq *cq, enum rxe_event event);
@@ -124,6 +142,9 @@ enum rxe_sent {
 /* Consumes the buffer. Packet i leaves with the envelope's IP ID plus i. */
 enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp,
 				const struct rxe_batch *batch);
+/* The same for a packet that was held back, and may have outlived its QP. */
+enum rxe_sent rxe_host_transmit_unowned(struct rxe_host_device *device,
+					const struct rxe_batch *batch);
 /* The most packets that a batch may hold. */
 u32 rxe_host_batch_limit(void);
 /*

@@ -3,6 +3,7 @@
 #ifndef RXE_TYPES_H
 #define RXE_TYPES_H
 
+#include "faults/verbs.h"
 #include "host.h"
 #include "objects/limits.h"
 
@@ -99,6 +100,30 @@ struct rxe_qp_attr {
 	u8 timeout;
 	u8 retry_count;
 	u8 rnr_retry;
+};
+
+/* Why a rule was refused. The word lies within the text. */
+struct rxe_refusal {
+	const char *word;
+	u32 word_bytes;
+	const char *reason;	/* to follow the word */
+};
+
+struct rxe_rule_report {
+	u32 number;
+	bool was_given_seed;	/* so its text has none */
+	u64 seed;
+	u64 matched;
+	u64 fired;
+	char text[RXE_MAX_RULE_BYTES + 1];
+};
+
+/* What an injected fault has done to a device. */
+enum rxe_fault_news {
+	RXE_NO_NEWS,
+	RXE_NEWS_PORT_DOWN,
+	RXE_NEWS_PORT_UP,
+	RXE_NEWS_DEVICE_FATAL,	/* its port is down too, for good */
 };
 
 #endif

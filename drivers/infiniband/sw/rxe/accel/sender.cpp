@@ -14,10 +14,11 @@ rxe_accel_sent AccelSender::send(const Route &route, const rxe_accel_packet &pac
     job.header.entropy = u8(packet.flow * kGoldenRatio32 >> 24);
 
     u32 datagrams = 0;
-    if (route.is_local() || route.is_multicast())
+    Batch batch(qp_.context, egress_, job.flow);
+    if (!batch.is_watched() && (route.is_local() || route.is_multicast()))
         datagrams = send_locally(job);
-    if (!route.is_local())
-        datagrams = send_in_batches(job);
+    if (batch.is_watched() || !route.is_local())
+        datagrams = send_in_batches(job, batch);
 
     trace(job, datagrams);
     psn_ = psn_ + job.segments.count();
@@ -44,11 +45,10 @@ u32 AccelSender::send_locally(Job &job)
     return index;
 }
 
-u32 AccelSender::send_in_batches(Job &job)
+u32 AccelSender::send_in_batches(Job &job, Batch &batch)
 {
     const u32 count = job.segments.count();
     auto describe = [&](Header &, u32 index) { select(job, index); };
-    Batch batch(qp_.context, egress_, job.flow);
     Batch::Progress progress;
     if (count > 0)
         select(job, 0);

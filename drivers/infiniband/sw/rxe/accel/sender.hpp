@@ -29,7 +29,7 @@ private:
 
     // Both return how many of the datagrams went.
     u32 send_locally(Job &job);
-    u32 send_in_batches(Job &job);
+    u32 send_in_batches(Job &job, Batch &batch);
     bool select(Job &job, u32 index) const;
     void trace(const Job &job, u32 datagrams) const;
 

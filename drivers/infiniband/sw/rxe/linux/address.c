@@ -46,7 +46,8 @@ static int rxe_create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *init, struc
 	struct rxe_address address;
 	int err;
 
-	err = rxe_translate_address(ib->device, init->ah_attr, &address);
+	err = rxe_verb_fault(ib->device, RXE_VERB_CREATE_AH, udata) ?:
+	      rxe_translate_address(ib->device, init->ah_attr, &address);
 	if (err)
 		return err;
 	err = rxe_core_ah_create(to_pd(ib->pd)->core, &address,

@@ -89,6 +89,9 @@ static int rxe_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr, c
 
 	if (attr->flags)
 		return -EOPNOTSUPP;
+	err = rxe_verb_fault(ib->device, RXE_VERB_CREATE_CQ, udata);
+	if (err)
+		return err;
 	cq->ring = rxe_cq_ring(attr->cqe, &ring, udata);
 	if (IS_ERR(cq->ring))
 		return PTR_ERR(cq->ring);
@@ -111,6 +114,9 @@ static int rxe_resize_cq(struct ib_cq *ib, compat_cq_entries entries, struct ib_
 	struct rxe_ring ring;
 	int err;
 
+	err = rxe_verb_fault(ib->device, RXE_VERB_RESIZE_CQ, udata);
+	if (err)
+		return err;
 	memory = rxe_cq_ring(entries, &ring, udata);
 	if (IS_ERR(memory))
 		return PTR_ERR(memory);

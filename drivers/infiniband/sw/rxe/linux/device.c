@@ -73,7 +73,7 @@ static int rxe_modify_device(struct ib_device *ib, int mask, struct ib_device_mo
 
 static int rxe_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
 {
-	return 0;
+	return rxe_verb_fault(context->device, RXE_VERB_OPEN_DEVICE, true);
 }
 
 /*
@@ -86,7 +86,8 @@ static void rxe_forget_ucontext(struct ib_ucontext *context)
 
 static int rxe_alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 {
-	return rxe_core_pd_create(to_rxe(pd->device)->core, &to_pd(pd)->core);
+	return rxe_verb_fault(pd->device, RXE_VERB_ALLOC_PD, udata) ?:
+	       rxe_core_pd_create(to_rxe(pd->device)->core, &to_pd(pd)->core);
 }
 
 static int rxe_dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
@@ -101,6 +102,7 @@ static void rxe_dealloc_driver(struct ib_device *ib)
 
 	rxe_default_gid_cleanup(rxe);
 	rxe_mcast_cleanup(rxe);
+	rxe_faults_cleanup(rxe);
 	rxe_port_cleanup(rxe);
 	rxe_sysfs_cleanup(rxe);
 	rxe_net_leave(&rxe->tenant);
@@ -168,6 +170,7 @@ int rxe_device_add(const char *name, struct net_device *netdev)
 	INIT_LIST_HEAD(&rxe->gids);
 	mutex_init(&rxe->resize_lock);
 	rxe_default_gid_init(rxe);
+	rxe_faults_init(rxe);
 	rxe_mcast_init(rxe);
 	rxe_port_init(rxe);
 

@@ -116,7 +116,8 @@ static int rxe_detach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
 
 static int rxe_attach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
 {
-	int err = rxe_core_qp_attach(to_qp(ib)->core, gid->raw);
+	int err = rxe_verb_fault(ib->device, RXE_VERB_ATTACH_MCAST, ib->uobject) ?:
+		  rxe_core_qp_attach(to_qp(ib)->core, gid->raw);
 
 	if (err)
 		return err;

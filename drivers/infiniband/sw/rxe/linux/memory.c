@@ -159,7 +159,8 @@ static int rxe_pin_and_register(struct rxe_mr *mr, struct ib_pd *pd, u64 start, 
 static struct ib_mr *rxe_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 				     int access, COMPAT_REG_USER_MR_TAIL)
 {
-	struct rxe_mr *mr = rxe_new_mr(pd, RXE_MR_USER);
+	int err = rxe_verb_fault(pd->device, RXE_VERB_REG_MR, true);
+	struct rxe_mr *mr = err ? ERR_PTR(err) : rxe_new_mr(pd, RXE_MR_USER);
 
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);
@@ -171,8 +172,11 @@ static struct ib_mr *rxe_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, u
 				       u64 iova, int access, struct ib_pd *pd,
 				       struct ib_udata *udata)
 {
+	int err = rxe_verb_fault(ib->device, RXE_VERB_REREG_MR, true);
 	struct rxe_mr *mr = to_mr(ib);
 
+	if (err)
+		return ERR_PTR(err);
 	if (flags & ~(IB_MR_REREG_TRANS | IB_MR_REREG_PD | IB_MR_REREG_ACCESS))
 		return ERR_PTR(-EOPNOTSUPP);
 	if (!(flags & IB_MR_REREG_ACCESS))
@@ -202,8 +206,11 @@ static struct ib_mr *rxe_get_dma_mr(struct ib_pd *pd, int access)
 
 static struct ib_mr *rxe_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
 {
+	int err = rxe_verb_fault(pd->device, RXE_VERB_ALLOC_MR, false);
 	struct rxe_mr *mr;
 
+	if (err)
+		return ERR_PTR(err);
 	if (type != IB_MR_TYPE_MEM_REG)
 		return ERR_PTR(-EOPNOTSUPP);
 	if (max_pages > RXE_MAX_FAST_REG_PAGES)
@@ -249,7 +256,8 @@ static int rxe_map_mr_sg(struct ib_mr *ib, struct scatterlist *sg, int entries,
 
 static int rxe_alloc_mw(struct ib_mw *ib, struct ib_udata *udata)
 {
-	return rxe_core_mw_create(to_pd(ib->pd)->core, ib->type, &to_mw(ib)->core, &ib->rkey);
+	return rxe_verb_fault(ib->device, RXE_VERB_ALLOC_MW, udata) ?:
+	       rxe_core_mw_create(to_pd(ib->pd)->core, ib->type, &to_mw(ib)->core, &ib->rkey);
 }
 
 static int rxe_dealloc_mw(struct ib_mw *ib)

@@ -56,6 +56,7 @@ static void rxe_client_rename(struct ib_device *ib, void *data)
 	rtnl_lock();
 	rxe_sysfs_link(to_rxe(ib));
 	rtnl_unlock();
+	rxe_faults_show(to_rxe(ib));
 }
 
 /*
@@ -74,6 +75,7 @@ static int rxe_client_add(struct ib_device *ib)
 static void rxe_client_remove(struct ib_device *ib, void *data)
 {
 	WRITE_ONCE(to_rxe(ib)->leaving, true);
+	rxe_faults_hide(to_rxe(ib));
 	rtnl_lock();
 	rxe_sysfs_unlink(to_rxe(ib));
 	rtnl_unlock();
@@ -141,6 +143,7 @@ static int __init rxe_init(void)
 	err = register_netdevice_notifier(&rxe_netdev_notifier);
 	if (err)
 		goto exit_net;
+	rxe_debugfs_init();
 	err = ib_register_client(&rxe_client);
 	if (err)
 		goto unregister_notifier;
@@ -148,6 +151,7 @@ static int __init rxe_init(void)
 	return 0;
 
 unregister_notifier:
+	rxe_debugfs_exit();
 	unregister_netdevice_notifier(&rxe_netdev_notifier);
 exit_net:
 	rxe_net_exit();
@@ -161,6 +165,7 @@ static void __exit rxe_exit(void)
 	rdma_link_unregister(&rxe_link_ops);
 	ib_unregister_driver(RDMA_DRIVER_RXE);
 	ib_unregister_client(&rxe_client);
+	rxe_debugfs_exit();
 	unregister_netdevice_notifier(&rxe_netdev_notifier);
 	rxe_lane_exit();
 	rxe_net_exit();

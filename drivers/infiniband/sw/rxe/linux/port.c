@@ -20,7 +20,7 @@ static unsigned int max_gids = RXE_MAX_GIDS;
 module_param_call(max_gids, rxe_set_max_gids, param_get_uint, &max_gids, 0444);
 MODULE_PARM_DESC(max_gids, "The length of each device's GID table, from 16 to 1024 (default: 1024)");
 
-static void rxe_port_event(struct ib_device *ib, enum ib_event_type type)
+void rxe_port_event(struct ib_device *ib, enum ib_event_type type)
 {
 	struct ib_event event = {
 		.device = ib,
@@ -78,7 +78,8 @@ void rxe_port_cleanup(struct rxe_host_device *rxe)
 
 void rxe_port_refresh(struct rxe_host_device *rxe)
 {
-	bool active = netif_running(rxe->netdev) && netif_carrier_ok(rxe->netdev);
+	bool active = netif_running(rxe->netdev) && netif_carrier_ok(rxe->netdev) &&
+		      !rxe->faults.port_is_down;
 
 	ASSERT_RTNL();
 	rxe_core_set_mtu(rxe->core, ib_mtu_enum_to_int(rxe_active_mtu(rxe)));

@@ -84,7 +84,7 @@ static int rxe_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *attr, struct 
 
 	if (attr->create_flags)
 		return -EOPNOTSUPP;
-	err = rxe_core_qp_plan(&init);
+	err = rxe_verb_fault(ib->device, RXE_VERB_CREATE_QP, udata) ?: rxe_core_qp_plan(&init);
 	if (err)
 		return err;
 	if (!ib->pd || !attr->send_cq || !attr->recv_cq)
@@ -93,6 +93,8 @@ static int rxe_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *attr, struct 
 	init.send_cq = to_cq(attr->send_cq)->core;
 	init.receive_cq = to_cq(attr->recv_cq)->core;
 
+	if (udata)
+		rxe_describe_process(&qp->owner);
 	mutex_init(&qp->lock);
 	rxe_worker_init(qp);
 	hrtimer_setup(&qp->timer, rxe_qp_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);

@@ -66,10 +66,11 @@ static struct dst_entry *rxe_route_ipv6(struct net_device *netdev, const struct 
 	return ip6_dst_lookup_flow(dev_net(netdev), NULL, &flow, NULL);
 }
 
-/* Gives @skb its route, if it has one. Call under RCU. */
+/* Gives @skb its route, if it has one. A batch of no @qp is root's. Call under RCU. */
 bool rxe_route(struct net_device *netdev, struct sk_buff *skb, const struct rxe_host_qp *qp,
 	       enum rxe_routing routing)
 {
+	kuid_t uid = qp ? qp->sk->sk_uid : GLOBAL_ROOT_UID;
 	bool keep = routing != RXE_ROUTE_ONCE;
 	struct rxe_turn_route *turn = this_cpu_ptr(&rxe_turn_routes);
 	struct dst_entry *route;
@@ -81,8 +82,8 @@ bool rxe_route(struct net_device *netdev, struct sk_buff *skb, const struct rxe_
 
 	if (keep)
 		rxe_route_end_turn();
-	route = skb->protocol == htons(ETH_P_IP) ? rxe_route_ipv4(netdev, skb, qp->sk->sk_uid) :
-						   rxe_route_ipv6(netdev, skb, qp->sk->sk_uid);
+	route = skb->protocol == htons(ETH_P_IP) ? rxe_route_ipv4(netdev, skb, uid) :
+						   rxe_route_ipv6(netdev, skb, uid);
 	if (IS_ERR(route))
 		return false;
 	skb_dst_set(skb, route);

@@ -35,6 +35,16 @@ struct rxe_sysfs {
 	struct rxe_sysfs_link to_netdev, to_ib, from_netdev;
 };
 
+struct rxe_faults {
+	struct dentry *folder;
+	struct work_struct work;
+	struct hrtimer timer;
+	u64 seed;
+	bool port_is_down;		/* under RTNL */
+	struct mutex lock;		/* @error */
+	char error[384];		/* why the last rule was refused, if it was */
+};
+
 struct rxe_host_device {
 	struct ib_device ib;
 	struct rxe_core_device *core;
@@ -42,6 +52,7 @@ struct rxe_host_device {
 	struct rxe_counts __percpu *counts;
 	struct rxe_tenant tenant;
 	struct rxe_sysfs sysfs;
+	struct rxe_faults faults;
 	struct list_head gids;		/* RCU; see gid.c */
 	struct mutex resize_lock;	/* the rings of CQs and SRQs */
 	bool leaving;			/* its consumers are being removed, or yet to come */
@@ -129,6 +140,7 @@ struct rxe_host_qp {
 	struct hrtimer timer;
 	struct rxe_watch watch;
 	struct rxe_events events;
+	struct rxe_process owner;	/* zeros for a kernel consumer */
 
 	struct ib_qp_cap cap;
 	enum ib_sig_type sig_type;
@@ -203,6 +215,16 @@ void rxe_events_init(struct rxe_events *events,
 void rxe_events_raise(struct rxe_events *events, enum rxe_event event);
 void rxe_events_cancel(struct rxe_events *events);
 
+/* faults.c */
+void rxe_debugfs_init(void);
+void rxe_debugfs_exit(void);
+void rxe_faults_init(struct rxe_host_device *rxe);
+void rxe_faults_show(struct rxe_host_device *rxe);
+void rxe_faults_hide(struct rxe_host_device *rxe);
+void rxe_faults_cleanup(struct rxe_host_device *rxe);
+void rxe_describe_process(struct rxe_process *process);
+int rxe_verb_fault(struct ib_device *ib, enum rxe_verb verb, bool user);
+
 /* gid.c */
 const struct ib_gid_attr *rxe_gid_lowest(struct rxe_host_device *rxe, u16 least_index);
 u16 rxe_gid_vlan(const struct ib_gid_attr *attr);
@@ -247,6 +269,7 @@ bool rxe_pages_append(struct sk_buff *skb, u32 bytes);
 void rxe_pages_exit(void);
 
 /* port.c */
+void rxe_port_event(struct ib_device *ib, enum ib_event_type type);
 void rxe_port_init(struct rxe_host_device *rxe);
 void rxe_port_start(struct rxe_host_device *rxe);
 void rxe_port_refresh(struct rxe_host_device *rxe);

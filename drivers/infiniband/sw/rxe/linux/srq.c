@@ -34,6 +34,9 @@ static int rxe_create_srq(struct ib_srq *ib, struct ib_srq_init_attr *init, stru
 
 	if (init->srq_type != IB_SRQT_BASIC)
 		return -EOPNOTSUPP;
+	err = rxe_verb_fault(ib->device, RXE_VERB_CREATE_SRQ, udata);
+	if (err)
+		return err;
 	srq->sges = init->attr.max_sge;
 	srq->ring = rxe_srq_ring(init->attr.max_wr, &srq->sges, &ring, udata, &response.mi);
 	if (IS_ERR(srq->ring))
@@ -81,6 +84,9 @@ static int rxe_modify_srq(struct ib_srq *ib, struct ib_srq_attr *attr, enum ib_s
 
 	if (mask & ~(IB_SRQ_LIMIT | IB_SRQ_MAX_WR))
 		return -EOPNOTSUPP;
+	err = rxe_verb_fault(ib->device, RXE_VERB_MODIFY_SRQ, udata);
+	if (err)
+		return err;
 	if (!(mask & IB_SRQ_MAX_WR))
 		return rxe_core_srq_modify(srq->core, NULL, limit);
 

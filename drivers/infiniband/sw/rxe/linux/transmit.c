@@ -51,9 +51,10 @@ static bool rxe_awaits_neighbour(struct sk_buff *skb)
 	return !known;
 }
 
-enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp, const struct rxe_batch *packets)
+static enum rxe_sent rxe_transmit(struct rxe_host_device *rxe, struct rxe_host_qp *qp,
+				  const struct rxe_batch *packets)
 {
-	struct net_device *netdev = rxe_gid_netdev(to_rxe(qp->ib.device), packets->link);
+	struct net_device *netdev = rxe_gid_netdev(rxe, packets->link);
 	struct sk_buff *skb = rxe_skb(packets->buffer);
 	bool ipv4 = packets->envelope[0] >> 4 == 4;
 	int result;
@@ -74,7 +75,7 @@ enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp, const struct rxe_batch *
 		rxe_ask_for_checksum(skb);
 	if (packets->bytes > packets->stride)
 		rxe_ask_for_segmentation(skb, packets);
-	if (!packets->unqueued_until_resolved || !rxe_awaits_neighbour(skb))
+	if (qp && (!packets->unqueued_until_resolved || !rxe_awaits_neighbour(skb)))
 		skb_set_owner_w(skb, qp->sk);
 
 	result = rxe_lane_send(packets->lane, skb);
@@ -85,6 +86,17 @@ enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp, const struct rxe_batch *
 nowhere:
 	kfree_skb(skb);
 	return RXE_SENT_NOWHERE;
+}
+
+enum rxe_sent rxe_host_transmit(struct rxe_host_qp *qp, const struct rxe_batch *packets)
+{
+	return rxe_transmit(to_rxe(qp->ib.device), qp, packets);
+}
+
+enum rxe_sent rxe_host_transmit_unowned(struct rxe_host_device *rxe,
+					const struct rxe_batch *packets)
+{
+	return rxe_transmit(rxe, NULL, packets);
 }
 
 static_assert(SKB_TRUESIZE(0) >= RXE_BATCH_OVERHEAD);

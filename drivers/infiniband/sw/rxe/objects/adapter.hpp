@@ -3,20 +3,28 @@
 
 #include <objects/groups.hpp>
 #include <objects/keys.hpp>
+#include <objects/late_completions.hpp>
 #include <objects/partitions.hpp>
 
 namespace rxe {
 
 struct AddressHandle;
+class PacketFaults;
 
 // All that a device and its one port hold, but for the QPs.
 struct Adapter : kxx::Pinned {
-    explicit Adapter(rxe_host_device *device) : host(device) {}
+    Adapter(rxe_host_device *device, PacketFaults &of_packets)
+        : host(device), faults(device), packet_faults(of_packets)
+    {
+    }
 
     void count(rxe_counter counter, u32 amount = 1) const { rxe_host_count(host, counter, amount); }
 
     rxe_host_device *const host;
     kxx::Atomic<u32> mtu{RXE_MAX_MTU};
+    faults::Faults faults;
+    PacketFaults &packet_faults;
+    LateCompletions late_completions{faults};
     Partitions partitions;
     Groups groups;
     Keys keys;

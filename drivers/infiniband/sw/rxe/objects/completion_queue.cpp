@@ -24,7 +24,7 @@ bool CompletionQueue::push(const rxe_completion &completion, bool solicited)
 
     auto state = state_.lock();
     u8 *slot = state->writer.claim();
-    if (!slot) {
+    if (!slot || state->failed) {
         if (!kxx::exchange(state->overrun, true))
             rxe_host_cq_event(host_, RXE_EVENT_CQ_ERR);
         return false;
@@ -42,6 +42,14 @@ bool CompletionQueue::push(const rxe_completion &completion, bool solicited)
         rxe_host_cq_notify(host_);
     }
     return true;
+}
+
+void CompletionQueue::fail()
+{
+    auto state = state_.lock();
+    state->failed = true;
+    if (!kxx::exchange(state->overrun, true))
+        rxe_host_cq_event(host_, RXE_EVENT_CQ_ERR);
 }
 
 bool CompletionQueue::arm(bool solicited_only)

@@ -25,6 +25,10 @@ public:
     u32 reaped() { return state_.lock()->writer.reader_position(); }
     kxx::Result<> resize(const rxe_ring &ring);
 
+    // As an adapter's after an overrun: it takes no completion ever again.
+    void fail();
+    bool has_failed() { return state_.lock()->failed; }
+
     // For a kernel consumer, whose completions point to their QP.
     bool poll(rxe_completion &completion);
     void forget(const rxe_host_qp *qp);
@@ -37,6 +41,7 @@ private:
         RingReader reader;
         Armed armed = Armed::No;
         bool overrun = false;
+        bool failed = false;
     };
 
     Adapter &adapter_;

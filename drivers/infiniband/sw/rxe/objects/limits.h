@@ -43,6 +43,16 @@ enum rxe_limits {
 	RXE_MAX_QP_BACKLOG = 8 << 20,
 	RXE_MAX_DEVICE_BACKLOG = 128 << 20,
 	RXE_MAX_KEPT_REACH = 2048,	/* PSNs past a gap */
+
+	/* Of injected faults. The messages in faults/ repeat some of these. */
+	RXE_MAX_RULES = 64,
+	RXE_MAX_RULE_BYTES = 255,
+	RXE_MAX_RULE_PEERS = 4,
+	RXE_MAX_RULE_SECONDS = 86400,	/* before a rule begins, and for which it lasts */
+	RXE_MAX_DELAY_SECONDS = 60,
+	RXE_MAX_HELD_PACKETS = 8192,
+	RXE_MAX_LATE_COMPLETIONS = 16384,
+	RXE_MAX_LATE_QUEUES = 256,
 };
 
 #define RXE_MAX_MESSAGE 0x80000000U

@@ -103,8 +103,9 @@ void QpContext::complete(CompletionQueue &cq, rxe_completion &completion, bool s
     completion.qp = host;
     completion.entry.qpn = qpn.value();
     completion.entry.port = 1;
-    if (!cq.push(completion, solicited) && fail())
-        raise(RXE_EVENT_QP_FATAL);
+    LateCompletions &late = adapter.late_completions;
+    if (!late.may_hold() || !late.hold(*this, completion, solicited))
+        push(cq, completion, solicited);
 }
 
 void QpContext::trace(rxe_qp_state from, rxe_qp_state to) const

@@ -44,8 +44,14 @@ public:
     // A send has completed in error.
     void fail_send_queue();
 
-    // Fills in what identifies the QP. An overrun of the CQ is fatal to it.
+    // Fills in what identifies the QP, and pushes it, now or late.
     void complete(CompletionQueue &cq, rxe_completion &completion, bool solicited);
+    // An overrun of the CQ is fatal to the QP.
+    void push(CompletionQueue &cq, const rxe_completion &completion, bool solicited)
+    {
+        if (!cq.push(completion, solicited) && fail())
+            raise(RXE_EVENT_QP_FATAL);
+    }
     void raise(rxe_event event) const { rxe_host_qp_event(host, event); }
 
 private:

@@ -47,7 +47,7 @@ ReceiveQueue::Taken ReceiveQueue::take(Receive &receive, u32 least)
 {
     auto state = state_.lock();
     const u32 posted = state->reader.filled();
-    if (posted == 0)
+    if (posted == 0 || state->failed)
         return Taken::Empty;
 
     rxe_abi_receive entry;
@@ -66,6 +66,20 @@ ReceiveQueue::Taken ReceiveQueue::take(Receive &receive, u32 least)
         rxe_host_srq_event(host_, RXE_EVENT_SRQ_LIMIT_REACHED);
     }
     return Taken::Yes;
+}
+
+void ReceiveQueue::reach_limit()
+{
+    auto state = state_.lock();
+    if (kxx::exchange(state->limit, 0U))
+        rxe_host_srq_event(host_, RXE_EVENT_SRQ_LIMIT_REACHED);
+}
+
+void ReceiveQueue::fail()
+{
+    auto state = state_.lock();
+    if (!kxx::exchange(state->failed, true))
+        rxe_host_srq_event(host_, RXE_EVENT_SRQ_ERR);
 }
 
 void ReceiveQueue::discard_all()

@@ -40,12 +40,18 @@ public:
     Result<> modify(const rxe_ring *ring, const u32 *limit);
     u32 limit() { return state_.lock()->limit; }
 
+    // These are for a shared queue. One that has failed gives no request ever again.
+    void reach_limit();
+    void fail();
+    bool has_failed() { return host_ && state_.lock()->failed; }
+
 private:
     struct State {
         RingReader reader;
         RingWriter writer;
         u32 capacity;
         u32 limit = 0; // fewer requests than this raise an event, once
+        bool failed = false;
     };
 
     const ProtectionDomain &pd_;

@@ -23,6 +23,15 @@ public:
         return leaf ? leaf->slots[index % kPerLeaf].load() : nullptr;
     }
 
+    // The first number from this one on that may be in use, or else one past the last.
+    u32 skip_unused(u32 number) const
+    {
+        u32 index = kxx::max(number, First) - First;
+        while (index < Count && !leaves_[index / kPerLeaf].load())
+            index += kPerLeaf - index % kPerLeaf;
+        return First + kxx::min(index, Count);
+    }
+
     void start_at(u32 any) { cursor_.lock()->next = any % Count; }
 
     Result<u32> insert(T &object)

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <path/batch.hpp>
+#include <path/packet_faults.hpp>
 
 namespace rxe {
 
 bool Batch::open(const Route &route, const Header &first, u32 packets)
 {
     const u32 limit = rxe_host_batch_limit();
+    if (goes_by_faults(route))
+        packets = 1;
     stride_ = first.packet_bytes();
     room_ = stride_ * kxx::clamp(packets, 1U, kxx::min(limit, RXE_MAX_BATCH_BYTES / stride_));
     rxe_host_buffer *buffer = rxe_host_buffer_alloc(room_);
@@ -57,7 +60,9 @@ Batch::Departure Batch::send()
         // own. That must not pause a QP which has other peers, nor excuse an RC peer's silence.
         .unqueued_until_resolved = qp_.service != Service::Uc,
     };
-    const rxe_sent result = rxe_host_transmit(qp_.host, &batch);
+    const rxe_sent result = goes_by_faults(route)
+                                ? qp_.adapter.packet_faults.send(qp_, route, batch)
+                                : rxe_host_transmit(qp_.host, &batch);
 
     qp_.adapter.count(result == RXE_SENT ? RXE_SENT_PKTS : RXE_SEND_ERR, packets_);
     if (result == RXE_SENT) {

@@ -19,12 +19,17 @@ struct Egress {
 // one, that go the same way. Each has the ICRC that will be right once the batch is split.
 class Batch : kxx::Pinned {
 public:
-    Batch(const QpContext &qp, Egress &egress, u32 flow) : qp_(qp), egress_(egress), flow_(flow) {}
+    Batch(const QpContext &qp, Egress &egress, u32 flow)
+        : qp_(qp), egress_(egress), flow_(flow), watched_(qp.adapter.faults.watches_packets())
+    {
+    }
 
     // Makes room for up to `packets` like `first`, and at least one. False without memory. The
     // last batch must have been sent, and this one must be.
     bool open(const Route &route, const Header &first, u32 packets);
 
+    // Whether its packets meet injected faults. If so, it serves this device's own QPs too.
+    bool is_watched() const { return watched_; }
     bool is_open() const { return route_; }
     u32 bytes() const { return route_ ? cursor_.offset() : 0; }
     u32 stride() const { return stride_; }
@@ -61,10 +66,12 @@ private:
     [[gnu::noinline]] u32 append(const Header &header, u32 packets, Source &payload,
                                  CrcEngine engine);
     rxe_routing routing();
+    bool goes_by_faults(const Route &route) const { return watched_ || route.is_local(); }
 
     const QpContext &qp_;
     Egress &egress_;
     const u32 flow_;
+    const bool watched_;
 
     const Route *route_ = nullptr; // set while a batch is open
     BufferCursor cursor_;

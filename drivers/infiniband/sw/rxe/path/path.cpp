@@ -12,6 +12,16 @@ Result<Route> Path::check(rxe_address address)
     return route;
 }
 
+// UC never learns that its last packets have arrived, and a slice might overtake them.
+bool Path::takes_slices(bool idle)
+{
+    if (!route_.is_local())
+        return false;
+    if (idle)
+        loops_ = qp_.adapter.faults.watches_packets() || (loops_ && qp_.service == Service::Uc);
+    return !loops_;
+}
+
 u32 Path::admit_requests(Arrivals &arrivals, Arrivals &admitted) const
 {
     u32 marked = 0;
@@ -26,10 +36,10 @@ u32 Path::admit_requests(Arrivals &arrivals, Arrivals &admitted) const
     return marked;
 }
 
-// A local peer answers at once, so no packet is an answer of its.
+// A slice is answered at once, so no packet is an answer to one.
 u32 Path::admit_responses(Arrivals &arrivals, Arrivals &admitted) const
 {
-    if (route_.is_local())
+    if (route_.is_local() && !loops_)
         drop_all(arrivals, qp_.adapter, RXE_DROP_BAD_PSN);
     return admit_requests(arrivals, admitted);
 }

@@ -7,7 +7,8 @@
 //
 // Where this device owns the destination, there are no packets. LocalPath hands the sender's own
 // memory to the receiver, a slice at a time, and returns its answer at once. A datagram to a group
-// takes both kinds.
+// takes both kinds. But injected faults need packets to act on, so while a rule watches them, a
+// local route carries packets too: see packet_faults.hpp.
 //
 // A connected QP hears only from the address that it sends to. Its requests leave in order, and so
 // do its responses, but neither waits for the other. Its packets are ECN-capable; datagrams are
@@ -28,7 +29,10 @@ public:
     // A route that a connected QP can have.
     static Result<Route> check(rxe_address address);
     void connect(const Route &route) { route_ = route; }
+    void reset() { loops_ = false; }
     const Route &route() const { return route_; }
+    // Whether requests go as slices now. `idle` is whether none awaits an answer.
+    bool takes_slices(bool idle);
 
     // What tells this QP's packets from others between the same two hosts.
     u32 flow() const { return qp_.qpn.value() * kGoldenRatio32 + qp_.attr.dest_qpn; }
@@ -47,6 +51,7 @@ public:
     Egress egress;
 
 private:
+    bool loops_ = false; // a local route carries packets
     const QpContext &qp_;
     Route route_;
 };

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <objects/budget.hpp>
 #include <path/received_batch.hpp>
 
 namespace rxe {
@@ -46,7 +45,7 @@ ReceivedBatch::ReceivedBatch(const Adapter &adapter, const rxe_batch &batch, u32
         adapter.count(RXE_DROP_BAD_HEADER, index_ = packets_);
 }
 
-bool ReceivedBatch::next(PacketRun &run)
+bool ReceivedBatch::next(PacketRun &run, u32 most_packets)
 {
     if (index_ == packets_)
         return false;
@@ -56,7 +55,7 @@ bool ReceivedBatch::next(PacketRun &run)
         last_ = ahead_;
         index_++;
         read_ahead();
-    } while (index_ < packets_ && index_ - run.index < kSlicePackets && continues(last_, ahead_));
+    } while (index_ < packets_ && index_ - run.index < most_packets && continues(last_, ahead_));
     run.marked = (origin_.envelope.traffic_class() & kEcnBits) == kCongestionExperienced &&
                  last_.opcode().has(kPayload);
     return true;

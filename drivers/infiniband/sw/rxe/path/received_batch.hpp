@@ -2,6 +2,7 @@
 #pragma once
 
 #include <objects/adapter.hpp>
+#include <objects/budget.hpp>
 #include <path/buffer.hpp>
 #include <path/route.hpp>
 #include <wire/header.hpp>
@@ -28,15 +29,12 @@ public:
     ReceivedBatch(const Adapter &adapter, const rxe_batch &batch, u32 footprint, u16 vlan);
 
     // False if no run is left.
-    bool next(PacketRun &run);
+    bool next(PacketRun &run, u32 most_packets = kSlicePackets);
 
     const Origin &origin() const { return origin_; }
     u32 packets() const { return packets_; }
     // The BTH at the end of the latest run. The others have its destination and direction.
     const Bth &last() const { return last_; }
-    // The group that the batch was sent to, if it was.
-    bool is_multicast() const { return destination().is_multicast(); }
-    Gid destination() const { return origin_.envelope.destination(); }
 
 private:
     u32 packet_bytes() const { return kxx::min(stride_, bytes_ - index_ * stride_); }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <runner/device.hpp>
+#include <runner/dealer.hpp>
 
 namespace rxe {
 
@@ -20,6 +20,7 @@ Result<> Device::add(QueuePair &qp)
 void Device::remove(QueuePair &qp)
 {
     qp.gate.close();
+    late_completions.release_all(qp.context);
     if (qp.context.is_gsi)
         gsi_.store(nullptr);
     else
@@ -37,42 +38,22 @@ u32 Device::score(const rxe_batch &batch, bool on_arrival_link, bool visible) co
     return on_arrival_link << 2 | has_qp << 1 | visible;
 }
 
-// A QP runs when the batch has no more for it, and is `current` until then.
 void Device::receive(const rxe_batch &whole, u32 footprint, u16 vlan)
 {
     ReceivedBatch batch(*this, whole, footprint, vlan);
-    Pass<QueuePair> current;
-    Bth last{}; // of those that it has been given
-
-    auto give = [&](Qpn qpn, const PacketRun &run) {
-        if (!current || current->context.qpn != qpn) {
-            if (current)
-                current->on_batch_end(last, batch.packets());
-            current = find(qpn);
-        }
-        last = batch.last();
-        if (current)
-            current->on_packets(batch.origin(), run, last.opcode().is_response());
-        else
-            count(RXE_DROP_NO_QP, run.packets());
-    };
-
-    for (PacketRun run; batch.next(run);) {
-        const Qpn qpn = batch.last().destination();
-        if (batch.is_multicast() != (qpn == kMulticastQpn)) {
-            count(RXE_DROP_BAD_ADDRESS, run.packets());
-        } else if (qpn != kMulticastQpn) {
-            give(qpn, run);
-        } else {
-            const Groups::Members members = groups.members(batch.destination());
-            if (members.count == 0)
-                count(RXE_DROP_NO_GROUP, run.packets());
-            for (const Qpn member : members.all())
-                give(member, run);
+    Dealer dealer(*this, batch.packets());
+    if (!faults.watches_packets()) {
+        for (PacketRun run; batch.next(run);)
+            dealer.deal(batch.origin(), run, batch.last());
+        return;
+    }
+    for (PacketRun run; batch.next(run, 1);) {
+        const LonePacket packet{batch.origin(), run, batch.last(), false};
+        if (packet_faults.admits(packet)) {
+            dealer.deal(packet.origin, run, packet.bth);
+            packet_faults.let_follow(packet);
         }
     }
-    if (current)
-        current->on_batch_end(last, batch.packets());
 }
 
 Verdict Device::receive_locally(Adapter &adapter, Qpn qpn, Request &request)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
+#include <path/packet_faults.hpp>
+#include <runner/injector.hpp>
 #include <runner/queue_pair.hpp>
 
 namespace rxe {
@@ -9,7 +11,8 @@ namespace rxe {
 class Device : public Adapter {
 public:
     // QPNs start at random, so that they differ from the last boot's and from other devices'.
-    explicit Device(rxe_host_device *device) : Adapter(device), local(*this, receive_locally)
+    explicit Device(rxe_host_device *device)
+        : Adapter(device, packet_faults_), local(*this, receive_locally)
     {
         qps_.start_at(rxe_host_random());
     }
@@ -18,6 +21,10 @@ public:
     Result<> add(QueuePair &qp);
     // Returns when nobody is inside the QP.
     void remove(QueuePair &qp);
+
+    // Calls visit(qp) inside each one's gate. May sleep.
+    template <typename Visit>
+    void for_each_qp(Visit visit) const;
 
     // The rest is for RCU readers.
     Pass<QueuePair> find(Qpn qpn) const
@@ -31,6 +38,7 @@ public:
     void receive(const rxe_batch &batch, u32 footprint, u16 vlan);
 
     const LocalPath local;
+    Injector injector{*this};
     kxx::Atomic<u32> backlog; // what the QPs' backlogs share
 
 private:
@@ -40,6 +48,18 @@ private:
 
     Table<QueuePair, kFirstQpn, RXE_MAX_QP> qps_;
     kxx::Atomic<QueuePair *> gsi_;
+    PacketFaults packet_faults_{*this};
 };
+
+template <typename Visit>
+void Device::for_each_qp(Visit visit) const
+{
+    for (u32 number = kGsiQpn.value(); number < kFirstQpn + RXE_MAX_QP;
+         number = qps_.skip_unused(number + 1)) {
+        const RunSection section;
+        if (const Pass<QueuePair> qp = find(Qpn(number)))
+            visit(*qp);
+    }
+}
 
 } // namespace rxe

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <objects/object_faults.hpp>
 #include <runner/device.hpp>
 
 namespace rxe {
@@ -65,6 +66,8 @@ QueuePair::QueuePair(Device &owner, const rxe_qp_init &init, const Parts &parts,
 
 Result<> QueuePair::modify(rxe_qp_state from, const rxe_qp_attr &attr, u32 mask)
 {
+    const u32 to = mask & RXE_QP_STATE ? attr.state : u32(from);
+    KXX_TRY(meet_verb_faults(context, RXE_VERB_MODIFY_QP, to));
     Replies::Storage storage;
     if (mask & RXE_QP_MAX_DEST_RD_ATOMIC)
         storage = KXX_TRY(Replies::make_storage(attr.max_dest_rd_atomic));
@@ -74,7 +77,6 @@ Result<> QueuePair::modify(rxe_qp_state from, const rxe_qp_attr &attr, u32 mask)
     Route route = path_.route();
     if (mask & RXE_QP_AV)
         route = KXX_TRY(Path::check(attr.address));
-    const u32 to = mask & RXE_QP_STATE ? attr.state : u32(from);
     // The QP may have failed since its state was looked at.
     if (context.state() != from && to != RXE_QPS_RESET && to != RXE_QPS_ERR)
         return Errno::Invalid;
@@ -101,6 +103,7 @@ void QueuePair::reset()
     collect_mail();
     drop_all(mail_.requests, device, RXE_DROP_BAD_STATE);
     drop_all(mail_.responses, device, RXE_DROP_BAD_STATE);
+    path_.reset();
     sequencer_.reset();
     replies_.clear();
     responder_.reset();
@@ -139,6 +142,7 @@ Result<> QueuePair::post_send(const rxe_abi_request &request, Span<const Sge> sg
 {
     if (context.user || context.state() < RXE_QPS_RTS)
         return Errno::Invalid;
+    KXX_TRY(meet_verb_faults(context, RXE_VERB_POST_SEND, context.state()));
     return sends_.post(request, sges);
 }
 
@@ -146,6 +150,7 @@ Result<> QueuePair::post_receive(u64 wr_id, Span<const Sge> sges)
 {
     if (context.user || !own_receives_ || context.state() == RXE_QPS_RESET)
         return Errno::Invalid;
+    KXX_TRY(meet_verb_faults(context, RXE_VERB_POST_RECV, context.state()));
     KXX_TRY(own_receives_->post(wr_id, sges));
     if (context.state() == RXE_QPS_ERR)
         kick(Scheduler::kInterruptShare);

@@ -42,6 +42,8 @@ public:
     Result<> post_send(const rxe_abi_request &request, Span<const Sge> sges);
     Result<> post_receive(u64 wr_id, Span<const Sge> sges);
 
+    ReceiveQueue *srq() const { return responder_.srq(); }
+
     // What gives the runner work.
     Result<> on_doorbell();
     void on_packets(const Origin &origin, const PacketRun &run, bool responses);

@@ -22,14 +22,15 @@ Sender::Outcome DatagramSender::send(Wqe &wqe, Range)
     Header header = header_for(wqe);
     describe(header, wqe, {wqe.first, wqe.end()});
     auto open = [&] { return queue_.memory(wqe, 0); };
-    if (!ah->route.is_local()) {
+    if (!ah->route.is_local() || turn_.out.is_watched()) {
         Memory payload = open();
         const Transmitter::Sent sent = turn_.out.send(ah->route, header, Transmitter::as_it_is,
                                                       payload, 1, 1 + queue_.waiting());
         if (sent.packets == 0)
             return sent.fault ? Outcome::Unreadable : Outcome::Stopped;
     }
-    if (!turn_.local.send_datagram(ah->route, turn_.path.flow(), header, open))
+    if (!turn_.out.is_watched() &&
+        !turn_.local.send_datagram(ah->route, turn_.path.flow(), header, open))
         return Outcome::Unreadable;
     recovery_.skip_to(wqe.end());
     return Outcome::Moved;

@@ -84,7 +84,7 @@ void PacketSender::probe()
 bool PacketSender::probe(Sequence packet)
 {
     Wqe &wqe = queue_.holding(packet);
-    if (wqe.status)
+    if (wqe.status || wqe.is_withheld())
         return true;
     if (wqe.kind == Kind::Read) {
         if (packet == recovery_.acked())

@@ -5,7 +5,6 @@ namespace rxe {
 namespace {
 
 constexpr u8 kDropsToBelieve = 2;
-constexpr u8 kInfiniteRnrRetries = 7;
 constexpr u8 kMostProbes = 6;
 constexpr u8 kMostRequests = 3;
 constexpr u32 kPacketsForAnAck = 256;

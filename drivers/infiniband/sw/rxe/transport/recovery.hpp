@@ -39,6 +39,8 @@
 
 namespace rxe {
 
+inline constexpr u8 kInfiniteRnrRetries = 7;
+
 class Recovery {
 public:
     struct Range {

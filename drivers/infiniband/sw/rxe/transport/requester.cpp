@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <transport/datagram_sender.hpp>
 #include <transport/packet_sender.hpp>
+#include <transport/request_faults.hpp>
 #include <transport/requester.hpp>
 #include <transport/slice_sender.hpp>
 
@@ -23,7 +24,7 @@ void Requester::send(bool timers_may_expire)
 {
     if (qp_.service == Service::Ud)
         send(DatagramSender(turn_), timers_may_expire);
-    else if (turn_.path.route().is_local())
+    else if (turn_.path.takes_slices(recovery_.idle()))
         send(SliceSender(turn_), timers_may_expire);
     else
         send(PacketSender(turn_), timers_may_expire);
@@ -57,10 +58,29 @@ bool Requester::step(Way &sender)
     Wqe &wqe = queue_.holding(allowed.from);
     if (wqe.status)
         return false;
+    if (wqe.is_withheld())
+        return withhold(wqe, allowed);
     const Sender::Outcome outcome = sender.send(wqe, allowed);
     if (outcome == Sender::Outcome::Unreadable)
         queue_.fail(wqe, RXE_WC_LOC_PROT_ERR);
     return outcome == Sender::Outcome::Moved;
+}
+
+// Plays the network that loses the request, or the peer that has no receive for it.
+bool Requester::withhold(Wqe &wqe, Recovery::Range allowed)
+{
+    if (wqe.mishap == Mishap::Lost) {
+        recovery_.on_sent(qp_.attr, {allowed.from, kxx::min(allowed.to, wqe.end())}, turn_.clock);
+        return true;
+    }
+    if (recovery_.acked() < wqe.first)
+        return false;
+    if (wqe.mishap == Mishap::NotReady)
+        wqe.mishap = Mishap::None;
+    recovery_.on_sent(qp_.attr, {wqe.first, wqe.first + 1}, turn_.clock);
+    Completer(qp_, queue_, turn_.progress, turn_.congestion)
+        .on_nak(wqe.first, Syndrome::not_ready(qp_.attr.min_rnr_timer), turn_.clock);
+    return false;
 }
 
 Recovery::Expired Requester::mind_timers()
@@ -87,6 +107,11 @@ bool Requester::begin_next()
         (fenced && wqe.request.opcode == RXE_WR_LOCAL_INV && !queue_.empty()))
         return false;
 
+    if (watches_requests(qp_) && wqe.status == RXE_WC_SUCCESS) {
+        meet_send_faults(qp_, wqe);
+        if (!qp_.can_send())
+            return false;
+    }
     if (wqe.status == RXE_WC_SUCCESS)
         wqe.status = prepare(wqe);
     u32 packets = 0;

@@ -22,6 +22,7 @@ private:
     void send(Way sender, bool timers_may_expire);
     template <typename Way>
     bool step(Way &sender);
+    bool withhold(Wqe &wqe, Recovery::Range allowed);
     Recovery::Expired mind_timers();
     bool begin_next();
     rxe_wc_status prepare(const Wqe &wqe);

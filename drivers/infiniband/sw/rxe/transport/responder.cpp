@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <transport/admission.hpp>
+#include <transport/request_faults.hpp>
 #include <transport/responder.hpp>
 
 namespace rxe {
@@ -17,8 +18,25 @@ struct Responder::Failure {
         return status != RXE_WC_REM_INV_REQ_ERR && nak != Syndrome::kRemoteAccess;
     }
 
+    // To the receive, or else to the requester.
+    static const Failure &that_gives(rxe_wc_status status)
+    {
+        switch (status) {
+        case RXE_WC_LOC_LEN_ERR:
+            return kReceiveTooShort;
+        case RXE_WC_LOC_PROT_ERR:
+            return kReceiveKey;
+        case RXE_WC_LOC_QP_OP_ERR:
+            return kReceiveForm;
+        case RXE_WC_REM_INV_REQ_ERR:
+            return kOpcode;
+        default:
+            return kAdapter;
+        }
+    }
+
     static const Failure kOpcode, kLength, kAccess, kAccessWithImmediate, kReceiveTooShort,
-        kReceiveKey, kReceiveForm;
+        kReceiveKey, kReceiveForm, kAdapter;
 };
 
 // clang-format off
@@ -36,7 +54,9 @@ constinit const Responder::Failure
     Responder::Failure::kReceiveKey{
         Syndrome::kRemoteOperation, RXE_WC_LOC_PROT_ERR, RXE_EVENT_QP_FATAL, RXE_DROP_BAD_ACCESS},
     Responder::Failure::kReceiveForm{
-        Syndrome::kRemoteOperation, RXE_WC_LOC_QP_OP_ERR, RXE_EVENT_QP_FATAL, RXE_DROP_NO_RECEIVE};
+        Syndrome::kRemoteOperation, RXE_WC_LOC_QP_OP_ERR, RXE_EVENT_QP_FATAL, RXE_DROP_NO_RECEIVE},
+    Responder::Failure::kAdapter{
+        Syndrome::kRemoteOperation, RXE_WC_REM_INV_REQ_ERR, RXE_EVENT_QP_FATAL, RXE_DROP_INJECTED};
 // clang-format on
 
 namespace {
@@ -118,6 +138,8 @@ Verdict Responder::receive_datagram(Request &request)
     const Header &header = request.header;
     if (header.payload > RXE_MAX_MTU)
         return refuse(Failure::kLength);
+    if (Verdict fault; watches_requests(qp_) && meets_fault(header, fault))
+        return fault;
     // Anyone can send a datagram, so one that is too long must not use up a receive.
     const Taken taken = take_receive(kGrhBytes + header.payload);
     if (taken != Taken::Yes)
@@ -154,6 +176,8 @@ Verdict Responder::execute(Request &request)
         return refuse(*failure);
     if (const Failure *failure = check_permission(header))
         return failure == &Failure::kAccess ? refuse_access(header) : refuse(*failure);
+    if (Verdict fault; watches_requests(qp_) && meets_fault(header, fault))
+        return fault;
 
     Verdict verdict{Verdict::kExecuted};
     u32 packets = request.packets;
@@ -179,6 +203,29 @@ Verdict Responder::execute(Request &request)
         message_.received += header.payload;
     }
     return request.sink ? read_into(*request.sink, header) : verdict;
+}
+
+// Whether an injected fault decides the packet. A receive that draws an RNR NAK stays with the
+// responder, for the next try.
+bool Responder::meets_fault(const Header &header, Verdict &verdict)
+{
+    const Opcode opcode = header.opcode;
+    faults::Effect effect;
+    if (opcode.has(kFirst))
+        effect = meet_remote_faults(qp_, header, srq());
+    const bool takes_receive = opcode.has(opcode.kind() == Kind::Send ? kFirst : kImmDt);
+    if (!effect && qp_.can_receive() && takes_receive && take_receive() == Taken::Yes)
+        effect = meet_receive_faults(qp_, header, receive_.wr_id);
+
+    if (effect.action == faults::kRnr)
+        verdict = not_ready();
+    else if (effect.code == RXE_WC_REM_ACCESS_ERR || effect.code == RXE_WC_LOC_ACCESS_ERR)
+        verdict = refuse_access(header);
+    else if (effect)
+        verdict = refuse(Failure::that_gives(rxe_wc_status(effect.code)));
+    else
+        verdict = {Verdict::kDropped};
+    return effect || !qp_.can_receive();
 }
 
 // The opcode must suit the message so far, and the length the opcode.
@@ -357,6 +404,8 @@ Memory Responder::receive_memory(u32 offset) const
 
 Verdict Responder::not_ready()
 {
+    if (receives_.has_failed())
+        return refuse(Failure::kAdapter);
     if (qp_.service != Service::Rc) {
         qp_.adapter.count(RXE_DROP_NO_RECEIVE);
         return {Verdict::kDropped};

@@ -24,6 +24,8 @@ public:
     // A READ that was accepted has lost its memory since.
     Syndrome abort_read();
 
+    // This alone needs no lock.
+    ReceiveQueue *srq() const { return shared_ ? &receives_ : nullptr; }
     Psn expected() const { return expected_; }
     u32 msn() const { return msn_; }
     u32 receives() const { return receives_.posted() + has_receive_; }
@@ -51,6 +53,7 @@ private:
     Verdict receive_datagram(Request &request);
 
     Verdict execute(Request &request);
+    bool meets_fault(const Header &header, Verdict &verdict);
     const Failure *check_form(const Request &request) const;
     const Failure *check_permission(const Header &header) const;
     Verdict send(Request &request);

@@ -284,6 +284,10 @@ void SendQueue::retire(Sequence acked)
              !qp_.adapter.keys.invalidate(qp_.pd, qp_.qpn, Key(wqe.sges()[0].key),
                                           Keys::Asker::Local)))
             wqe.status = RXE_WC_MW_BIND_ERR;
+        if (wqe.mishap == Mishap::BadResponse && wqe.status == RXE_WC_SUCCESS)
+            wqe.status = RXE_WC_BAD_RESP_ERR;
+        if (wqe.mishap == Mishap::RemoteOperation && wqe.status == RXE_WC_REM_INV_REQ_ERR)
+            wqe.status = RXE_WC_REM_OP_ERR;
         // The state changes first, so that whoever sees the completion finds it changed.
         if (wqe.status != RXE_WC_SUCCESS)
             qp_.fail_send_queue();

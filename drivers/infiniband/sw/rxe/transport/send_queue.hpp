@@ -11,6 +11,18 @@ namespace rxe {
 // A packet's place in all that a QP has sent. Unlike its PSN, it does not wrap.
 using Sequence = u64;
 
+// What an injected fault still has in store for a request that has begun.
+enum class Mishap : u8 {
+    None,
+    // These decide its status in the end.
+    BadResponse,
+    RemoteOperation,
+    // These keep its packets from the peer.
+    Lost,
+    NotReady, // once
+    NeverReady,
+};
+
 // A work queue element: a checked, private copy of a send request. Its SGEs or inline bytes follow
 // it.
 struct Wqe {
@@ -23,9 +35,12 @@ struct Wqe {
     u8 sge_count;
     u16 traits; // kImmDt or kIeth, if its last packet has one
     bool is_inline;
+    Mishap mishap;
+    u8 hidden;   // kFirst, if an injected fault has it go out as an invalid request
     u32 flushed; // the length of a FLUSH, which moves no bytes
 
     Sequence end() const { return first + packets; }
+    bool is_withheld() const { return mishap >= Mishap::Lost; }
     u8 *data() { return reinterpret_cast<u8 *>(this + 1); }
     Span<const Sge> sges() const { return {reinterpret_cast<const Sge *>(this + 1), sge_count}; }
     // The right that it needs to its own memory.

@@ -48,7 +48,8 @@ void Sender::describe(Header &header, const Wqe &wqe, Range range) const
     const u32 mtu = qp_.service == Service::Ud ? wqe.length : qp_.attr.mtu;
     const u32 offset = u32(range.from - wqe.first) * mtu;
     const u32 bytes = kxx::min(u32(range.to - range.from) * mtu, wqe.length - offset);
-    const u16 place = position(range.from - wqe.first, range.to - wqe.first, wqe.packets);
+    const u16 place =
+        position(range.from - wqe.first, range.to - wqe.first, wqe.packets) & ~wqe.hidden;
 
     header.psn = progress_.psn(range.from);
     if (wqe.kind == Kind::Read) {

@@ -12,7 +12,7 @@ struct Sending {
     SendQueue &queue;
     Progress &progress;
     Congestion &congestion;
-    const Path &path;
+    Path &path;
     const LocalPath &local;
     Transmitter &out;
     Budget &budget;

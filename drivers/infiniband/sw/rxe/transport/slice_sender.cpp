@@ -52,7 +52,7 @@ Sender::Outcome SliceSender::send(Wqe &wqe, Range allowed)
 void SliceSender::probe()
 {
     Wqe &wqe = queue_.holding(recovery_.acked());
-    if (wqe.status)
+    if (wqe.status || wqe.is_withheld())
         return;
     qp_.adapter.count(RXE_SENT_PROBES);
     send(wqe, {recovery_.acked(), recovery_.sent()});

@@ -37,6 +37,7 @@ public:
     // For a header that is complete.
     static void as_it_is(Header &, u32) {}
 
+    bool is_watched() const { return batch_.is_watched(); }
     void send_acknowledgement(Header header);
     // Answers packets that the network has marked.
     void on_marked(u32 packets);
