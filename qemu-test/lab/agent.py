@@ -4,8 +4,11 @@
 Messages are lines of JSON on a virtio serial port, or on the one that its argument names. Each
 names its job.
 
-    from the host   {"job", "script"}  or  {"job", "signal"}
-    to the host     {"job", "fd", "data"}  or  {"job", "status"}
+    from the host   {"job", "script", "fed"}  or  {"job", "input"}  or  {"job", "signal"}
+    to the host     {"job", "fd", "data"}  or  {"job", "hungry"}  or  {"job", "status"}
+
+A job that is fed gets its next input once it has taken the last, if it is still hungry. An empty one
+is the end.
 
 Data is bytes, spelled as Latin-1. Every import adds to each boot, so there are few.
 """
@@ -30,14 +33,18 @@ class Agent:
         self.received = b""
         self.jobs: dict[int, int] = {}  # by process ID
         self.pipes: dict[int, tuple[int, int]] = {}  # the job, and its descriptor for the pipe
+        self.inputs: dict[int, int] = {}  # pipes, by job
+        self.untaken: dict[int, bytes] = {}  # by job
 
     def serve(self) -> None:
         child_ended, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(wake)
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
         while True:
-            ready = select.select([self.port, child_ended, *self.pipes], [], [])[0]
+            ready = select.select([self.port, child_ended, *self.pipes],
+                                  [self.inputs[job] for job in self.untaken], [])[0]
             self.forward_output()
+            self.forward_input()
             if child_ended in ready:
                 os.read(child_ended, CHUNK)
                 self.reap()
@@ -54,25 +61,47 @@ class Agent:
     def obey(self, line: bytes) -> None:
         request = json.loads(line)
         if "script" in request:
-            self.start(request["job"], request["script"])
-            return
-        for process, job in self.jobs.items():
-            if job == request["job"]:
-                os.killpg(process, request["signal"])
+            self.start(request["job"], request["script"], request["fed"])
+        elif request.get("input"):
+            self.untaken[request["job"]] = request["input"].encode("latin-1")
+        elif "input" in request:
+            self.untaken.pop(request["job"], None)
+            os.close(self.inputs.pop(request["job"]))
+        else:
+            for process, job in self.jobs.items():
+                if job == request["job"]:
+                    os.killpg(process, request["signal"])
 
-    def start(self, job: int, script: str) -> None:
+    def start(self, job: int, script: str, fed: bool) -> None:
         if len(os.fsencode(script)) > LONGEST_ARGUMENT:
             with open(f"/run/job{job}", "wb") as file:
                 file.write(os.fsencode(script))
             script = f"source {file.name}"
         pipes = {fd: os.pipe() for fd in (1, 2)}
+        ends = {fd: pipe[1] for fd, pipe in pipes.items()}
+        if fed:
+            ends[0], self.inputs[job] = os.pipe()
+            os.set_blocking(self.inputs[job], False)
         process = os.posix_spawn(
             SHELL[0], [*SHELL, script], ENVIRONMENT, setsid=True, setsigdef=[signal.SIGPIPE],
-            file_actions=[(os.POSIX_SPAWN_DUP2, pipe[1], fd) for fd, pipe in pipes.items()])
+            file_actions=[(os.POSIX_SPAWN_DUP2, end, fd) for fd, end in ends.items()])
         self.jobs[process] = job
-        for fd, (read_end, write_end) in pipes.items():
-            os.close(write_end)
+        for end in ends.values():
+            os.close(end)
+        for fd, (read_end, _) in pipes.items():
             self.pipes[read_end] = job, fd
+
+    def forward_input(self) -> None:
+        for job, data in list(self.untaken.items()):
+            try:
+                self.untaken[job], hungry = data[os.write(self.inputs[job], data):], True
+            except BlockingIOError:
+                continue
+            except BrokenPipeError:
+                self.untaken[job], hungry = b"", False
+            if not self.untaken[job]:
+                del self.untaken[job]
+                self.send(job=job, hungry=hungry)
 
     def forward_output(self) -> None:
         for pipe in select.select(list(self.pipes), [], [], 0)[0]:

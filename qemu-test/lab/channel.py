@@ -25,17 +25,18 @@ class Channel:
         self._process = process
         self._console = console
         self._changed = threading.Condition()
+        self._sending = threading.Lock()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
-    def start(self, script: str, timeout: float, listener: Listener | None) -> Job:
+    def start(self, script: str, timeout: float, listener: Listener | None, fed: bool) -> Job:
         number = len(self.jobs)
         self.jobs.append(Job(self, number, script, timeout, listener))
-        self.send(job=number, script=script)
+        self.send(job=number, script=script, fed=fed)
         return self.jobs[number]
 
     def send(self, **message: int | str) -> None:
-        with suppress(ConnectionError):  # check() says why the guest is gone
+        with self._sending, suppress(OSError):  # check() says why the guest is gone
             self._process.agent.sendall(json.dumps(message).encode() + b"\n")
 
     def wait(self, condition: Callable[[], bool], deadline: float) -> bool:
@@ -83,6 +84,8 @@ class Channel:
         with self._changed:
             if "status" in message:
                 job.status = message["status"]
+            elif "hungry" in message:
+                job.appetite.put(message["hungry"])
             else:
                 job.received(message["fd"], message["data"].encode("latin-1"))
             self._changed.notify_all()

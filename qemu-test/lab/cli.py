@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from . import host
-from .errors import LabError
+from .errors import LabError, WrongUsage
 
+WRONG_USAGE = 2
 LAB_FAILED = 125
 INTERRUPTED = 130
 
@@ -27,7 +28,7 @@ def exit_with(main: Callable[[], int]) -> NoReturn:
         sys.exit(main())
     except LabError as error:
         host.say("\n".join([str(error), *getattr(error, "__notes__", ())]))
-        sys.exit(LAB_FAILED)
+        sys.exit(WRONG_USAGE if isinstance(error, WrongUsage) else LAB_FAILED)
     except OSError as error:  # such as a tool that is not installed
         host.say(str(error))
         sys.exit(LAB_FAILED)

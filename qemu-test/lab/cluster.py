@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-"""Boot one guest, or two on a wire."""
+"""Boot guests: one, two on a wire, or more on wires that the caller has."""
 
+import math
 import os
 import shlex
 import socket
@@ -12,7 +13,8 @@ from pathlib import Path
 
 from . import host, initramfs, modules, qemu, vector_crc
 from .errors import LabError
-from .guest import DEBUG_SLOWDOWN, KMEMLEAK, Guest
+from .guest import DEBUG_SLOWDOWN, KMEMLEAK, Guest, on_each
+from .job import Job
 from .kernel import MAIN, Kernel, find
 from .machine import Machine
 from .paths import BUILD, ROOT
@@ -36,7 +38,7 @@ def turn_at_the_machine() -> AbstractContextManager[None]:
     return host.locked(qemu.BINARY, "another guest run")
 
 
-def _first_script(guest: Guest) -> str:
+def _first_script(guest: Guest, output: Path | None) -> str:
     """Name the guest, address eth0, and give modprobe the kernel's modules."""
     folder = shlex.quote(f"/lib/modules/{guest.kernel.release}")
     providers = "! -name rxe.driver" + (" ! -name siw.driver" if guest.kernel.uml else "")
@@ -59,6 +61,12 @@ def _first_script(guest: Guest) -> str:
         fi
         ip link set eth0 up
     """
+    if output:
+        # With no cache, what has been written is on the host, whatever becomes of the guest.
+        script += f"""
+            mount --mkdir -t 9p -o trans=virtio,version=9p2000.L,msize=512000,cache=none \
+                output {shlex.quote(str(output))}
+        """
     if guest.kernel.debug:
         script += f"""
             echo scan=off >{KMEMLEAK}
@@ -68,29 +76,32 @@ def _first_script(guest: Guest) -> str:
     return script
 
 
-def _power_on(machine: Machine, nodes: int, rules: dict[str, dict[str, str]],
-              owner: ExitStack, attempts: int = BOOT_ATTEMPTS) -> list[Guest]:
+def _power_on(machine: Machine, wires: Sequence[socket.socket | None],
+              rules: dict[str, dict[str, str]], owner: ExitStack) -> list[Guest]:
     """A booting kernel patches much of its code, and may trip over a breakpoint that QEMU has
-    failed to forget. No module of ours is loaded yet, so starting again hides nothing."""
-    with ExitStack() as stack:
-        wires: Sequence[socket.socket | None] = [None]
-        if nodes > 1:
-            wires = [stack.enter_context(end) for end in socket.socketpair()]
-        guests = []
-        for node, wire in enumerate(wires, start=1):
-            guests.append(Guest(machine, node, wire, rules))
-            stack.callback(guests[-1].kill)
+    failed to forget. No module of ours is loaded yet, so starting it again hides nothing."""
+    def start(node: int) -> tuple[Guest, Job]:
+        guest = Guest(machine, node, wires[node - 1], rules)
+        owner.callback(guest.kill)
+        return guest, guest.start(_first_script(guest, machine.output), BOOT_SECONDS)
+
+    def finish(guest: Guest, job: Job, attempts: int = BOOT_ATTEMPTS) -> Guest:
         try:
-            for job in [guest.start(_first_script(guest), BOOT_SECONDS) for guest in guests]:
-                job.wait()
+            job.wait()
+            return guest
         except LabError:
-            if attempts == 1 or not any("int3: " in guest.console.text() for guest in guests):
+            if attempts == 1 or "int3: " not in guest.console.text():
                 raise
-        else:
-            owner.push(stack.pop_all())
-            return guests
-    host.say("the emulator missed a patch to the kernel's code; booting again")
-    return _power_on(machine, nodes, rules, owner, attempts - 1)
+        host.say(f"the emulator missed a patch to the kernel's code; booting {guest.name} again")
+        guest.kill()
+        return finish(*start(guest.node), attempts - 1)
+
+    return [finish(*started) for started in [start(node + 1) for node in range(len(wires))]]
+
+
+def _crowding(nodes: int, cpus: int) -> int:
+    """The usual time limits allow for two of the guests' CPUs on each of the host's."""
+    return math.ceil(nodes * cpus / (2 * len(os.sched_getaffinity(0))))
 
 
 def _built(machine: Machine, name: str, source: Path) -> dict[str, str]:
@@ -112,9 +123,10 @@ def _stock_with_vector_crc(machine: Machine) -> dict[str, str]:
 @contextmanager
 def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpus: int = 2,
          memory: int = 1024, pclmul: bool = False, kvm: bool = True, append: str = "",
-         nvdimm: int = 0, logs: Path | None = None,
-         base: Path | None = None) -> Iterator[list[Guest]]:
-    """Boot a guest for each of one or two drivers, "ours" or "stock", with nothing loaded yet.
+         nvdimm: int = 0, logs: Path | None = None, base: Path | None = None,
+         wires: Sequence[socket.socket] = (), output: Path | None = None) -> Iterator[list[Guest]]:
+    """Boot a guest for each driver, "ours" or "stock", with nothing loaded yet. Without `wires`,
+    there are one or two.
 
     If the body ends well, each guest must then pass its verdict. Runs take turns at the machine,
     but for those with a folder of their own for `logs`. The sources in `base` make a third driver,
@@ -129,7 +141,8 @@ def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpu
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rxepp-")))
         machine = Machine(target, cpus, memory, pclmul, kvm, append,
                           scratch / "initramfs", scratch / "shared",
-                          logs or BUILD / "logs" / target.name, nvdimm)
+                          logs or BUILD / "logs" / target.name, nvdimm, output,
+                          _crowding(len(drivers), cpus))
         machine.shared.mkdir()
         machine.logs.mkdir(parents=True, exist_ok=True)
         rules = {"ours": _built(machine, ".modules", ROOT) if "ours" in drivers else {},
@@ -143,13 +156,14 @@ def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpu
         if not logs:
             stack.enter_context(turn_at_the_machine())
         started = time.monotonic()
-        host.say(f"booting {machine.kernel.release} ({', '.join(drivers)})")
-        guests = _power_on(machine, len(drivers), rules, stack)
-        for guest, driver in zip(guests, drivers, strict=True):
-            guest.use_driver(driver)
+        host.say(f"booting {machine.kernel.release} "
+                 f"({', '.join(drivers) if len(drivers) <= 2 else f'{len(drivers)} nodes'})")
+        if len(drivers) == 2 and not wires:
+            wires = [stack.enter_context(end) for end in socket.socketpair()]
+        guests = _power_on(machine, wires or [None], rules, stack)
+        on_each(guests, lambda guest: guest.use_driver(drivers[guest.node - 1]))
         host.say(f"up in {time.monotonic() - started:.0f} s")
 
         yield guests
 
-        for guest in guests:
-            guest.verdict()
+        on_each(guests, Guest.verdict)

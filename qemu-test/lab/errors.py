@@ -6,6 +6,10 @@ class LabError(Exception):
     """A failure whose message is fit to show to the user."""
 
 
+class WrongUsage(LabError):
+    """A mistake in the command line that only a guest could find."""
+
+
 class CommandFailed(LabError):
     """A command in a guest ended with a non-zero status."""
 

@@ -5,10 +5,11 @@ import ipaddress
 import json
 import shlex
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .channel import Channel
 from .console import Console
@@ -24,6 +25,8 @@ MODULES = ("eth_ipoib", "ib_ipoib", "rdma_rxe", "siw")  # upper layers first
 MODPROBE_RULES = "/run/modprobe.d/rxepp.conf"
 ONE_CPU_FIRST = "maxcpus=1"  # a kernel argument: the others stay offline until use_cpus()
 KMEMLEAK = "/sys/kernel/debug/kmemleak"
+
+Outcome = TypeVar("Outcome")
 
 
 class Guest:
@@ -41,6 +44,7 @@ class Guest:
         self.console = Console(machine.logs / f"console{node}.log")
         self.our_modules = list(modprobe_rules["ours"])
         self._modprobe_rules = modprobe_rules
+        self._crowding = machine.crowding
         self._process = (UserModeLinux(machine, self.console.path) if self.kernel.uml
                          else Qemu(machine, node, self.console.path, wire))
         self.pid = self._process.pid
@@ -50,8 +54,14 @@ class Guest:
     def start(self, script: str, timeout: float = DEFAULT_SECONDS,
               listener: Listener | None = None) -> Job:
         """Start a script under `bash -e -o pipefail`. Its time limit runs from now."""
-        return self._channel.start(script, timeout * (DEBUG_SLOWDOWN if self.kernel.debug else 1),
-                                   listener)
+        return self._channel.start(script, self._seconds(timeout) * self._crowding, listener, False)
+
+    def start_for_user(self, script: str, timeout: float, listener: Listener) -> Job:
+        """The same, but it is to be fed its input, and more nodes give it no more time."""
+        return self._channel.start(script, self._seconds(timeout), listener, True)
+
+    def _seconds(self, timeout: float) -> float:
+        return timeout * (DEBUG_SLOWDOWN if self.kernel.debug else 1)
 
     def run(self, script: str, timeout: float = DEFAULT_SECONDS, check: bool = True) -> Result:
         return self.start(script, timeout).wait(check)
@@ -163,3 +173,13 @@ class Guest:
 
     def kill(self) -> None:
         self._process.kill()
+
+
+def on_each(guests: Sequence[Guest], action: Callable[[Guest], Outcome]) -> list[Outcome]:
+    """Side by side. After a failure the others go on, until they end or their guests do."""
+    pool = futures.ThreadPoolExecutor(max(len(guests), 1))
+    actions = [pool.submit(action, guest) for guest in guests]
+    pool.shutdown(wait=False)
+    for ended in futures.as_completed(actions):
+        ended.result()
+    return [each.result() for each in actions]

@@ -7,7 +7,7 @@ import shlex
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,13 +35,17 @@ def within(root: Path | None, *argv: str | Path, folder: Path | None = None) -> 
 
 
 def run(*argv: str | Path, show_errors: bool = False, root: Path | None = None,
-        folder: Path | None = None) -> str:
+        folder: Path | None = None, watch: Callable[[str], None] = lambda line: None) -> str:
     """Return what a command prints; a failure carries that too. No part of it outlives us."""
+    output = ""
     with subprocess.Popen(within(root, *argv, folder=folder), env=ENVIRONMENT, text=True,
                           process_group=0, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=None if show_errors else subprocess.STDOUT) as process:
         try:
-            output, _ = process.communicate()
+            for line in process.stdout or ():
+                output += line
+                watch(line)
+            process.wait()
         except KeyboardInterrupt:
             os.killpg(process.pid, signal.SIGTERM)
             raise

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """A command in a guest, seen from the host."""
 
+import queue
 import re
 import signal
 import time
@@ -32,6 +33,7 @@ class Job:
         self.title = script.strip()
         self.status: int | None = None
         self.keeps_output = True
+        self.appetite: queue.SimpleQueue[bool] = queue.SimpleQueue()  # after each input
         self._channel = channel
         self._number = number
         self._started = time.monotonic()
@@ -44,6 +46,11 @@ class Job:
             self._chunks.append((fd, data))
         if self._listener:
             self._listener(fd, data)
+
+    def feed(self, data: bytes) -> bool:
+        """Give it input, or with none the end. Once it has taken that: whether it wants more."""
+        self._channel.send(job=self._number, input=data.decode("latin-1"))
+        return bool(data) and self.appetite.get()
 
     @property
     def output(self) -> str:

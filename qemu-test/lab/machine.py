@@ -33,6 +33,8 @@ class Machine:
     shared: Path
     logs: Path
     nvdimm: int = 0  # MiB of persistent memory
+    output: Path | None = None  # a folder that the guests may write, under the same path
+    crowding: int = 1  # how many times longer things take, for want of CPUs
 
 
 class Process(ABC):
@@ -43,10 +45,13 @@ class Process(ABC):
 
     def __init__(self, argv: list[str], log: Path, sockets: list[socket.socket]) -> None:
         self.log = log
+        # Or else root's guests could give their files away, and make devices among them.
+        limits = ["--bounding-set=-chown,-mknod", "--inh-caps=-all"] if os.geteuid() == 0 else []
         with log.open("a") as output:
             self._process = subprocess.Popen(
-                ["setpriv", "--pdeathsig=KILL", *argv], stdin=subprocess.DEVNULL, stdout=output,
-                stderr=output, start_new_session=True, pass_fds=[end.fileno() for end in sockets])
+                ["setpriv", "--pdeathsig=KILL", *limits, *argv], stdin=subprocess.DEVNULL,
+                stdout=output, stderr=output, start_new_session=True,
+                pass_fds=[end.fileno() for end in sockets])
         self.pid = self._process.pid
 
     @abstractmethod

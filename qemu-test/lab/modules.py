@@ -2,9 +2,10 @@
 """Our modules, built for a guest's kernel in a copy of the sources under build/."""
 
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from . import host
@@ -35,7 +36,8 @@ def export(revision: str) -> Path:
     return source
 
 
-def make(kernel: Kernel, *arguments: str, source: Path = ROOT) -> str:
+def make(kernel: Kernel, *arguments: str, source: Path = ROOT,
+         watch: Callable[[str], None] = lambda line: None) -> str:
     """Bring the kernel's copy of the sources up to date, run make there, return its output."""
     directory = tree(kernel, source)
     directory.mkdir(parents=True, exist_ok=True)
@@ -50,13 +52,36 @@ def make(kernel: Kernel, *arguments: str, source: Path = ROOT) -> str:
         cross += ["ARCH=um"] if kernel.uml else []
         return host.run("env", f"PATH={CCACHE}:{host.ENVIRONMENT['PATH']}",
                         "make", f"-j{os.cpu_count()}", f"KDIR={kernel.headers}",
-                        *kunit, *cross, *arguments, root=kernel.builder, folder=directory)
+                        *kunit, *cross, *arguments, root=kernel.builder, folder=directory,
+                        watch=watch)
+
+
+class Progress:
+    """Follows kbuild's lines. A build that has nothing to do says nothing."""
+
+    STEP = 10  # files
+
+    def __init__(self, kernel: Kernel, source: Path) -> None:
+        self._opening = f"building the modules for {kernel.release} in {tree(kernel, source)}"
+        folders = [*source.glob("drivers/**/linux"),
+                   *(source.glob("kunit/*") if kernel.debug else ())]
+        # A module's C++ is compiled as one file.
+        self._files = sum(1 + len([*folder.glob("*.c")]) for folder in folders)
+        self._begun = 0
+
+    def __call__(self, line: str) -> None:
+        if not re.match(r" *(CC|CXX) \[M\] .*(?<!\.mod)(?<!-common)\.o$", line):
+            return
+        if self._begun == 0:
+            host.say(self._opening)
+        self._begun += 1
+        if self._begun % self.STEP == 0:
+            host.say(f"  compiling file {self._begun} of at most {self._files}")
 
 
 def build(kernel: Kernel, destination: Path, source: Path = ROOT) -> None:
     """Leave the modules in `destination`, where a later build cannot change them."""
-    host.say(f"building the modules for {kernel.release}")
-    for line in make(kernel, source=source).splitlines():
+    for line in make(kernel, source=source, watch=Progress(kernel, source)).splitlines():
         if "warning" in line.lower():
             host.say(line)
     for module in tree(kernel, source).glob("*.ko"):

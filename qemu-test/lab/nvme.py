@@ -17,8 +17,9 @@ def portal(target: End, host: End) -> str:
             f"--host-traddr={host.address}")
 
 
-def connect(target: End, host: End) -> None:
-    host.run(f"nvme connect {portal(target, host)} --nqn={NQN} --queue-size=32 --keep-alive-tmo=60")
+def connect(target: End, host: End, options: str = "") -> None:
+    host.run(f"nvme connect {portal(target, host)} --nqn={NQN} --queue-size=32 "
+             f"--keep-alive-tmo=60 {options}")
     host.guest.wait_until(f"test -b {DISK}")
 
 

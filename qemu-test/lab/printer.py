@@ -8,7 +8,7 @@ LONGEST_LINE = 1 << 20
 
 
 class Printer:
-    """With a label it passes on only whole lines, so that those of two nodes do not mix."""
+    """With a label it passes on only whole lines, so that those of several nodes do not mix."""
 
     def __init__(self, label: str) -> None:
         self._label = label.encode()

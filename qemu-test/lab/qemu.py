@@ -13,12 +13,19 @@ from .machine import KERNEL_ARGUMENTS, Machine, Process
 BINARY = Path("/usr/bin/qemu-system-x86_64")
 
 BOARD_ARGUMENTS = (
-    "nokaslr", "no_timer_check", "tsc=reliable", "sysctl.kernel.hung_task_timeout_secs=60",
+    "nokaslr", "no_timer_check", "tsc=reliable",
     # A hung guest is sent an NMI, and then shows its CPUs and its blocked tasks.
     "unknown_nmi_panic", "panic_print=0xc0",
     # Or else later kernels load a KUnit module without running it.
     "kunit.autorun=1",
 )
+
+
+def _watchdogs(crowding: int) -> list[str]:
+    """A guest that waits for the host's CPUs has not hung."""
+    return [f"sysctl.kernel.hung_task_timeout_secs={60 * crowding}",
+            *([f"sysctl.kernel.watchdog_thresh={min(10 * crowding, 60)}",
+               f"rcupdate.rcu_cpu_stall_timeout={min(21 * crowding, 300)}"] if crowding > 1 else [])]
 
 
 def _accelerator(machine: Machine) -> list[str]:
@@ -73,7 +80,7 @@ class Qemu(Process):
             "-smp", str(machine.cpus), *_memory(machine),
             "-kernel", str(machine.kernel.image), "-initrd", str(machine.initramfs),
             "-append", " ".join((f"console={serial}", *KERNEL_ARGUMENTS, *BOARD_ARGUMENTS,
-                                 machine.append)),
+                                 *_watchdogs(machine.crowding), machine.append)),
             "-serial", f"file:{console}",
             "-chardev", f"socket,id=monitor,fd={monitor.fileno()}", "-mon", "monitor,mode=control",
             "-chardev", f"socket,id=agent,fd={agent.fileno()}",
@@ -85,6 +92,9 @@ class Qemu(Process):
             "-virtfs", f"local,path={_escaped(machine.shared)},mount_tag=shared,"
                        "security_model=none",
         ]
+        if machine.output:
+            argv += ["-virtfs", f"local,path={_escaped(machine.output)},mount_tag=output,"
+                                "security_model=none,multidevs=remap"]
         if wire:
             argv += ["-netdev", f"socket,id=wire,fd={wire.fileno()}"]
             nic += ",netdev=wire"

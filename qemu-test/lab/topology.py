@@ -76,8 +76,8 @@ def add_ib0(guest: Guest) -> None:
     ib0_over(End(guest, guest.ipv4), ib0_address(guest))
 
 
-def make_eth0_nic_like(guest: Guest, mtu: int) -> str:
-    """Put a NIC-like veth in eth0's place, bridged to the wire. Return the wire's new name.
+def make_eth0_nic_like(guest: Guest, mtu: int) -> None:
+    """Put a NIC-like veth in eth0's place, bridged to the wire.
 
     On a socket, QEMU's own NIC has only one queue.
     """
@@ -105,7 +105,6 @@ def make_eth0_nic_like(guest: Guest, mtu: int) -> str:
             link set port master switch up
             link set eth0 up" """)
     guest.wait_until("[ $(cat /sys/class/net/{wire,port}/brport/state | grep -c 3) = 2 ]")
-    return "wire"
 
 
 def netem(faults: str, mtu: int = 1500, netdev: str = "eth0") -> str:

@@ -16,7 +16,7 @@ SOURCE = ROOT / "qemu-test/verbs"
 
 
 @functools.cache
-def _built(name: str, system: Path | None) -> Path:
+def built(name: str, system: Path | None) -> Path:
     """Each suite builds its own, against its own rdma-core."""
     tree = BUILD / (f"verbs-{system.parent.name}" if system else "verbs")
     tree.mkdir(parents=True, exist_ok=True)
@@ -30,7 +30,7 @@ def _built(name: str, system: Path | None) -> Path:
 def install(name: str, *guests: Guest) -> str:
     """Put a program on the guests' path. They may have cached an older build directory."""
     for guest in guests:
-        shutil.copy(_built(name, guest.kernel.system), guest.shared)
+        shutil.copy(built(name, guest.kernel.system), guest.shared)
         guest.run(f"[ -e /usr/bin/{name} ] || cp /run/shared/{name} /usr/bin")
     return name
 
