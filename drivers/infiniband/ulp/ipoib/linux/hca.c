@@ -163,7 +163,8 @@ static enum ib_mtu ipoib_survey_ports(struct ib_device *device)
 
 static void ipoib_hca_event(struct ib_event_handler *handler, struct ib_event *event)
 {
-	if (event->event == IB_EVENT_GID_CHANGE || event->event == IB_EVENT_PKEY_CHANGE)
+	if (event->event == IB_EVENT_GID_CHANGE || event->event == IB_EVENT_PKEY_CHANGE ||
+	    event->event == IB_EVENT_PORT_ERR || event->event == IB_EVENT_PORT_ACTIVE)
 		ipoib_update_all_soon();
 }
 

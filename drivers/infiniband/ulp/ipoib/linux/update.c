@@ -73,6 +73,15 @@ static u32 ipoib_gather_groups(struct net_device *dev, struct ipoib_address *gro
 	return count;
 }
 
+/* A port can be down on an interface that is up. The cache is ahead of the port's events. */
+static bool ipoib_port_is_active(const struct ipoib_rdma_netdev *rn)
+{
+	enum ib_port_state state;
+
+	return !ib_get_cached_port_state(rn->rn.hca, rn->rn.port_num, &state) &&
+	       state == IB_PORT_ACTIVE;
+}
+
 static void ipoib_put_facts(struct ipoib_priv *priv, const struct net_device *gid_of,
 			    struct ipoib_outcome *outcome)
 {
@@ -81,7 +90,7 @@ static void ipoib_put_facts(struct ipoib_priv *priv, const struct net_device *gi
 	enum ib_mtu port_mtu = iboe_get_mtu(lower->mtu) ?: IB_MTU_256;
 	struct ipoib_facts facts = {
 		.up = priv->up,
-		.lower_up = netif_running(lower) && netif_oper_up(lower),
+		.lower_up = netif_running(lower) && netif_oper_up(lower) && ipoib_port_is_active(rn),
 		.pkey_index = -1,
 		.lower_mtu = lower->mtu,
 		.port_mtu = ib_mtu_enum_to_int(min(port_mtu, priv->hca->max_mtu)),
