@@ -29,6 +29,9 @@ void Injector::fire(u32 rule)
 {
     meet_device_faults(device_, rule);
     device_.for_each_qp([rule](QueuePair &pair) {
+        // It has no work queues that could fail.
+        if (pair.bypass.load())
+            return;
         QpContext &qp = pair.context;
         meet_object_faults(qp, qp.send_cq, pair.srq(), faults::kQp | faults::kCq | faults::kSrq,
                            rule);
