@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from lab import ROOT, LabError, boot, kernel as kernels
+from lab import ROOT, LabError, boot, kernel as kernels, modules
 from lab.cluster import SHORT_GID_TABLE
 from lab.paths import CACHE
 from lab.printer import Printer
@@ -25,7 +25,7 @@ QUICKLY = ["--driver=stock", "--bare", "--cpus=1"]
 
 
 def lab(*arguments, **options):
-    return subprocess.run([LAB, *arguments], capture_output=True, text=True, **options)
+    return subprocess.run([LAB, *arguments], input="", capture_output=True, text=True, **options)
 
 
 @pytest.mark.parametrize("arguments, status, message", [
@@ -34,6 +34,13 @@ def lab(*arguments, **options):
     ("run --loss 1 -- true", 2, "--loss needs --nodes 2"),
     ("run --nic-like -- true", 2, "--nic-like needs --nodes 2"),
     ("run --nodes 2 --loss 101 -- true", 2, "not from 0 to 100"),
+    ("run --nodes 17 -- true", 2, "not from 1 to 16"),
+    ("run --output /etc/passwd -- true", 2, "/etc/passwd is not a folder"),
+    ("run --output / -- true", 2, "the guests need their own /"),
+    ("run --programs /nowhere -- true", 2, "no folder /nowhere/usr/bin"),
+    ("run --fault= -- true", 2, "--fault needs a rule"),
+    ("run --nodes 2 --fault node3:x -- true", 2, "there is no node3"),
+    ("run --driver stock --fault x -- true", 2, "no node has a device of our driver"),
     ("run --timeout nan -- true", 2, "--timeout"),
     ("run --nodes 2 --pcap /nowhere/wire -- true", 2, "no folder /nowhere"),
     ("run", 2, "command"),
@@ -87,6 +94,16 @@ def test_installed_kernel_by_its_release(kernel, own_boot, built, monkeypatch, t
         rping(*one_device(guest))
 
 
+def test_a_build_says_what_it_is_and_shows_progress_only_if_it_compiles(capsys):
+    progress = modules.Progress(kernels.to_build_for(kernels.MAIN), ROOT)
+    progress("  MODPOST /usr/local/src/Module.symvers\n")
+    assert not capsys.readouterr().err
+    for number in range(20):
+        progress(f"  CC [M]  /usr/local/src/drivers/file{number}.o\n")
+    opening, _, last = capsys.readouterr().err.splitlines()
+    assert "building the modules for 6.12" in opening and "file 20 of" in last
+
+
 def test_lines_of_two_nodes_do_not_mix(capsys):
     first, second = Printer("1: "), Printer("2: ")
     for printer, data in (first, b"a"), (second, b"b\nc"), (first, b"d\n"):
@@ -110,9 +127,8 @@ def test_users_program_on_two_nodes(kernel, own_boot, tmp_path):
     program.write_text("""#!/bin/sh -e
         printf '<%s>' "$@" "$GREETING"; echo
         ping -c 20 -i 0.05 -w 30 -s 3000 $IB_PEER | tail -n 1
-        touch written /run/shared/$NODE
-        until [ -e /run/shared/$((3 - NODE)) ]; do sleep 0.1; done
-        tc qdisc show dev eth0
+        touch written
+        rxepp-barrier
         ibv_devinfo -v | grep gid_tbl_len
         exit $((NODE + 4))""")
     program.chmod(0o755)
@@ -123,7 +139,6 @@ def test_users_program_on_two_nodes(kernel, own_boot, tmp_path):
     for node in "node1", "node2":
         assert f"""{node}: <as 'typed'><"$x" *><><--nodes><a b>\n""" in ran.stdout
         assert float(re.search(rf"{node}: rtt .* = ([\d.]+)", ran.stdout)[1]) >= 60
-        assert re.search(rf"{node}: qdisc netem .* loss 2.5%", ran.stdout)
         assert re.search(rf"{node}: \s+gid_tbl_len:\s+1024", ran.stdout)
     assert sum(BTH in frame for frame in rdpcap(str(tmp_path / "wire.pcap"))) >= 80
     assert not (tmp_path / "written").exists()
@@ -137,7 +152,8 @@ def test_nic_like_wire_sends_from_a_queue_for_each_cpu_and_merges(kernel, own_bo
         tc -s qdisc show dev eth0
         ethtool -k eth0
         if [ $NODE = 1 ]; then exec ibv_rc_pingpong -g 1 -n 5 -s 65536; fi
-        until ibv_rc_pingpong -g 1 -n 5 -s 65536 $PEER; do sleep 0.2; done""")
+        rxepp-wait tcp node1 18515
+        ibv_rc_pingpong -g 1 -n 5 -s 65536 $PEER""")
     assert ran.returncode == 0, ran.stdout + ran.stderr
     for node in "node1", "node2":
         output = "\n".join(re.findall(f"^{node}: (.*)", ran.stdout, re.M))

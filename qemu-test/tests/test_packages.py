@@ -2,6 +2,7 @@
 """The Debian packages and DKMS, from a clone."""
 
 import os
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -35,10 +36,14 @@ def test_lintian_finds_no_error(packages):
 
 
 @pytest.mark.kernels("6.12")
-def test_lab_package_needs_neither_root_nor_the_checkout(kernel, own_boot, packages):
+def test_lab_package_needs_no_root_and_leaves_nothing_after_ctrl_c(kernel, own_boot, packages):
     script = """
-        ping -c 1 -w 20 $IB_PEER
-        if [ $NODE = 1 ]; then rping -s -C 3; else until rping -c -v -C 3 -a $PEER; do :; done; fi
+        ssh node2 'rping -s -C 3' &
+        rxepp-wait rdma node2 7174
+        rping -c -v -C 3 -a node2 >$OUTPUT/result
+        ping -c 1 -w 20 $IB_PEER >>$OUTPUT/result
+        echo done
+        sleep 600
     """
     nobody = {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.getuid() == 0 else {}
     with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
@@ -50,11 +55,26 @@ def test_lab_package_needs_neither_root_nor_the_checkout(kernel, own_boot, packa
         host.run("cp", "--archive", "--reflink=auto", root, cached)
         for folder in cached, *cached.parents[:3]:
             folder.chmod(0o777)
-        ran = subprocess.run(["usr/bin/rxepp-lab", "run", "--nodes=2", "--", "sh", "-ec", script],
-                             cwd=home, env={"HOME": home, "PATH": "/usr/bin"}, **nobody,
-                             capture_output=True, text=True)
-    assert ran.returncode == 0, ran.stderr
-    assert ran.stdout.count(" 1 received") == 2 and ran.stdout.count("ping data") == 3
+        scratch = Path(home, "tmp")
+        scratch.mkdir()
+        scratch.chmod(0o777)
+        with subprocess.Popen(
+                ["usr/bin/rxepp-lab", "run", "--nodes=3", "--cpus=1", "--lead", "--output=out",
+                 "--fault=packet opcode=write drop nth=1", "--", "sh", "-ec", script],
+                cwd=home, env={"HOME": home, "PATH": "/usr/bin", "TMPDIR": scratch}, **nobody,
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as run:
+            assert run.stdout.readline() == "done\n", run.stderr.read()
+            guests = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+            run.send_signal(signal.SIGINT)
+            assert run.wait() == 130
+            assert "building the modules" in (said := run.stderr.read()) and "file 10 of" in said
+
+        result = Path(home, "out/result")
+        assert " 1 received" in result.read_text() and result.read_text().count("ping data") == 3
+        assert result.owner() == nobody.get("user", Path(home).owner())
+        assert len(guests) == 3 and not any(Path("/proc", pid).exists() for pid in guests)
+        assert not [*scratch.iterdir(), *Path(home, ".cache/rxepp/lab/logs").iterdir()]
 
 
 @pytest.mark.kernels("6.12")
