@@ -423,6 +423,56 @@ TEST_P(Faulty, APortThatIsDownCarriesNothing)
     EXPECT_EQ(run(write()), RXE_WC_SUCCESS);
 }
 
+TEST_P(Faulty, AnOutageBeginsWithTheRequestThatCausesIt)
+{
+    under(near, "port down nth=1");
+    EXPECT_EQ(run({RXE_WR_RDMA_WRITE, {local.sge(0, 8)}, remote.all()}), RXE_WC_RETRY_EXC_ERR);
+    EXPECT_TRUE(remote.is_blank());
+    under(near, "device fatal nth=1");
+    EXPECT_EQ(run({RXE_WR_RDMA_WRITE, {local.sge(0, 8)}, remote.all()}), RXE_WC_WR_FLUSH_ERR);
+    EXPECT_TRUE(remote.is_blank());
+}
+
+TEST_P(Faulty, ClearingARuleEndsOnlyItsOwnOutage)
+{
+    near.set_faults("port down for=1ms\nport down after=5ms");
+    world.run(kSecond);
+    near.clear_faults(1);
+    world.run(kSecond);
+    EXPECT_EQ(near.news.back(), RXE_NEWS_PORT_DOWN);
+    near.clear_faults(2);
+    world.run(kSecond);
+    EXPECT_EQ(near.news.back(), RXE_NEWS_PORT_UP);
+}
+
+TEST_P(Faulty, NoCompletionIsHeldPastADrainOrAReset)
+{
+    for (const rxe_qp_state state : {RXE_QPS_SQD, RXE_QPS_RESET}) {
+        under(near, "send late=60s");
+        EXPECT_EQ(run(write()), kNoCompletion);
+        check(client->move_to(state));
+        EXPECT_EQ(status(client->cq), RXE_WC_SUCCESS);
+    }
+
+    under(far, "receive late=60s");
+    create({}, {.srq = &far.make<Srq>(*far.pd, 7)});
+    connect(*client, *server);
+    server->post_receive({remote.all()});
+    EXPECT_EQ(run(send()), RXE_WC_SUCCESS);
+    check(server->move_to(RXE_QPS_ERR));
+    EXPECT_EQ(server->events, Events{RXE_EVENT_QP_LAST_WQE_REACHED});
+    EXPECT_EQ(status(server->cq), RXE_WC_SUCCESS);
+}
+
+TEST_P(Faulty, AKernelConsumerCanDrainAnOverrunCq)
+{
+    open(RXE_QPT_RC, false);
+    near.set_faults("cq overrun nth=1");
+    EXPECT_EQ(run(write()), kNoCompletion);
+    EXPECT_EQ(run(write()), RXE_WC_WR_FLUSH_ERR);
+    EXPECT_EQ(client->cq.events, Events{RXE_EVENT_CQ_ERR});
+}
+
 TEST_P(Faulty, ADeadDeviceFlushesAllAndCanOnlyBeTakenApart)
 {
     open(RXE_QPT_RC, false);

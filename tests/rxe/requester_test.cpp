@@ -64,18 +64,28 @@ TEST_F(Requester, AsksOnceIn256PacketsOnAQuickPathThatLosesNothing)
         sent += heard.size();
         return asking;
     };
+    auto warm_up = [&] {
+        open();
+        sent = 0;
+        for (u32 round = 0; round < 8; round++) {
+            stream(2);
+            say(ack(sent - 1));
+        }
+    };
     using Asking = std::vector<u32>;
 
     EXPECT_EQ(stream(2), (Asking{63, 127})) << "the path is not known yet";
-    for (say(ack(sent - 1)); sent < 1024; say(ack(sent - 1)))
-        stream(2);
+    warm_up();
     EXPECT_EQ(stream(6), (Asking{255, 383}));
     say(ack(sent - 1));
+    const Asking until_the_window_is_full = stream(40);
+    ASSERT_TRUE(heard.size() < size_t{40} * 64 && sent % 256 >= 64);
+    EXPECT_EQ(until_the_window_is_full.back(), heard.size() - 1);
+
+    warm_up();
     EXPECT_EQ(stream(2, RXE_WR_LOCAL_INV), Asking{63}) << "no packet follows";
 
-    open();
-    for (sent = 0; sent < 1024; say(ack(sent - 1)))
-        stream(2);
+    warm_up();
     stream(1);
     say(nak(sent - 1));
     say(ack(sent - 1));

@@ -52,8 +52,7 @@ kxx::Result<> Faults::remove(u32 number)
         Rule &rule = *kxx::exchange(next, kxx::List<Rule>::next(*next));
         if (number && rule.number() != number)
             continue;
-        if (rule.effect.action == kDown && rule.has_fired())
-            bring_port_up();
+        bring_port_up(rule.number());
         removed.push_back(table->rules.remove(rule));
         table->count--;
     }
@@ -90,17 +89,19 @@ Effect Faults::meet(const Occasion &occasion)
 {
     auto table = table_.lock();
     const u64 now = rxe_host_now();
-    Effect effect;
+    const Rule *fired = nullptr;
     for (Rule &rule : table->rules)
-        if (rule.meet(occasion, now, !effect))
-            effect = rule.effect;
+        if (rule.meet(occasion, now, !fired))
+            fired = &rule;
     watch(*table, now);
+    if (!fired)
+        return {};
     // Under the lock, or the port could go down for a rule that has just been removed.
-    if (effect.action == kDown)
-        take_port_down(effect.duration);
-    else if (effect.action == kUp)
-        bring_port_up();
-    return effect;
+    if (fired->effect.action == kDown)
+        take_port_down(*fired);
+    else if (fired->effect.action == kUp)
+        bring_port_up(0);
+    return fired->effect;
 }
 
 u32 Faults::take_due(u64 now)
@@ -128,17 +129,21 @@ void Faults::set_alarm(u64 at)
     rxe_host_faults_set_timer(host_, at);
 }
 
-void Faults::take_port_down(u64 nanoseconds)
+void Faults::take_port_down(const Rule &cause)
 {
+    const u64 duration = cause.effect.duration;
     auto outage = outage_.lock();
-    outage->until = nanoseconds ? rxe_host_now() + nanoseconds : kNever;
+    *outage = {duration ? rxe_host_now() + duration : kNever, cause.number()};
     enter(kPortIsDown);
     set_alarm(0);
 }
 
-void Faults::bring_port_up()
+void Faults::bring_port_up(u32 rule)
 {
-    outage_.lock()->until = 0;
+    auto outage = outage_.lock();
+    if (rule && rule != outage->rule)
+        return;
+    outage->until = 0;
     set_alarm(0);
 }
 

@@ -32,6 +32,8 @@ public:
     // Any of these subjects and conditions.
     bool watches(u32 any) const { return __builtin_expect((watched_.load() & any) != 0, false); }
     bool watches_packets() const { return watches(u32{kPacket} | kPortIsDown | kDeviceIsDead); }
+    // Whether no packet may pass.
+    bool is_cut_off() const { return watches(kPortIsDown | kDeviceIsDead); }
     void enter(Condition condition) { watched_.fetch_or(condition); }
     void leave(Condition condition) { watched_.fetch_and(~u32{condition}); }
 
@@ -73,12 +75,13 @@ private:
 
     struct Outage {
         u64 until = 0;
+        u32 rule = 0; // that caused it
     };
 
     void watch(const Table &table, u64 now);
-    // For so long, or without end if that is zero.
-    void take_port_down(u64 nanoseconds);
-    void bring_port_up();
+    void take_port_down(const Rule &cause);
+    // If that rule took it down; zero stands for any.
+    void bring_port_up(u32 rule);
 
     rxe_host_device *const host_;
     kxx::Atomic<u32> watched_;

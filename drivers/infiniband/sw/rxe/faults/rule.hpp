@@ -176,7 +176,6 @@ public:
     // Counts the occasion if it matches. Returns whether the rule fires, if it may.
     bool meet(const Occasion &occasion, u64 now, bool may_fire);
     bool is_spent(u64 now) const { return fired_ >= schedule.times || now >= until_; }
-    bool has_fired() const { return fired_; }
     void report(rxe_rule_report &report) const;
 
 private:

@@ -24,12 +24,13 @@ bool CompletionQueue::push(const rxe_completion &completion, bool solicited)
 
     auto state = state_.lock();
     u8 *slot = state->writer.claim();
-    if (!slot || state->failed) {
+    const bool is_flush = completion.entry.status == RXE_WC_WR_FLUSH_ERR;
+    if (!slot || (state->failed && (user_ || !is_flush))) {
         if (!kxx::exchange(state->overrun, true))
             rxe_host_cq_event(host_, RXE_EVENT_CQ_ERR);
         return false;
     }
-    state->overrun = false;
+    state->overrun = state->failed;
     if (user_)
         kxx::store(slot, completion.entry);
     else

@@ -25,7 +25,8 @@ public:
     u32 reaped() { return state_.lock()->writer.reader_position(); }
     kxx::Result<> resize(const rxe_ring &ring);
 
-    // As an adapter's after an overrun: it takes no completion ever again.
+    // As an adapter's after an overrun: it takes no completion ever again. A kernel consumer's
+    // still takes flushes, since ib_drain_qp() would wait for one without end.
     void fail();
     bool has_failed() { return state_.lock()->failed; }
 

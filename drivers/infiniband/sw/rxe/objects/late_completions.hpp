@@ -25,7 +25,7 @@ public:
 
     // Gives one that is due to its CQ. If there is none, it sets the alarm and returns false.
     bool release_one(Clock &clock);
-    // For the end of a QP.
+    // For the end or reset of a QP, and before an event that says that no completion is to come.
     void release_all(const QpContext &qp);
 
 private:

@@ -46,6 +46,8 @@ void meet_object_faults(QpContext &qp, CompletionQueue &cq, ReceiveQueue *srq, u
     const faults::Effect effect = meet_as_an_object(qp.adapter, occasion);
     if (effect.subject == faults::kQp)
         fail_fatally(qp);
+    else if (effect.subject == faults::kDevice && !qp.is_gsi)
+        qp.fail();
     else if (effect.subject == faults::kCq)
         cq.fail();
     else if (srq && effect.action == faults::kLimit)

@@ -53,6 +53,11 @@ public:
             raise(RXE_EVENT_QP_FATAL);
     }
     void raise(rxe_event event) const { rxe_host_qp_event(host, event); }
+    void raise_after_completions(rxe_event event) const
+    {
+        adapter.late_completions.release_all(*this);
+        raise(event);
+    }
 
 private:
     void trace(rxe_qp_state from, rxe_qp_state to) const;

@@ -36,6 +36,18 @@ rxe_routing Batch::routing()
     return kxx::exchange(has_routed_, true) ? RXE_ROUTE_AS_BEFORE : RXE_ROUTE_AND_KEEP;
 }
 
+// An outage may have begun since this turn did.
+rxe_sent Batch::transmit(const Route &route, const rxe_batch &batch) const
+{
+    if (goes_by_faults(route))
+        return qp_.adapter.packet_faults.send(qp_, route, batch);
+    if (!qp_.adapter.faults.is_cut_off())
+        return rxe_host_transmit(qp_.host, &batch);
+    qp_.adapter.count(RXE_DROP_INJECTED, packets_);
+    rxe_host_buffer_put(batch.buffer);
+    return RXE_SENT;
+}
+
 Batch::Departure Batch::send()
 {
     const Route &route = *kxx::exchange(route_, nullptr);
@@ -60,9 +72,7 @@ Batch::Departure Batch::send()
         // own. That must not pause a QP which has other peers, nor excuse an RC peer's silence.
         .unqueued_until_resolved = qp_.service != Service::Uc,
     };
-    const rxe_sent result = goes_by_faults(route)
-                                ? qp_.adapter.packet_faults.send(qp_, route, batch)
-                                : rxe_host_transmit(qp_.host, &batch);
+    const rxe_sent result = transmit(route, batch);
 
     qp_.adapter.count(result == RXE_SENT ? RXE_SENT_PKTS : RXE_SEND_ERR, packets_);
     if (result == RXE_SENT) {

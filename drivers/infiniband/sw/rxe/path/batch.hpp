@@ -66,6 +66,7 @@ private:
     [[gnu::noinline]] u32 append(const Header &header, u32 packets, Source &payload,
                                  CrcEngine engine);
     rxe_routing routing();
+    rxe_sent transmit(const Route &route, const rxe_batch &batch) const;
     bool goes_by_faults(const Route &route) const { return watched_ || route.is_local(); }
 
     const QpContext &qp_;

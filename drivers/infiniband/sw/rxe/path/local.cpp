@@ -15,6 +15,10 @@ Verdict LocalPath::send_slice(const Route &route, const Header &header, u32 pack
 
 Verdict LocalPath::deliver(Qpn qpn, Request &request) const
 {
+    if (adapter_.faults.is_cut_off()) {
+        adapter_.count(RXE_DROP_INJECTED, request.packets);
+        return {Verdict::kDropped};
+    }
     const Header &header = request.header;
     const Verdict verdict = receiver_(adapter_, qpn, request);
     if (verdict.outcome == Verdict::kExecuted) {

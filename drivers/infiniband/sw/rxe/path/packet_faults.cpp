@@ -105,7 +105,7 @@ PacketFaults::Fate PacketFaults::judge(const LonePacket &packet, faults::End fro
     // One that is to overtake another cannot wait as well.
     const u16 reorder = overtaken_by(*line_.lock(), packet) ? kNothing : kReorder;
     Effect effect{kDrop};
-    if (!adapter_.faults.watches(kPortIsDown | kDeviceIsDead))
+    if (!adapter_.faults.is_cut_off())
         effect = adapter_.faults.meet({
             .subjects = kPacket,
             .actions = u16(kDrop | kDelay | kDuplicate | kCorrupt | reorder),

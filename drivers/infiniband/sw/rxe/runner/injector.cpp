@@ -32,6 +32,7 @@ void Injector::fire(u32 rule)
         // It has no work queues that could fail.
         if (pair.bypass.load())
             return;
+        const auto steady = pair.steady();
         QpContext &qp = pair.context;
         meet_object_faults(qp, qp.send_cq, pair.srq(), faults::kQp | faults::kCq | faults::kSrq,
                            rule);
@@ -46,6 +47,7 @@ rxe_fault_news Injector::news()
         if (kxx::exchange(is_dead_, true))
             return RXE_NO_NEWS;
         device_.for_each_qp([](QueuePair &pair) {
+            const auto steady = pair.steady();
             if (!pair.context.is_gsi && pair.context.state() != RXE_QPS_RESET)
                 pair.context.fail();
         });
@@ -68,7 +70,7 @@ void Injector::pass_on_held(Clock &clock)
         if (!held)
             continue;
         const LonePacket &packet = held->packet;
-        if (device_.faults.watches(faults::kPortIsDown | faults::kDeviceIsDead))
+        if (device_.faults.is_cut_off())
             device_.count(RXE_DROP_INJECTED);
         else if (packet.leaves_host)
             held->transmit(device_, lane_);

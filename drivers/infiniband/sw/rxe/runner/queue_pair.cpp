@@ -103,6 +103,7 @@ void QueuePair::reset()
     collect_mail();
     drop_all(mail_.requests, device, RXE_DROP_BAD_STATE);
     drop_all(mail_.responses, device, RXE_DROP_BAD_STATE);
+    device.late_completions.release_all(context);
     path_.reset();
     sequencer_.reset();
     replies_.clear();

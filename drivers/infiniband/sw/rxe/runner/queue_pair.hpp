@@ -43,6 +43,8 @@ public:
     Result<> post_receive(u64 wr_id, Span<const Sge> sges);
 
     ReceiveQueue *srq() const { return responder_.srq(); }
+    // Keeps verbs from changing the state. For one who is inside the gate, in a section.
+    [[nodiscard]] kxx::Locked<Responder> steady() { return kxx::Locked(responder_); }
 
     // What gives the runner work.
     Result<> on_doorbell();

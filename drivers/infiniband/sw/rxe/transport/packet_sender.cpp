@@ -48,7 +48,8 @@ Sender::Outcome PacketSender::send_payload(Wqe &wqe, Range allowed)
     const Ack ack = spared ? Ack::Spared : Ack::Asked;
     const Transmitter::Sent sent = send_packets(wqe, slice, expected, ack);
     if (sent.packets > 0)
-        mark_sent({allowed.from, allowed.from + sent.packets}, sent.packets, ack);
+        mark_sent({allowed.from, allowed.from + sent.packets}, sent.packets,
+                  sent.packets == count ? ack : Ack::Spared);
     // Going back N passes requests that the peer may have executed, and whose keys may rightly be
     // gone. If it lacks one, that becomes the oldest, and fails then.
     if (sent.fault && !is_new && wqe.first > recovery_.acked()) {

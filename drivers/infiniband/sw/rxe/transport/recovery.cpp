@@ -34,7 +34,7 @@ Recovery::Range Recovery::allowed() const
 bool Recovery::spares_ack(Range range) const
 {
     return round_trip_ && round_trip_ < kMillisecond && !window_->has_shrunk() &&
-           window() >= 2 * kPacketsForAnAck && range.from == sent_ &&
+           range.from == sent_ && range.to + kSlicePackets <= acked_ + window() &&
            range.from / kPacketsForAnAck == range.to / kPacketsForAnAck;
 }
 
@@ -219,10 +219,8 @@ Recovery::Expired Recovery::expire(const rxe_qp_attr &attr, bool queued, Clock &
     if (probe_.expire(clock)) {
         probes_++;
         timed_a_probe_ = true;
-        if (repair_ == Repair::Run && resend_.empty() && acked_ < repaired_.to) {
+        if (repair_ == Repair::Run && resend_.empty() && acked_ < repaired_.to)
             repaired_ = {acked_, acked_ + 1};
-            resend_ = {repaired_.to, repaired_.to};
-        }
         window_->on_probe(flight());
         start_probe(clock);
         return Expired::Probe;

@@ -17,7 +17,7 @@
 //
 // Each slice asks for an ACK, which costs both hosts a trip through their stacks. But on a path
 // that has lost nothing and answers within a millisecond, a stream asks once in 256 packets, and at
-// its end. The window holds twice that, so it never fills without an ACK on its way.
+// its end. So does the last slice for which the window has room.
 //
 // There are three timers:
 //

@@ -31,7 +31,7 @@ void Requester::send(bool timers_may_expire)
 
     if (qp_.state() == RXE_QPS_SQD && queue_.empty() && kxx::exchange(qp_.attr.draining, false) &&
         qp_.attr.notify_drained)
-        qp_.raise(RXE_EVENT_SQ_DRAINED);
+        qp_.raise_after_completions(RXE_EVENT_SQ_DRAINED);
 }
 
 template <typename Way>

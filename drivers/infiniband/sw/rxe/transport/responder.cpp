@@ -487,7 +487,7 @@ void Responder::flush(Budget &budget)
         complete_in_error(RXE_WC_WR_FLUSH_ERR);
     if (shared_) {
         if (!kxx::exchange(detached_, true))
-            qp_.raise(RXE_EVENT_QP_LAST_WQE_REACHED);
+            qp_.raise_after_completions(RXE_EVENT_QP_LAST_WQE_REACHED);
         return;
     }
     while (budget.take(0) && take_receive() == Taken::Yes)
