@@ -7,8 +7,8 @@ names its job.
     from the host   {"job", "script", "fed"}  or  {"job", "input"}  or  {"job", "signal"}
     to the host     {"job", "fd", "data"}  or  {"job", "hungry"}  or  {"job", "status"}
 
-A job that is fed gets its next input once it has taken the last, if it is still hungry. An empty one
-is the end.
+A job that is fed gets its next input once it has taken the last, if it is still hungry. An empty
+one is the end.
 
 Data is bytes, spelled as Latin-1. Every import adds to each boot, so there are few.
 """

@@ -81,11 +81,11 @@ class Channel:
     def _deliver(self, line: bytes) -> None:
         message = json.loads(line)
         job = self.jobs[message["job"]]
+        if "status" in message:
+            job.status = message["status"]
+        elif "hungry" in message:
+            job.appetite.put(message["hungry"])
+        else:
+            job.received(message["fd"], message["data"].encode("latin-1"))  # which may block
         with self._changed:
-            if "status" in message:
-                job.status = message["status"]
-            elif "hungry" in message:
-                job.appetite.put(message["hungry"])
-            else:
-                job.received(message["fd"], message["data"].encode("latin-1"))
             self._changed.notify_all()

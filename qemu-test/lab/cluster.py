@@ -160,7 +160,7 @@ def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpu
                  f"({', '.join(drivers) if len(drivers) <= 2 else f'{len(drivers)} nodes'})")
         if len(drivers) == 2 and not wires:
             wires = [stack.enter_context(end) for end in socket.socketpair()]
-        guests = _power_on(machine, wires or [None], rules, stack)
+        guests = _power_on(machine, [*wires] if wires else [None], rules, stack)
         on_each(guests, lambda guest: guest.use_driver(drivers[guest.node - 1]))
         host.say(f"up in {time.monotonic() - started:.0f} s")
 

@@ -15,7 +15,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from . import faults, host, session, terminal, topology
+from . import faults, host, output, session, terminal, topology
 from .cluster import boot
 from .errors import CommandTimedOut, LabError, WrongUsage
 from .feeder import Feeder
@@ -68,9 +68,9 @@ def _lab(options: argparse.Namespace) -> Iterator[tuple[list[Guest], Session]]:
     kernel = for_this_machine(options.kernel)
     if options.programs:
         kernel = replace(kernel, system=options.programs)
-    if options.output:
-        options.output.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
+        if options.output:
+            stack.enter_context(output.lent(options.output))
         # Two nodes that need nothing of a switch are quicker without one.
         needs_switch = options.nodes > 2 or options.loss or options.delay or options.pcap
         switch, wires = (stack.enter_context(switched(options.nodes, options.pcap))
@@ -82,7 +82,8 @@ def _lab(options: argparse.Namespace) -> Iterator[tuple[list[Guest], Session]]:
         on_each(guests, partial(_equip, options))
         users = Session(guests, options.seed, options.output)
         users.prepare(with_ssh=options.nodes > 1 or getattr(options, "lead", False))
-        faults.set_rules(guests, options.fault, options.seed)
+        if not options.bare:
+            faults.set_rules(guests, options.fault, options.seed)
         if switch:
             switch.impair(options.loss, options.delay, options.seed)
         try:
@@ -99,12 +100,14 @@ def _lab(options: argparse.Namespace) -> Iterator[tuple[list[Guest], Session]]:
         on_each(guests, lambda guest: guest.run("kill -KILL -1 || true"))
 
 
-def _status(jobs: dict[Guest, Job], others: list[Guest], users: Session) -> int:
+def _status(jobs: dict[Guest, Job], guests: list[Guest], users: Session) -> int:
     """The highest. A server would wait for ever for a client that has failed."""
+    feeder = Feeder(list(jobs.values()))
     running, highest, give_up = dict(jobs), 0, math.inf
     while running and time.monotonic() < give_up:
         time.sleep(0.1)
-        for guest in others:
+        feeder.check()
+        for guest in guests:
             guest.check()
         for guest, job in list(running.items()):
             if (status := job.poll()) is not None:
@@ -137,8 +140,8 @@ def _run(options: argparse.Namespace) -> int:
                                        printers.enter_context(closing(printer)))
             job.title = shlex.join(options.command)  # the environment may hold secrets
             job.keeps_output = False
+            printer.deadline = job.deadline
             jobs[guest] = job
-        Feeder(list(jobs.values()))
         try:
             status = _status(jobs, guests, users)
         except CommandTimedOut as error:

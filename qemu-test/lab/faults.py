@@ -9,7 +9,6 @@ from .errors import WrongUsage
 from .guest import Guest, on_each
 
 LISTED = re.compile(r"^\d+: fired (\d+) of (\d+): (.*)", re.MULTILINE)
-FOLDER = "/sys/kernel/debug/rdma_rxe/rxe0"
 
 
 @dataclass(frozen=True)
@@ -26,12 +25,12 @@ def rule(argument: str) -> Rule:
 
 
 def set_rules(guests: list[Guest], rules: list[Rule], seed: int) -> None:
-    """Each node draws from a seed of its own, for later rules too."""
+    """Even with no rule, rxepp-fault gives the device its seed."""
     def set_on(guest: Guest) -> None:
-        script = [f"[ ! -d {FOLDER} ] || echo {seed << 8 | guest.node} >{FOLDER}/fault_seed"]
-        script += [f"/usr/local/bin/rxepp-fault add {shlex.quote(each.text)}" for each in rules
-                   if each.node in (None, guest.node)]
-        if (result := guest.run("\n".join(script), check=False)).status:
+        lines = "\n".join(each.text for each in rules if each.node in (None, guest.node))
+        result = guest.run(f"RXEPP_SEED={seed} NODE={guest.node} "
+                           f"/usr/local/bin/rxepp-fault add {shlex.quote(lines)}", check=False)
+        if result.status:
             raise WrongUsage(f"--fault: {result.stderr.removeprefix('rxepp-fault: ').strip()}")
 
     on_each([guest for guest in guests if guest.driver == "ours"], set_on)

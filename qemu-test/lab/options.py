@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
-from . import faults, kernel
+from . import faults, kernel, output
 from .cli import WRONG_USAGE
 
 DRIVERS = ("ours", "stock")
@@ -78,8 +78,10 @@ def _mistake(options: argparse.Namespace) -> str | None:
             return f"--{name.replace('_', '-')} needs --nodes 2 or more"
     if options.kernel in kernel.DEBUG_KERNELS and "stock" in options.drivers and not options.bare:
         return "the debug kernel has no stock driver"
-    if options.pcap and not options.pcap.parent.is_dir():
+    if options.pcap and not (options.pcap.parent.is_dir() or options.pcap.parent == options.output):
         return f"--pcap: there is no folder {options.pcap.parent}"
+    if options.pcap and options.output and output.leads_out(options.output, options.pcap):
+        return f"--pcap: a link in {options.output} leads out of that folder"
     if options.output and options.output.exists() and not options.output.is_dir():
         return f"--output: {options.output} is not a folder"
     if options.output and Path("/run/shared").is_relative_to(options.output.resolve()):

@@ -1,10 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """The output of a user's command, passed on as it comes."""
 
+import errno
+import math
 import os
-import sys
+import select
+import threading
+import time
 
 LONGEST_LINE = 1 << 20
+
+_one_at_a_time = threading.Lock()
 
 
 class Printer:
@@ -14,6 +20,7 @@ class Printer:
         self._label = label.encode()
         self._unfinished = {1: b"", 2: b""}
         self._error: OSError | None = None
+        self.deadline = math.inf  # after which it waits for no reader
 
     def __call__(self, fd: int, data: bytes) -> None:
         if self._label:
@@ -22,15 +29,21 @@ class Printer:
                 lines, rest = [*lines, rest], b""
             self._unfinished[fd] = rest
             data = b"".join(self._label + line + b"\n" for line in lines)
-        stream = (sys.stdout if fd == 1 else sys.stderr).buffer
         try:
-            stream.write(data)
-            stream.flush()
+            with _one_at_a_time:
+                self._write(fd, memoryview(data))
         except OSError as error:
             os.dup2(os.open(os.devnull, os.O_WRONLY), fd)
             # After `| head` nothing was lost, and the command's status still counts.
             if not isinstance(error, BrokenPipeError):
                 self._error = OSError(f"the command's output is lost: {error.strerror}")
+
+    def _write(self, fd: int, data: memoryview) -> None:
+        while data:
+            if select.select([], [fd], [], 0.2)[1]:
+                data = data[os.write(fd, data[:select.PIPE_BUF]):]
+            elif time.monotonic() > self.deadline:
+                raise OSError(errno.ETIMEDOUT, "it was not read within the time limit")
 
     def close(self) -> None:
         for fd, rest in self._unfinished.items():

@@ -23,9 +23,9 @@ BOARD_ARGUMENTS = (
 
 def _watchdogs(crowding: int) -> list[str]:
     """A guest that waits for the host's CPUs has not hung."""
-    return [f"sysctl.kernel.hung_task_timeout_secs={60 * crowding}",
-            *([f"sysctl.kernel.watchdog_thresh={min(10 * crowding, 60)}",
-               f"rcupdate.rcu_cpu_stall_timeout={min(21 * crowding, 300)}"] if crowding > 1 else [])]
+    of_cpus = [f"sysctl.kernel.watchdog_thresh={min(10 * crowding, 60)}",
+               f"rcupdate.rcu_cpu_stall_timeout={min(21 * crowding, 300)}"] if crowding > 1 else []
+    return [f"sysctl.kernel.hung_task_timeout_secs={60 * crowding}", *of_cpus]
 
 
 def _accelerator(machine: Machine) -> list[str]:

@@ -12,8 +12,10 @@ PATH = f"{os.environ.get('PATH', os.defpath)}:/usr/local/bin:/usr/sbin:/sbin"
 COMMANDS = Path(__file__).with_name("commands")
 SHARED = "/run/shared/.lab"
 LOCAL = "/run/rxepp"
-# Open MPI would refuse to run, since the command is root.
-DEFAULTS = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+LISTENER = Path(__file__).with_name("ssh_listener.py")
+# Open MPI would refuse to run, since the command is root; and pdsh would try rsh.
+DEFAULTS = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+            "PDSH_RCMD_TYPE": "ssh"}
 
 SSH_CONFIG = f"""\
 Host node? node?? node?-ib node??-ib 10.0.0.* 10.9.0.* fd00::* localhost 127.0.0.1
@@ -49,14 +51,14 @@ class Session:
             self._names_and_commands() + (self._ssh_server(guest) if keys else "")))
 
     def mark_ended(self, guest: Guest) -> None:
-        """For the barrier. The guests can plant links in their folder, so we write nothing there."""
+        """For the barrier. Guests can plant links in their folder, so we write nothing there."""
         guest.start(f": >{SHARED}/ended.{guest.node}")
 
     def _launcher(self, guest: Guest, users: dict[str, str]) -> list[str]:
         peer = self._guests[guest.node % len(self._guests)]
         environment = {
             **DEFAULTS, **users, "PATH": PATH, "NODE": guest.node, "NODES": len(self._guests),
-            "NODE_NAMES": ",".join(each.name for each in self._guests),
+            "NODE_NAMES": ",".join(each.name for each in self._guests), "HOSTNAME": guest.name,
             "ADDRESS": guest.ipv4, "PEER": peer.ipv4, "IB_ADDRESS": topology.ib0_address(guest),
             "IB_PEER": topology.ib0_address(peer), "RXEPP_SEED": self._seed,
             **({"OUTPUT": self._output} if self._output else {})}
@@ -66,14 +68,14 @@ class Session:
                 "prlimit", "--memlock=unlimited", "--"]
 
     def _names_and_commands(self) -> str:
-        names = "\n".join(f"{guest.ipv4} {guest.name}\n{topology.ib0_address(guest)} {guest.name}-ib"
-                          for guest in self._guests)
+        names = "\n".join(f"{each.ipv4} {each.name}\n{topology.ib0_address(each)} {each.name}-ib"
+                          for each in self._guests)
         copies = "\n".join(f"printf %s {shlex.quote(file.read_text())} >/usr/local/bin/{file.name}"
                            for file in sorted(COMMANDS.iterdir()))
         return f"""
             mkdir -p {LOCAL} /usr/local/bin
-            others=$(grep -svwE 'node[0-9]+' /etc/hosts) || others='127.0.0.1 localhost'
-            printf '%s\\n' '{names}' "$others" >/etc/hosts
+            others=$(grep -svwE 'node[0-9]+' /etc/hosts) || true
+            printf '%s\\n' '127.0.0.1 localhost' '{names}' "$others" >/etc/hosts
             {copies}
             chmod +x /usr/local/bin/rxepp-{{barrier,fault,wait}}
         """
@@ -99,5 +101,6 @@ class Session:
             mount -t tmpfs -o mode=700 tmpfs /root/.ssh
             cp key.pub /root/.ssh/authorized_keys
             umask 022
-            dropbear -s -r key -P pid -c {LOCAL}/session
+            python3 -I -S -c {shlex.quote(LISTENER.read_text())} \\
+                dropbear -i -s -r {LOCAL}/key -c {LOCAL}/session >/dev/null 2>&1
         """

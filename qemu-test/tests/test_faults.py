@@ -169,6 +169,8 @@ def test_port_and_device_events_reach_a_program_and_ib0(pair):
     assert (fired(guest), fired(peer)) == ([0], [1])
     guest.wait_until(ping)
 
+    inject(peer, "cq overrun")
+    assert guest.run(ping, check=False).status
     inject(guest, "device fatal")
     watch.expect("IBV_EVENT_DEVICE_FATAL")
     assert guest.run(ping, check=False).status and guest.run("ibv_devinfo", check=False).status
@@ -190,8 +192,10 @@ def test_device_goes_while_it_holds_packets_and_completions(guest):
 @pytest.mark.parametrize("on_target, rules", [
     pytest.param(False, ["qp fatal nth=150", "send opcode=send status=rem_inv_req_err nth=120"],
                  id="host's QP"),
-    *(pytest.param(*case, marks=pytest.mark.full, id=case[1][0]) for case in [
+    *(pytest.param(*case, marks=pytest.mark.full, id=str(case)) for case in [
         (True, ["send opcode=read status=rem_access_err nth=20"]),
+        (False, ["cq overrun nth=100"]),
+        (True, ["cq overrun nth=100"]),
         (True, ["port down nth=100 for=10s"]),
         (False, ["send opcode=reg_mr status=mw_bind_err nth=30",
                  "verb name=create_qp errno=ENOMEM times=1"]),

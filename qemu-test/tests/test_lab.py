@@ -104,13 +104,13 @@ def test_a_build_says_what_it_is_and_shows_progress_only_if_it_compiles(capsys):
     assert "building the modules for 6.12" in opening and "file 20 of" in last
 
 
-def test_lines_of_two_nodes_do_not_mix(capsys):
+def test_lines_of_two_nodes_do_not_mix(capfd):
     first, second = Printer("1: "), Printer("2: ")
     for printer, data in (first, b"a"), (second, b"b\nc"), (first, b"d\n"):
         printer(1, data)
     first.close()
     second.close()
-    assert capsys.readouterr().out == "2: b\n1: ad\n2: c\n"
+    assert capfd.readouterr().out == "2: b\n1: ad\n2: c\n"
 
 
 @pytest.mark.kernels("6.12")

@@ -6,11 +6,16 @@ import random
 import re
 import shlex
 import socket
+import stat
 import subprocess
+import sys
+import tempfile
+import threading
 import time
 
 import pytest
-from lab import ROOT
+from lab import ROOT, output
+from lab.feeder import Feeder
 from lab.kernel import MAIN, find
 from lab.switch import LENGTH, MOST_QUEUED, switched
 from lab.verbs import built
@@ -26,8 +31,8 @@ def lab(options, script, cwd, **more):
 
 
 def frame(source, destination, payload=b"", kind=b"\x88\xb5"):
-    return bytes([destination] * 6 if destination == BROADCAST else [2] + [destination] * 5) + bytes(
-        [2] + [source] * 5) + kind + payload
+    return bytes([BROADCAST if destination == BROADCAST else 2, *[destination] * 5,
+                  2, *[source] * 5]) + kind + payload
 
 
 def send(wire, *frames):
@@ -76,6 +81,60 @@ def test_switch_loses_the_same_of_a_flow_whatever_else_is_said():
     assert arrivals(1, 0) == arrivals(1, 2) != arrivals(2, 0)
 
 
+def test_capture_follows_no_link_that_a_guest_may_have_left(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/wire").symlink_to("../victim")
+    (tmp_path / "out/folder").symlink_to("..")
+    for pcap in "out/wire", "out/folder/victim":
+        ran = lab(f"--nodes=2 --output=out --pcap={pcap}", "true", tmp_path)
+        assert ran.returncode == 2 and b"leads out" in ran.stderr
+    assert os.listdir(tmp_path) == ["out"]
+    assert not output.leads_out(tmp_path / "out", tmp_path / "out/../mine")
+
+
+class Eater:
+    def __init__(self):
+        self.eaten, self.ended = b"", threading.Event()
+
+    def feed(self, data):
+        self.eaten += data
+        if not data:
+            self.ended.set()
+        return bool(data)
+
+
+def test_input_that_would_block_has_not_ended(monkeypatch):
+    ours, theirs = os.pipe2(os.O_NONBLOCK)
+    with open(ours) as source:
+        monkeypatch.setattr(sys, "stdin", source)
+        jobs = [Eater(), Eater()]
+        Feeder(jobs)
+        assert not jobs[0].ended.wait(0.2)
+        os.write(theirs, b"late")
+        os.close(theirs)
+        assert all(job.ended.wait(10) and job.eaten == b"late" for job in jobs)
+
+
+def test_input_that_cannot_be_kept_fails_the_run(monkeypatch):
+    with open(__file__) as source, open("/dev/full", "wb", buffering=0) as full:
+        monkeypatch.setattr(sys, "stdin", source)
+        monkeypatch.setattr(tempfile, "TemporaryFile", lambda: full)
+        jobs = [Eater(), Eater()]
+        feeder = Feeder(jobs)
+        with pytest.raises(OSError, match="input is lost: No space"):
+            for _ in range(200):
+                assert not jobs[0].ended.wait(0.05)
+                feeder.check()
+
+
+@pytest.mark.full
+@pytest.mark.kernels(MAIN)
+def test_reader_that_has_stalled_does_not_outlast_the_time_limit(kernel, own_boot):
+    with subprocess.Popen([LAB, "run", "--cpus=1", "--timeout=5", "--", "yes"],
+                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as run:
+        assert run.wait(300) == 125
+
+
 @pytest.mark.kernels(MAIN)
 def test_lead_has_the_cluster_its_input_and_a_folder_that_outlives_a_panic(kernel, own_boot,
                                                                            tmp_path):
@@ -90,6 +149,7 @@ def test_lead_has_the_cluster_its_input_and_a_folder_that_outlives_a_panic(kerne
         ping -c 1 -w 30 node2-ib >pinged
         ln -s ../outside new
         for escape in old new ../outside; do echo oops >$escape; done
+        chmod u+s third
         ! chown 1234 third
         ! mknod device c 1 3
         echo c >/proc/sysrq-trigger""", tmp_path, input=noise, env={**os.environ, "MINE": "a'b"})
@@ -97,6 +157,7 @@ def test_lead_has_the_cluster_its_input_and_a_folder_that_outlives_a_panic(kerne
     assert ran.stdout == noise and b"--seed 5 repeats" in ran.stderr
     assert (tmp_path / "out/third").read_text() == (
         f"node3 3/3 10.0.0.1 {tmp_path} a'b\n1: fired 1 of 1: port down\n")
+    assert not (tmp_path / "out/third").stat().st_mode & stat.S_ISUID
     assert "1 received" in (tmp_path / "out/pinged").read_text()
     assert {file.lstat().st_uid for file in (tmp_path / "out").iterdir()} == {os.getuid()}
     assert os.listdir(tmp_path) == ["out"] and not (tmp_path / "out/device").exists()
@@ -104,8 +165,7 @@ def test_lead_has_the_cluster_its_input_and_a_folder_that_outlives_a_panic(kerne
 
 @pytest.mark.full
 @pytest.mark.kernels(MAIN)
-def test_nodes_meet_each_reads_at_its_own_pace_and_idle_rules_are_reported(kernel, own_boot,
-                                                                          tmp_path):
+def test_nodes_meet_read_at_their_own_pace_and_report_idle_rules(kernel, own_boot, tmp_path):
     ran = lab("--nodes=2 --cpus=1 --fault 'packet peer=node2 opcode=cnp drop' "
               "--fault 'packet peer=node2 out opcode=send drop nth=1'", """
         if [ $NODE = 1 ]; then wc -c; ping -c 1 -w 30 $IB_PEER >/dev/null; : >/run/shared/done; fi
@@ -147,7 +207,8 @@ def test_same_seed_gives_the_same_losses_and_faults(kernel, own_boot, tmp_path):
                   "--fault 'verb name=open_device errno=EIO chance=50%'", """
             until ip neighbour show $PEER | grep -q REACHABLE; do rxepp-wait tcp node2 22; done
             ping -c 60 -i 0.02 -W 2 $PEER | grep -o 'icmp_seq=[0-9]*' | xargs
-            for _ in {1..16}; do ibv_devinfo &>/dev/null && echo -n . || echo -n x; done""", tmp_path)
+            for _ in {1..16}; do ibv_devinfo &>/dev/null && echo -n . || echo -n x; done
+            """, tmp_path)
         assert ran.returncode == 0, ran.stderr
         return ran.stdout.decode().splitlines()
 
@@ -162,7 +223,8 @@ def test_pdsh_ansible_and_scp_work_as_they_are(kernel, own_boot, tmp_path):
     ran = lab(f"--nodes=2 --lead --cpus=1 --programs={find(MAIN).system}", """
         echo note >note
         scp note node2:
-        pdsh -R ssh -w $NODE_NAMES 'cat note' | sort
+        seq 8 | xargs -P 8 -n 1 ssh node2 true
+        pdsh -w $NODE_NAMES 'cat note' | sort
         ansible node2 -i $NODE_NAMES -a ibv_devices -e ansible_python_interpreter=python3 | cat""",
               tmp_path, env={**os.environ, "LC_ALL": "C.UTF-8"})
     assert ran.returncode == 0, ran.stdout + ran.stderr
@@ -181,5 +243,6 @@ def test_sixteen_nodes_write_and_ping_in_every_pair(kernel, own_boot, tmp_path):
     assert ran.returncode == 0, ran.stderr.decode()
     for node in range(1, 17):
         report = (tmp_path / f"out/{node}").read_text()
-        assert "15 WRITEs verified" in report and len(re.findall(r", [1-9]\d* received", report)) == 15
+        assert "15 WRITEs verified" in report
+        assert len(re.findall(r", [1-9]\d* received", report)) == 15
         assert int(re.search(r"MemTotal: +(\d+)", report)[1]) <= 512 << 10
