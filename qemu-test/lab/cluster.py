@@ -7,6 +7,7 @@ import shlex
 import socket
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
@@ -96,12 +97,21 @@ def _power_on(machine: Machine, wires: Sequence[socket.socket | None],
         guest.kill()
         return finish(*start(guest.node), attempts - 1)
 
-    return [finish(*started) for started in [start(node + 1) for node in range(len(wires))]]
+    # A kernel that is short of CPU while it measures its clock gets that wrong, by several times.
+    at_once = max(2, host.CPUS // machine.cpus)
+    guests: list[Guest] = []
+    booting: deque[tuple[Guest, Job]] = deque()
+    for node in range(1, len(wires) + 1):
+        if len(booting) == at_once:
+            guests.append(finish(*booting.popleft()))
+            host.say(f"  {len(guests)} of {len(wires)} nodes are up")
+        booting.append(start(node))
+    return guests + [finish(*started) for started in booting]
 
 
 def _crowding(nodes: int, cpus: int) -> int:
     """The usual time limits allow for two of the guests' CPUs on each of the host's."""
-    return math.ceil(nodes * cpus / (2 * len(os.sched_getaffinity(0))))
+    return math.ceil(nodes * cpus / (2 * host.CPUS))
 
 
 def _built(machine: Machine, name: str, source: Path) -> dict[str, str]:

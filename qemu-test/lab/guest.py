@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+from . import host
 from .channel import Channel
 from .console import Console
 from .errors import KernelComplaint, LabError
@@ -176,8 +177,9 @@ class Guest:
 
 
 def on_each(guests: Sequence[Guest], action: Callable[[Guest], Outcome]) -> list[Outcome]:
-    """Side by side. After a failure the others go on, until they end or their guests do."""
-    pool = futures.ThreadPoolExecutor(max(len(guests), 1))
+    """Side by side, as far as the host has CPUs. After a failure the others go on, until they end
+    or their guests do."""
+    pool = futures.ThreadPoolExecutor(max(2, host.CPUS))
     actions = [pool.submit(action, guest) for guest in guests]
     pool.shutdown(wait=False)
     for ended in futures.as_completed(actions):

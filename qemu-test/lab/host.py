@@ -17,6 +17,7 @@ from .paths import BUILD, ROOT
 # kmod's tools are in sbin, which is not on an ordinary user's path. A parent make's
 # variables and job server are not meant for the builds that we start.
 ENVIRONMENT = {**os.environ, "PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "MAKEFLAGS": ""}
+CPUS = len(os.sched_getaffinity(0))
 
 
 def say(message: str) -> None:

@@ -239,10 +239,14 @@ def test_sixteen_nodes_write_and_ping_in_every_pair(kernel, own_boot, tmp_path):
         for node in ${{NODE_NAMES//,/ }}; do
             [ $node = $HOSTNAME ] || ping -c 1 -w 120 -I ib0 $node-ib >>$OUTPUT/$NODE
         done
-        grep MemTotal /proc/meminfo >>$OUTPUT/$NODE""", tmp_path)
+        grep MemTotal /proc/meminfo >>$OUTPUT/$NODE
+        rxepp-barrier
+        date +%s >$OUTPUT/clock$NODE""", tmp_path)
     assert ran.returncode == 0, ran.stderr.decode()
     for node in range(1, 17):
         report = (tmp_path / f"out/{node}").read_text()
         assert "15 WRITEs verified" in report
         assert len(re.findall(r", [1-9]\d* received", report)) == 15
         assert int(re.search(r"MemTotal: +(\d+)", report)[1]) <= 512 << 10
+        clock = tmp_path / f"out/clock{node}"
+        assert abs(int(clock.read_text()) - clock.stat().st_mtime) < 30
