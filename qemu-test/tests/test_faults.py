@@ -66,7 +66,7 @@ def test_a_wrong_rule_is_refused_with_its_word_and_the_rest_are_kept(guest):
         cat {FOLDER.replace("rxe0", "renamed")}/faults""").stdout == listed.partition("\n")[2]
 
 
-@pytest.mark.debug(always=True)
+@pytest.mark.debug
 @pytest.mark.parametrize("path", ["one device", "wire"])
 def test_rping_survives_whatever_befalls_its_packets(pair, path):
     server, client = ends(pair) if path == "wire" else one_device(pair[0])
@@ -147,7 +147,7 @@ def test_a_program_is_told_of_its_objects(guest, rule, told):
         holder.expect(line)
 
 
-@pytest.mark.debug(always=True)
+@pytest.mark.debug
 def test_port_and_device_events_reach_a_program_and_ib0(pair):
     guest, peer = pair
     peer.run("modprobe ib_ipoib accel=0")
@@ -169,8 +169,6 @@ def test_port_and_device_events_reach_a_program_and_ib0(pair):
     assert (fired(guest), fired(peer)) == ([0], [1])
     guest.wait_until(ping)
 
-    inject(peer, "cq overrun")
-    assert guest.run(ping, check=False).status
     inject(guest, "device fatal")
     watch.expect("IBV_EVENT_DEVICE_FATAL")
     assert guest.run(ping, check=False).status and guest.run("ibv_devinfo", check=False).status

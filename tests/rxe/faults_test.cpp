@@ -464,12 +464,12 @@ TEST_P(Faulty, NoCompletionIsHeldPastADrainOrAReset)
     EXPECT_EQ(status(server->cq), RXE_WC_SUCCESS);
 }
 
-TEST_P(Faulty, AKernelConsumerCanDrainAnOverrunCq)
+TEST_P(Faulty, AKernelConsumerLosesNoCompletionToAnOverrun)
 {
     open(RXE_QPT_RC, false);
     near.set_faults("cq overrun nth=1");
-    EXPECT_EQ(run(write()), kNoCompletion);
     EXPECT_EQ(run(write()), RXE_WC_WR_FLUSH_ERR);
+    EXPECT_EQ(client->events, Events{RXE_EVENT_QP_FATAL});
     EXPECT_EQ(client->cq.events, Events{RXE_EVENT_CQ_ERR});
 }
 

@@ -24,13 +24,12 @@ bool CompletionQueue::push(const rxe_completion &completion, bool solicited)
 
     auto state = state_.lock();
     u8 *slot = state->writer.claim();
-    const bool is_flush = completion.entry.status == RXE_WC_WR_FLUSH_ERR;
-    if (!slot || (state->failed && (user_ || !is_flush))) {
+    if (!slot || state->failed) {
         if (!kxx::exchange(state->overrun, true))
             rxe_host_cq_event(host_, RXE_EVENT_CQ_ERR);
         return false;
     }
-    state->overrun = state->failed;
+    state->overrun = false;
     if (user_)
         kxx::store(slot, completion.entry);
     else
@@ -48,7 +47,7 @@ bool CompletionQueue::push(const rxe_completion &completion, bool solicited)
 void CompletionQueue::fail()
 {
     auto state = state_.lock();
-    state->failed = true;
+    state->failed = user_;
     if (!kxx::exchange(state->overrun, true))
         rxe_host_cq_event(host_, RXE_EVENT_CQ_ERR);
 }

@@ -25,8 +25,9 @@ public:
     u32 reaped() { return state_.lock()->writer.reader_position(); }
     kxx::Result<> resize(const rxe_ring &ring);
 
-    // As an adapter's after an overrun: it takes no completion ever again. A kernel consumer's
-    // still takes flushes, since ib_drain_qp() would wait for one without end.
+    // As an adapter's after an overrun, a process's takes no completion ever again. The kernel's
+    // only raises the event: its consumers would wait without end for a completion that is lost,
+    // and ib_core hands the same CQ to those that come after them.
     void fail();
     bool has_failed() { return state_.lock()->failed; }
 

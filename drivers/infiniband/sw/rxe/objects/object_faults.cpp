@@ -32,9 +32,10 @@ faults::Occasion occasion_of(const QpContext &qp, u16 subjects, u16 actions)
 void meet_object_faults(QpContext &qp, CompletionQueue &cq, ReceiveQueue *srq, u16 subjects,
                         u32 due_rule)
 {
-    if (qp.state() == RXE_QPS_RESET || qp.state() == RXE_QPS_ERR)
+    const bool is_working = qp.state() != RXE_QPS_RESET && qp.state() != RXE_QPS_ERR;
+    if (!is_working)
         subjects &= ~faults::kQp;
-    if (cq.has_failed())
+    if (qp.user ? cq.has_failed() : !is_working)
         subjects &= ~faults::kCq;
     if (!srq || srq->has_failed())
         subjects &= ~faults::kSrq;
@@ -44,12 +45,12 @@ void meet_object_faults(QpContext &qp, CompletionQueue &cq, ReceiveQueue *srq, u
     occasion.due_rule = due_rule;
 
     const faults::Effect effect = meet_as_an_object(qp.adapter, occasion);
-    if (effect.subject == faults::kQp)
+    if (effect.subject == faults::kCq)
+        cq.fail();
+    if (effect.subject == faults::kQp || (effect.subject == faults::kCq && !qp.user))
         fail_fatally(qp);
     else if (effect.subject == faults::kDevice && !qp.is_gsi)
         qp.fail();
-    else if (effect.subject == faults::kCq)
-        cq.fail();
     else if (srq && effect.action == faults::kLimit)
         srq->reach_limit();
     else if (srq && effect.subject == faults::kSrq)
