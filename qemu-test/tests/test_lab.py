@@ -246,7 +246,7 @@ def test_shell_takes_keys(kernel, own_boot, tmp_path):
                 screen += os.read(keyboard, 4096)
             os.write(keyboard, keys)
 
-        answer(b"root@node1", b"(ibv_devices | grep -o 'rx.0'; exec sleep 600)\r")
+        answer(b"root@node1", b"ibv_devices >list; tail -f list\r")
         answer(b"rxe0", b"\x03")
         answer(b"root@node1", b"exit 7\r")
     os.close(keyboard)
