@@ -47,8 +47,9 @@ class Session:
         first.run(f"mkdir {SHARED}; cd {SHARED}" + ("""
             dropbearkey -t ed25519 -f key | grep -o '^ssh-ed25519 [^ ]*' >key.pub
             dropbearconvert dropbear openssh key identity""" if keys else ""))
-        on_each(self._guests, lambda guest: guest.run(
-            self._names_and_commands() + (self._ssh_server(guest) if keys else "")))
+        common = self._names_and_commands()
+        on_each(self._guests,
+                lambda guest: guest.run(common + (self._ssh_server(guest) if keys else "")))
 
     def mark_ended(self, guest: Guest) -> None:
         """For the barrier. Guests can plant links in their folder, so we write nothing there."""

@@ -4,7 +4,6 @@
 A test mostly waits for one emulated CPU, so two workers run at once. worker.py divides the tests.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -47,7 +46,7 @@ def share(arguments: Sequence[str | Path], reports: list[Path]) -> Iterator[Outc
 
 
 def run(full: bool, serial: bool, pattern: str) -> Iterator[Outcome]:
-    workers = 1 if serial else min(2, len(os.sched_getaffinity(0)))
+    workers = 1 if serial else min(2, host.CPUS)
     with cluster.turn_at_the_machine():
         yield from share(["--durations=10", "-k", pattern, *(["--full"] if full else [])],
                          [BUILD / f"system{number + 1}.xml" for number in range(workers)])

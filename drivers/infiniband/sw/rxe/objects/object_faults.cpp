@@ -48,7 +48,7 @@ void meet_object_faults(QpContext &qp, CompletionQueue &cq, ReceiveQueue *srq, u
     if (effect.subject == faults::kCq)
         cq.fail();
     if (effect.subject == faults::kQp || (effect.subject == faults::kCq && !qp.user))
-        fail_fatally(qp);
+        qp.fail_fatally();
     else if (effect.subject == faults::kDevice && !qp.is_gsi)
         qp.fail();
     else if (srq && effect.action == faults::kLimit)
@@ -62,12 +62,6 @@ void meet_device_faults(Adapter &adapter, u32 due_rule)
     meet_as_an_object(adapter, {.subjects = faults::kDevice | faults::kPort,
                                 .actions = faults::kFatal,
                                 .due_rule = due_rule});
-}
-
-void fail_fatally(QpContext &qp)
-{
-    if (qp.fail())
-        qp.raise(RXE_EVENT_QP_FATAL);
 }
 
 Result<> meet_verb_faults(Adapter &adapter, rxe_verb verb, const rxe_process *process)

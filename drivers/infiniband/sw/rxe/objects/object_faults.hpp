@@ -15,8 +15,6 @@ void meet_object_faults(QpContext &qp, CompletionQueue &cq, ReceiveQueue *srq,
                         u16 subjects = faults::kObjects, u32 due_rule = 0);
 // The moment of a rule for the device or the port.
 void meet_device_faults(Adapter &adapter, u32 due_rule);
-// As an adapter does when it can do no more for a QP.
-void fail_fatally(QpContext &qp);
 
 // `process` is null for the kernel.
 Result<> meet_verb_faults(Adapter &adapter, rxe_verb verb, const rxe_process *process);

@@ -88,6 +88,12 @@ bool QpContext::fail()
     return true;
 }
 
+void QpContext::fail_fatally()
+{
+    if (fail())
+        raise(RXE_EVENT_QP_FATAL);
+}
+
 // Without acknowledgements the two directions are independent, and receiving goes on.
 void QpContext::fail_send_queue()
 {

@@ -41,6 +41,8 @@ public:
     // Enters the error state, and asks for the run that flushes the queues. Returns false if the
     // QP was there already.
     bool fail();
+    // The same with an event, as when an adapter can do no more for a QP.
+    void fail_fatally();
     // A send has completed in error.
     void fail_send_queue();
 
@@ -49,8 +51,8 @@ public:
     // An overrun of the CQ is fatal to the QP.
     void push(CompletionQueue &cq, const rxe_completion &completion, bool solicited)
     {
-        if (!cq.push(completion, solicited) && fail())
-            raise(RXE_EVENT_QP_FATAL);
+        if (!cq.push(completion, solicited))
+            fail_fatally();
     }
     void raise(rxe_event event) const { rxe_host_qp_event(host, event); }
     void raise_after_completions(rxe_event event) const

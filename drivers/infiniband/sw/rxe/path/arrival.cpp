@@ -22,7 +22,6 @@ Box<Arrival> Arrival::make(const Adapter &adapter, Backlog &backlog, const Origi
 Box<Arrival> Arrival::copy_of(const Adapter &adapter, Backlog &backlog, Request &request,
                               bool &unreadable)
 {
-    constexpr u32 kBufferOverhead = 1024; // about what a host adds
     const Header &header = request.header;
     const u32 bytes = header.packet_bytes();
     rxe_host_buffer *buffer = rxe_host_buffer_alloc(bytes);

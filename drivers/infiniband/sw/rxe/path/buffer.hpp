@@ -6,6 +6,9 @@
 
 namespace rxe {
 
+// About what a host adds to the bytes of a buffer that the core has asked for.
+inline constexpr u32 kBufferOverhead = 1024;
+
 // A cursor over a host's buffer, which may lie in many pieces.
 class BufferCursor {
 public:

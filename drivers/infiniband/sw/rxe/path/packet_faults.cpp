@@ -151,7 +151,6 @@ PacketFaults::Fate PacketFaults::hold(const LonePacket &packet, faults::Effect e
 // The buffer of a received packet may be a whole batch's, and others may be reading it.
 Box<HeldPacket> PacketFaults::copy_of(const LonePacket &packet, bool corrupt) const
 {
-    constexpr u32 kBufferOverhead = 1024; // about what a host adds
     const u32 bytes = packet.run.bytes;
     LonePacket lone = packet;
     lone.run.buffer = nullptr;

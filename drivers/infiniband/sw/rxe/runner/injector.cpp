@@ -9,15 +9,10 @@ rxe_fault_news Injector::run()
     faults::Faults &all = device_.faults;
     Clock clock;
     all.silence_alarm();
-    // Each step of an outage is announced before the next is taken, however short it is.
-    if (is_down_)
-        all.mind_port(clock.now());
-    rxe_fault_news latest = news();
+    rxe_fault_news latest = news(clock);
     while (const u32 rule = latest ? 0 : all.take_due(clock.now())) {
         fire(rule);
-        if (is_down_)
-            all.mind_port(clock.now());
-        latest = news();
+        latest = news(clock);
     }
     if (latest)
         all.set_alarm(0);
@@ -41,8 +36,11 @@ void Injector::fire(u32 rule)
 }
 
 // QP1 is spared, as the kernel would only try to revive it. Its packets go nowhere.
-rxe_fault_news Injector::news()
+rxe_fault_news Injector::news(Clock &clock)
 {
+    // Each step of an outage is announced before the next is taken, however short it is.
+    if (is_down_)
+        device_.faults.mind_port(clock.now());
     if (device_.faults.watches(faults::kDeviceIsDead)) {
         if (kxx::exchange(is_dead_, true))
             return RXE_NO_NEWS;

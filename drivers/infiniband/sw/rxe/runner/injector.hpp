@@ -23,7 +23,7 @@ private:
 
     void fire(u32 rule);
     void pass_on_held(Clock &clock);
-    rxe_fault_news news();
+    rxe_fault_news news(Clock &clock);
 
     Device &device_;
     rxe_lane lane_{};

@@ -71,7 +71,7 @@ void bring_about(QpContext &qp, Wqe &wqe, rxe_wc_status status)
 {
     switch (status) {
     case RXE_WC_WR_FLUSH_ERR:
-        return fail_fatally(qp);
+        return qp.fail_fatally();
     case RXE_WC_REM_ACCESS_ERR:
         return spoil_key(wqe);
     case RXE_WC_REM_INV_REQ_ERR:
@@ -126,7 +126,7 @@ faults::Effect meet_receive_faults(QpContext &qp, const Header &header, u64 wr_i
     const faults::Effect effect = qp.adapter.faults.meet(occasion);
     if (effect.action != faults::kStatus || effect.code != RXE_WC_WR_FLUSH_ERR)
         return effect;
-    fail_fatally(qp);
+    qp.fail_fatally();
     return {};
 }
 
