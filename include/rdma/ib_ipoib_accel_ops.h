@@ -76,6 +76,7 @@ struct ipoib_rx_info {
 	union ib_gid sgid;
 	union ib_gid dgid;
 	u32 sqpn;	/* 24 bits */
+	u16 slid;	/* zero on RoCE */
 };
 
 /**

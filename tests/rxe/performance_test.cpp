@@ -2,6 +2,8 @@
 // The performance management agent. The offsets are those of the kernel's rdma/ib_pma.h.
 #include "fixture.hpp"
 
+#include <subnet/core.h>
+
 #include <array>
 
 namespace {
@@ -32,9 +34,9 @@ protected:
     // Returns the status.
     u64 ask(const Mad &request)
     {
-        EXPECT_TRUE(rxe_core_is_performance_request(request.data()));
+        EXPECT_TRUE(rxe_core_is_for_agent(nullptr, request.data()));
         response = {};
-        rxe_core_answer_performance_request(request.data(), &counts, response.data());
+        rxe_core_answer_mad(nullptr, request.data(), &counts, response.data());
         EXPECT_EQ(response[3], 0x81);
         EXPECT_EQ(field(8, 10), 0x770000U + request[17]);
         return field(4, 2);
@@ -75,8 +77,8 @@ TEST_F(Performance, RefusesWhatItDoesNotOffer)
     EXPECT_EQ(ask(changed(17, 0x10)), 0x0cU) << "sampling";
     EXPECT_EQ(ask(changed(65, 2)), 0x1cU) << "another port";
     EXPECT_EQ(field(64 + 32, 4), 0U);
-    EXPECT_FALSE(rxe_core_is_performance_request(changed(1, 7).data())) << "the CM's";
-    EXPECT_FALSE(rxe_core_is_performance_request(changed(3, 0x81).data())) << "a response";
+    EXPECT_FALSE(rxe_core_is_for_agent(nullptr, changed(1, 7).data())) << "the CM's";
+    EXPECT_FALSE(rxe_core_is_for_agent(nullptr, changed(3, 0x81).data())) << "a response";
 }
 
 } // namespace

@@ -83,6 +83,7 @@ enum rxe_access {
 };
 
 enum rxe_qp_type {
+	RXE_QPT_SMI = 0,
 	RXE_QPT_GSI = 1,
 	RXE_QPT_RC = 2,
 	RXE_QPT_UC = 3,
@@ -223,7 +224,7 @@ struct rxe_abi_completion {
 	u32 flags;
 	u16 pkey_index;
 	u16 slid;
-	u8 sl;		/* of a datagram: an enum rxe_network */
+	u8 sl;		/* of a datagram on RoCE: an enum rxe_network */
 	u8 path_bits;
 	u8 port;
 	u8 reserved;

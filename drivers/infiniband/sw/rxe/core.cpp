@@ -2,7 +2,6 @@
 // core.h: C's handles and errnos on the outside, the core's types on the inside.
 #include <core.h>
 #include <objects/object_faults.hpp>
-#include <objects/performance.hpp>
 #include <runner/device.hpp>
 
 using namespace rxe;
@@ -75,7 +74,7 @@ Result<Box<T>> make_within(Quota &quota, Args &&...args)
 Result<Box<AddressHandle>> make_ah(const ProtectionDomain &pd, const rxe_address &address,
                                    kxx_context context)
 {
-    const Route route = KXX_TRY(Route::to(address));
+    const Route route = KXX_TRY(Route::to(pd.adapter, address));
     Box<AddressHandle> ah = KXX_TRY(kxx::make<AddressHandle>(context, pd, route));
     ah->number = KXX_TRY(pd.adapter.address_handles.insert(*ah));
     return ah;
@@ -131,17 +130,8 @@ bool rxe_core_pkey_put(rxe_core_device *device, u16 pkey)
 
 void rxe_core_receive(rxe_core_device *device, const rxe_batch *batch, u32 footprint, u16 vlan)
 {
-    of(device).receive(*batch, footprint, vlan);
-}
-
-bool rxe_core_is_performance_request(const u8 *mad)
-{
-    return is_performance_request({mad, RXE_MAD_BYTES});
-}
-
-void rxe_core_answer_performance_request(const u8 *request, const rxe_counts *counts, u8 *response)
-{
-    answer_performance_request({request, RXE_MAD_BYTES}, *counts, {response, RXE_MAD_BYTES});
+    ReceivedBatch received(of(device), *batch, footprint, vlan);
+    of(device).receive(received);
 }
 
 u32 rxe_core_score(rxe_core_device *device, const rxe_batch *batch, bool on_arrival_link,

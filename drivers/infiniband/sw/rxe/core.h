@@ -37,11 +37,6 @@ void rxe_core_receive(struct rxe_core_device *device,
 u32 rxe_core_score(struct rxe_core_device *device, const struct rxe_batch *batch,
 		   bool on_arrival_link, bool visible);
 
-/* The performance management agent. A MAD has RXE_MAD_BYTES, and a response starts as zeros. */
-bool rxe_core_is_performance_request(const u8 *mad);
-void rxe_core_answer_performance_request(const u8 *request, const struct rxe_counts *counts,
-					 u8 *response);
-
 /* Injected faults */
 
 /* Adds a rule for each line of @text, or else none. A rule with no seed derives one from @seed. */

@@ -129,6 +129,7 @@ struct rxe_batch {
 	/* The rest is for sending. */
 	struct rxe_lane *lane;	/* used by one caller at a time */
 	enum rxe_routing routing;
+	u16 fragment_to;	/* if not zero, the MTU for its one packet, which is IPv6 */
 	bool checksummed;	/* by UDP; several packets must be */
 	bool unqueued_until_resolved;	/* see rxe_host_qp_queued() */
 };

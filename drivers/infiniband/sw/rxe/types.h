@@ -8,7 +8,6 @@
 #include "objects/limits.h"
 
 #define RXE_NO_VLAN 0xffff
-#define RXE_MAD_BYTES 256
 
 struct rxe_core_device;
 struct rxe_core_pd;
@@ -31,6 +30,12 @@ struct rxe_address {
 	/* Where this device has @destination, if it owns it; otherwise zero. */
 	u64 local_link;
 	u16 local_vlan;
+
+	/* InfiniBand has these in place of links and VLANs, and GIDs only if @global. */
+	u16 dlid;
+	u8 sl;
+	u8 path_bits;
+	bool global;
 };
 
 enum rxe_mr_kind {

@@ -18,7 +18,8 @@ enum rxe_accel_limits {
 
 /*
  * Takes over the traffic of @qp, a UD QP in RESET, with @queues queues each way.
- * It receives only what came by @link, and not by a VLAN or the like above it.
+ * It receives only what came by @link, and not by a VLAN or the like above it; on
+ * InfiniBand @link is zero.
  * Sending pauses while @most_queued bytes have not left the host. May sleep.
  */
 int rxe_core_accel_create(struct rxe_core_qp *qp, struct rxe_host_accel *host,

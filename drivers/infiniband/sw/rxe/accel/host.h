@@ -17,8 +17,9 @@ struct rxe_accel_datagram {
 	u32 offset;
 	u32 bytes;
 	u32 source_qpn;
+	u16 source_lid;		/* zero on RoCE */
 	bool may_borrow;	/* its bytes may go up the stack where they lie */
-	u8 source[16];
+	u8 source[16];		/* both zeros if it had no GRH */
 	u8 destination[16];
 };
 

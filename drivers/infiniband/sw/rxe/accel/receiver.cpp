@@ -75,10 +75,11 @@ void AccelReceiver::deliver_front(Arrival &arrival)
         // The stack may decrypt in place, and a group's other members have the same bytes.
         const bool is_ours_alone = !envelope.destination().is_multicast();
         rxe_accel_datagram datagram{
-            .buffer = arrival.payload().buffer(),
-            .offset = arrival.payload().offset(),
+            .buffer = arrival.cursor().buffer(),
+            .offset = arrival.cursor().offset(),
             .bytes = header.payload,
             .source_qpn = header.source.value(),
+            .source_lid = arrival.origin().source_lid().value(),
             .may_borrow = is_ours_alone && header.payload >= kLeastBorrowed,
         };
         kxx::store(datagram.source, envelope.source());

@@ -33,12 +33,12 @@ u32 ipv4_header_bytes(const u8 *ip)
 
 } // namespace
 
-Segments::Segments(const rxe_accel_packet &packet, Scratch &scratch)
+Segments::Segments(const rxe_accel_packet &packet, Scratch &scratch, u32 most_bytes)
     : packet_(packet), headers_(scratch), body_(packet.buffer), step_(packet.bytes)
 {
     if (packet.checksum && !plan_checksum())
         return;
-    if (packet.mss && !plan_tcp())
+    if (packet.mss && !plan_tcp(most_bytes))
         return;
     if (bytes(0) <= RXE_MAX_MTU)
         count_ =
@@ -69,7 +69,7 @@ bool Segments::plan_checksum()
     return true;
 }
 
-bool Segments::plan_tcp()
+bool Segments::plan_tcp(u32 most_bytes)
 {
     const u32 start = packet_.checksum_start;
     if (!packet_.checksum || packet_.checksum_offset != tcp_at::kChecksum ||
@@ -86,6 +86,8 @@ bool Segments::plan_tcp()
         return false;
 
     step_ = packet_.mss;
+    if (header_bytes_ + step_ <= RXE_MAX_MTU && header_bytes_ < most_bytes / 2)
+        step_ = kxx::min(step_, most_bytes - header_bytes_);
     ip_id_ = kxx::load<kxx::Be16>(ip + ipv4_at::kId).get();
     sequence_ = kxx::load<kxx::Be32>(tcp + tcp_at::kSequence).get();
     tcp_flags_ = tcp[tcp_at::kFlags];

@@ -15,7 +15,9 @@ class Segments : kxx::Pinned {
 public:
     using Scratch = u8[RXE_MAX_MTU];
 
-    Segments(const rxe_accel_packet &packet, Scratch &scratch);
+    // TCP's segments are made no longer than `most_bytes`, if their headers leave room. It is all
+    // the same to TCP, and spares them the fragmentation that would end a batch.
+    Segments(const rxe_accel_packet &packet, Scratch &scratch, u32 most_bytes = RXE_MAX_MTU);
 
     // Zero if the packet is not what its description says, or too long.
     u32 count() const { return count_; }
@@ -51,7 +53,7 @@ private:
 
     bool copy_headers(u64 bytes);
     bool plan_checksum();
-    bool plan_tcp();
+    bool plan_tcp(u32 most_bytes);
     void edit_ip(u32 index);
     void edit_tcp(u32 index);
     bool finish_checksum(u32 index);

@@ -5,8 +5,10 @@ namespace rxe {
 
 rxe_accel_sent AccelSender::send(const Route &route, const rxe_accel_packet &packet)
 {
-    Job job{route, packet.flow, {}, {packet, scratch_}};
-    job.header.opcode = Opcode(Service::Ud, Kind::Send, kOnly);
+    const Opcode opcode(Service::Ud, Kind::Send, kOnly);
+    const u32 room = route.is_local() ? ~0U : route.room() - opcode.header_bytes() - kIcrcBytes;
+    Job job{route, packet.flow, {}, {packet, scratch_, room & ~3U}};
+    job.header.opcode = opcode;
     job.header.pkey = qp_.context.pkey();
     job.header.destination = Qpn(packet.qpn);
     job.header.qkey = packet.qkey;

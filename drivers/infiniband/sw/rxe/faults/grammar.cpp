@@ -13,6 +13,9 @@ enum class Field : u8 {
     Peer,
     Qp,
     Opcode,
+    Mad,
+    Method,
+    Attribute,
     Process,
     Pid,
     WrId,
@@ -45,6 +48,10 @@ constexpr Keyword kKeywords[] = {
     {"peer", Field::Peer, kPacket, "needs an IP address, or up to four with commas between them"},
     {"qp", Field::Qp, kPacket | kOfAQp, "needs a QP's number"},
     {"opcode", Field::Opcode, kPacket | kRequests, "needs an opcode that this subject can have"},
+    {"mad", Field::Mad, kPacket, "needs any, smp, sa, perf, cm or the number of a class"},
+    {"method", Field::Method, kPacket, "needs a MAD's method, such as get, or its number"},
+    {"attribute", Field::Attribute, kPacket,
+     "needs a number, or a name that suits the mad= before it, such as req for cm"},
     {"process", Field::Process, kOfAQp | kVerb, "needs a program's name, without its folder"},
     {"pid", Field::Pid, kOfAQp | kVerb, "needs a process ID"},
     {"wr_id", Field::WrId, kSend | kReceive, "needs a number of up to 64 bits"},
@@ -106,6 +113,12 @@ bool read_name(Span<const Name> names, Text text, u32 &value)
     return name;
 }
 
+bool read_name_or_number(Span<const Name> names, Text text, u64 most, Wanted<u32> &wanted)
+{
+    wanted.is_set = read_name(names, text, wanted.value);
+    return wanted.is_set || read_wanted(text, most, wanted);
+}
+
 bool read_duration(Text text, u64 most_seconds, u64 &nanoseconds)
 {
     return read_time(text, most_seconds * kSecond, nanoseconds) && nanoseconds >= 1000;
@@ -122,6 +135,7 @@ private:
     bool read(const Keyword &keyword, Text value);
     bool read_peers(Text list);
     bool read_opcode(Text value);
+    bool read_mad(Field field, Text value);
     bool read_process(Text name);
     bool read_action(Action action, Text value);
     bool read_chance(Text value);
@@ -190,6 +204,10 @@ bool Parser::read(const Keyword &keyword, Text value)
         return read_wanted(value, kMask24, match_.qpn);
     case Field::Opcode:
         return read_opcode(value);
+    case Field::Mad:
+    case Field::Method:
+    case Field::Attribute:
+        return read_mad(keyword.field, value);
     case Field::Process:
         return read_process(value);
     case Field::Pid:
@@ -237,6 +255,28 @@ bool Parser::read_opcode(Text value)
         return effect_.subject == kPacket && read_wanted(value, 0xff, match_.code);
     match_.operations = operation & operations_of(effect_.subject);
     return match_.operations;
+}
+
+bool Parser::read_mad(Field field, Text value)
+{
+    MadMatch &wanted = match_.mad;
+    wanted.is_set = true;
+    if (field == Field::Method)
+        return read_name_or_number(kMadMethods, value, 0xff, wanted.method);
+    if (field == Field::Mad) {
+        wanted.any_smp = spells(value, "smp");
+        return wanted.any_smp || spells(value, "any") ||
+               read_name_or_number(kMadClasses, value, 0xff, wanted.management_class);
+    }
+
+    Span<const Name> names;
+    if (wanted.any_smp)
+        names = kSmpAttributes;
+    else if (wanted.management_class.value == mad::kAdministration)
+        names = kSaAttributes;
+    else if (wanted.management_class.value == mad::kCommunication)
+        names = kCmAttributes;
+    return read_name_or_number(names, value, 0xffff, wanted.attribute);
 }
 
 // The kernel keeps only the start of a long name.

@@ -36,6 +36,35 @@ inline constexpr Name kOperationNames[] = {
     {"cnp", kOpCnp},
 };
 
+inline constexpr Name kMadClasses[] = {
+    {"sa", mad::kAdministration},
+    {"perf", mad::kPerformance},
+    {"cm", mad::kCommunication},
+};
+
+inline constexpr Name kMadMethods[] = {
+    {"get", mad::kGet},
+    {"set", mad::kSet},
+    {"send", 0x03},
+    {"trap", mad::kTrap},
+    {"get_table", 0x12},
+    {"delete", 0x15},
+    {"get_resp", mad::kGetResponse},
+    {"get_table_resp", 0x92},
+    {"delete_resp", 0x95},
+};
+
+// A number means another attribute in each class.
+inline constexpr Name kSmpAttributes[] = {
+    {"node_info", 0x11},  {"switch_info", 0x12}, {"port_info", 0x15},
+    {"pkey_table", 0x16}, {"sm_info", 0x20},
+};
+inline constexpr Name kSaAttributes[] = {{"path_record", 0x35}, {"mcmember_record", 0x38}};
+inline constexpr Name kCmAttributes[] = {
+    {"req", 0x10}, {"mra", 0x11},  {"rej", 0x12},  {"rep", 0x13},
+    {"rtu", 0x14}, {"dreq", 0x15}, {"drep", 0x16},
+};
+
 inline constexpr Name kStatuses[] = {
     {"loc_len_err", RXE_WC_LOC_LEN_ERR},       {"loc_qp_op_err", RXE_WC_LOC_QP_OP_ERR},
     {"loc_prot_err", RXE_WC_LOC_PROT_ERR},     {"wr_flush_err", RXE_WC_WR_FLUSH_ERR},

@@ -85,11 +85,19 @@ u16 statuses_for(Subject subject, u16 operations, bool reliable)
     return statuses;
 }
 
+bool MadMatch::admits(const mad::Header *header) const
+{
+    if (!is_set || !header)
+        return !is_set;
+    return (!any_smp || header->is_smp()) && management_class.admits(header->management_class) &&
+           method.admits(header->method) && attribute.admits(header->attribute.get());
+}
+
 bool Match::admits(const Occasion &occasion) const
 {
     return ((outbound && admits(occasion.from)) || (inbound && admits(occasion.to))) &&
            (operations & occasion.operation) && code.admits(occasion.code) &&
-           wr_id.admits(occasion.wr_id) && admits(occasion.process);
+           mad.admits(occasion.mad) && wr_id.admits(occasion.wr_id) && admits(occasion.process);
 }
 
 bool Match::admits(const End &end) const
@@ -115,10 +123,11 @@ void Rule::start(u32 number, u64 device_seed, u64 now)
     from_ = now + schedule.after;
 }
 
-// QP1 sets up everyone's connections, so only a rule that names it has it in mind.
+// QP0 and QP1 serve everyone, so only a rule that names one has it in mind.
 bool Rule::matches(const Occasion &occasion) const
 {
-    if (effect.subject != kPacket && occasion.from.qpn == kGsiQpn && !match.qpn.is_set)
+    if (effect.subject != kPacket && occasion.from.qpn.value() <= kGsiQpn.value() &&
+        !match.qpn.is_set)
         return false;
     if (effect.action == kStatus && !(occasion.statuses & status_bit(rxe_wc_status(effect.code))))
         return false;

@@ -8,6 +8,7 @@
 
 #include <kxx/list.hpp>
 #include <types.h>
+#include <wire/mad.hpp>
 #include <wire/numbers.hpp>
 #include <wire/opcode.hpp>
 
@@ -86,7 +87,7 @@ u16 statuses_for(Subject subject, u16 operations, bool reliable);
 // A QP of this device, and for a packet the address at the other end.
 struct End {
     bool present = false;
-    Qpn qpn{};
+    Qpn qpn = kNoQpn;
     Gid peer{};
 };
 
@@ -99,6 +100,7 @@ struct Occasion {
     End from{.present = true};
     End to{};
     u32 code = 0;                         // a packet's opcode, or an rxe_verb
+    const mad::Header *mad = nullptr;     // if the packet is one
     const rxe_process *process = nullptr; // null for the kernel
     u64 wr_id = 0;
     u32 due_rule = 0; // the rule whose time has come, if that is the occasion
@@ -122,6 +124,16 @@ struct Wanted {
     bool admits(const T &actual) const { return !is_set || value == actual; }
 };
 
+struct MadMatch {
+    bool is_set = false; // so only a MAD matches
+    bool any_smp = false;
+    Wanted<u32> management_class;
+    Wanted<u32> method;
+    Wanted<u32> attribute;
+
+    bool admits(const mad::Header *header) const;
+};
+
 struct Match {
     bool inbound = true;
     bool outbound = true;
@@ -130,6 +142,7 @@ struct Match {
     Gid peers[RXE_MAX_RULE_PEERS]{};
     Wanted<Qpn> qpn;
     Wanted<u32> code;
+    MadMatch mad;
     Wanted<u32> pid;
     Wanted<u64> wr_id;
     char process[RXE_PROCESS_NAME_BYTES]{}; // or empty

@@ -97,7 +97,7 @@ void rxe_host_accel_receive(struct rxe_host_accel *accel, u32 queue,
 			    const struct rxe_accel_datagram *datagram)
 {
 	struct napi_struct *napi = &accel->queues[queue].napi;
-	struct ipoib_rx_info info = { .sqpn = datagram->source_qpn };
+	struct ipoib_rx_info info = { .sqpn = datagram->source_qpn, .slid = datagram->source_lid };
 	struct sk_buff *skb = datagram->may_borrow ? rxe_accel_borrow(napi, datagram) : NULL;
 
 	BUILD_BUG_ON(NET_SKB_PAD < IPOIB_RX_HEADROOM);
@@ -224,7 +224,8 @@ static int rxe_accel_init(struct net_device *dev, u32 *qpn)
 	if (err)
 		goto free;
 
-	err = rxe_core_accel_create(to_qp(accel->qp)->core, accel, rxe_link(rn->lower), count,
+	err = rxe_core_accel_create(to_qp(accel->qp)->core, accel,
+				    rn->lower ? rxe_link(rn->lower) : 0, count,
 				    rn->send_queue_size * RXE_MAX_MTU, &accel->core) ?:
 	      netif_set_real_num_tx_queues(dev, count);
 	if (err)

@@ -12,14 +12,23 @@ int rxe_translate_address(struct ib_device *ib, const struct rdma_ah_attr *attr,
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
 	struct net_device *netdev;
 
-	if (!(rdma_ah_get_ah_flags(attr) & IB_AH_GRH) || !grh->sgid_attr)
+	*address = (struct rxe_address) {
+		.global = (rdma_ah_get_ah_flags(attr) & IB_AH_GRH) && grh->sgid_attr,
+		.dlid = rdma_ah_get_dlid(attr),
+		.sl = rdma_ah_get_sl(attr),
+		.path_bits = rdma_ah_get_path_bits(attr),
+	};
+	if (address->global) {
+		memcpy(address->source, grh->sgid_attr->gid.raw, sizeof(address->source));
+		memcpy(address->destination, grh->dgid.raw, sizeof(address->destination));
+		address->flow_label = grh->flow_label;
+		address->hop_limit = grh->hop_limit;
+		address->traffic_class = grh->traffic_class;
+	}
+	if (rxe_is_infiniband(to_rxe(ib)))
+		return 0;
+	if (!address->global)
 		return -EINVAL;
-
-	memcpy(address->source, grh->sgid_attr->gid.raw, sizeof(address->source));
-	memcpy(address->destination, grh->dgid.raw, sizeof(address->destination));
-	address->flow_label = grh->flow_label;
-	address->hop_limit = grh->hop_limit;
-	address->traffic_class = grh->traffic_class;
 
 	rcu_read_lock();
 	netdev = rcu_dereference(grh->sgid_attr->ndev);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The port's counters, kept for each CPU and summed for `rdma statistic` and the PMA. */
+/* The port's counters, kept for each CPU and summed for `rdma statistic` and the agents. */
 #include <rdma/ib_mad.h>
 
 #include "rxe.h"
@@ -26,7 +26,7 @@ static struct rdma_hw_stats *rxe_alloc_port_stats(struct ib_device *ib, u32 port
 					  RDMA_HW_STATS_DEFAULT_LIFESPAN);
 }
 
-static void rxe_sum_counters(const struct rxe_host_device *rxe, u64 *totals)
+void rxe_sum_counters(const struct rxe_host_device *rxe, u64 *totals)
 {
 	int counter;
 
@@ -47,15 +47,19 @@ static int rxe_process_mad(struct ib_device *ib, int flags, u32 port, const stru
 			   const struct ib_grh *grh, const struct ib_mad *request,
 			   struct ib_mad *response, size_t *response_bytes, u16 *pkey_index)
 {
+	struct rxe_host_device *rxe = to_rxe(ib);
 	struct rxe_counts counts;
+	bool is_answered;
 
-	if (!rxe_core_is_performance_request((const u8 *)request))
+	if (!rxe_core_is_for_agent(rxe->subnet.port, (const u8 *)request))
 		return IB_MAD_RESULT_SUCCESS;
 
-	rxe_sum_counters(to_rxe(ib), counts.of);
-	memset(response, 0, sizeof(*response));
-	rxe_core_answer_performance_request((const u8 *)request, &counts, (u8 *)response);
-	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
+	rxe_sum_counters(rxe, counts.of);
+	is_answered = rxe_core_answer_mad(rxe->subnet.port, (const u8 *)request, &counts,
+					  (u8 *)response);
+	if (rxe_is_infiniband(rxe))
+		rxe_subnet_kick(rxe);
+	return IB_MAD_RESULT_SUCCESS | (is_answered ? IB_MAD_RESULT_REPLY : IB_MAD_RESULT_CONSUMED);
 }
 
 void rxe_host_count(struct rxe_host_device *rxe, enum rxe_counter counter, u32 amount)

@@ -143,7 +143,8 @@ static int rxe_destroy_cq(struct ib_cq *ib, struct ib_udata *udata)
 	return 0;
 }
 
-static void rxe_translate_completion(const struct rxe_completion *completion, struct ib_wc *wc)
+static void rxe_translate_completion(struct ib_cq *cq, const struct rxe_completion *completion,
+				     struct ib_wc *wc)
 {
 	const struct rxe_abi_completion *entry = &completion->entry;
 
@@ -161,6 +162,12 @@ static void rxe_translate_completion(const struct rxe_completion *completion, st
 	};
 	if (entry->flags & RXE_WC_WITH_INV)
 		wc->wc_flags |= IB_WC_WITH_INVALIDATE;
+	if (rxe_is_infiniband(to_rxe(cq->device))) {
+		wc->slid = entry->slid;
+		wc->sl = entry->sl;
+		wc->dlid_path_bits = entry->path_bits;
+		return;
+	}
 	if (!(entry->flags & RXE_WC_GRH))
 		return;
 
@@ -177,7 +184,7 @@ static int rxe_poll_cq(struct ib_cq *ib, int most, struct ib_wc *wcs)
 	int polled = 0;
 
 	while (polled < most && rxe_core_cq_poll(to_cq(ib)->core, &completion))
-		rxe_translate_completion(&completion, &wcs[polled++]);
+		rxe_translate_completion(ib, &completion, &wcs[polled++]);
 	return polled;
 }
 

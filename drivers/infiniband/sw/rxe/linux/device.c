@@ -9,6 +9,7 @@
 
 #define RXE_ABI_VERSION	2
 #define RXE_NO_VENDOR	0xffffff
+#define RXE_INFINIBAND_GUID	0x10	/* in its fourth byte, above the VLAN's twelve bits */
 #define RXE_FLUSH_PERSISTENT \
 	(IS_ENABLED(CONFIG_ARCH_HAS_PMEM_API) ? IB_DEVICE_FLUSH_PERSISTENT : 0)
 
@@ -65,9 +66,13 @@ static int rxe_query_device(struct ib_device *ib, struct ib_device_attr *attr,
 
 static int rxe_modify_device(struct ib_device *ib, int mask, struct ib_device_modify *change)
 {
+	struct rxe_host_device *rxe = to_rxe(ib);
+
 	if (mask != IB_DEVICE_MODIFY_NODE_DESC)
 		return -EOPNOTSUPP;
 	memcpy(ib->node_desc, change->node_desc, sizeof(ib->node_desc));
+	if (rxe_is_infiniband(rxe) && rxe_core_port_set_description(rxe->subnet.port, ib->node_desc))
+		rxe_subnet_kick(rxe);
 	return 0;
 }
 
@@ -103,11 +108,13 @@ static void rxe_dealloc_driver(struct ib_device *ib)
 	rxe_default_gid_cleanup(rxe);
 	rxe_mcast_cleanup(rxe);
 	rxe_faults_cleanup(rxe);
-	rxe_port_cleanup(rxe);
-	rxe_sysfs_cleanup(rxe);
+	rxe_roce_cleanup(rxe);
 	rxe_net_leave(&rxe->tenant);
 	/* Its GIDs are gone, but a packet may have found it through one. */
 	synchronize_net();
+	if (rxe_is_infiniband(rxe))
+		rxe_subnet_cleanup(rxe);
+	rxe_sysfs_cleanup(rxe);
 	if (rxe->core)
 		rxe_core_device_destroy(rxe->core);
 	free_percpu(rxe->counts);
@@ -133,14 +140,18 @@ static const struct ib_device_ops rxe_device_ops = {
 };
 
 static const struct ib_device_ops *const rxe_all_ops[] = {
-	&rxe_device_ops, &rxe_address_ops, &rxe_counter_ops, &rxe_cq_ops, &rxe_gid_ops,
-	&rxe_mcast_ops, &rxe_memory_ops, &rxe_port_ops, &rxe_post_ops, &rxe_qp_ops, &rxe_ring_ops,
-	&rxe_srq_ops, &rxe_sysfs_ops,
+	&rxe_device_ops, &rxe_address_ops, &rxe_counter_ops, &rxe_cq_ops, &rxe_mcast_ops,
+	&rxe_memory_ops, &rxe_port_ops, &rxe_post_ops, &rxe_qp_ops, &rxe_ring_ops, &rxe_srq_ops,
+	&rxe_sysfs_ops,
 };
 
-/* ib_cm tells peers apart by GUID, and a VLAN has its parent's MAC address. */
-static __be64 rxe_guid(const struct net_device *netdev)
+/*
+ * ib_cm tells peers apart by GUID. A VLAN has its parent's MAC address, and an
+ * interface can have a device of each link layer.
+ */
+static __be64 rxe_guid(const struct net_device *netdev, enum rdma_link_layer layer)
 {
+	u16 vlan = is_vlan_dev(netdev) ? vlan_dev_vlan_id(netdev) : 0;
 	__be64 guid;
 	u8 *bytes = (u8 *)&guid;
 
@@ -148,14 +159,25 @@ static __be64 rxe_guid(const struct net_device *netdev)
 		return cpu_to_be64(get_random_u64());
 
 	addrconf_addr_eui48(bytes, netdev->dev_addr);
-	if (is_vlan_dev(netdev)) {
-		bytes[3] = vlan_dev_vlan_id(netdev) >> 8;
-		bytes[4] = vlan_dev_vlan_id(netdev);
+	if (is_vlan_dev(netdev) || layer == IB_LINK_LAYER_INFINIBAND) {
+		bytes[3] = vlan >> 8 | (layer == IB_LINK_LAYER_INFINIBAND ? RXE_INFINIBAND_GUID : 0);
+		bytes[4] = vlan;
 	}
 	return guid;
 }
 
-int rxe_device_add(const char *name, struct net_device *netdev)
+static int rxe_start_port(struct rxe_host_device *rxe, const char *name, enum rdma_link_layer layer)
+{
+	if (layer == IB_LINK_LAYER_INFINIBAND) {
+		ib_set_device_ops(&rxe->ib, &rxe_subnet_ops);
+		return rxe_subnet_start(rxe, name);
+	}
+	ib_set_device_ops(&rxe->ib, &rxe_gid_ops);
+	ib_set_device_ops(&rxe->ib, &rxe_roce_ops);
+	return rxe_roce_start(rxe);
+}
+
+int rxe_device_add(const char *name, struct net_device *netdev, enum rdma_link_layer layer)
 {
 	struct rxe_host_device *rxe = ib_alloc_device(rxe_host_device, ib);
 	int err, i;
@@ -172,11 +194,11 @@ int rxe_device_add(const char *name, struct net_device *netdev)
 	rxe_default_gid_init(rxe);
 	rxe_faults_init(rxe);
 	rxe_mcast_init(rxe);
-	rxe_port_init(rxe);
+	rxe_roce_init(rxe);
 
 	strscpy(rxe->ib.node_desc, "rxe", sizeof(rxe->ib.node_desc));
 	rxe->ib.node_type = RDMA_NODE_IB_CA;
-	rxe->ib.node_guid = rxe_guid(netdev);
+	rxe->ib.node_guid = rxe_guid(netdev, layer);
 	rxe->ib.phys_port_cnt = 1;
 	rxe->ib.num_comp_vectors = num_possible_cpus();
 	/* POST_SEND is the provider's doorbell. */
@@ -188,12 +210,7 @@ int rxe_device_add(const char *name, struct net_device *netdev)
 	rxe->counts = alloc_percpu(struct rxe_counts);
 	err = rxe->counts ? rxe_core_device_create(rxe, &rxe->core) : -ENOMEM;
 	if (!err)
-		err = rxe_net_enter(&rxe->tenant, netdev, RXE_AS_DEVICE) ?:
-		      ib_device_set_netdev(&rxe->ib, netdev, RXE_PORT);
-	if (!err) {
-		rxe_port_start(rxe);
-		err = ib_register_device(&rxe->ib, name, NULL);
-	}
+		err = rxe_start_port(rxe, name, layer) ?: ib_register_device(&rxe->ib, name, NULL);
 	if (err)
 		ib_dealloc_device(&rxe->ib);
 	return err;

@@ -61,7 +61,7 @@ static void rxe_faults_work(struct work_struct *work)
 	if (news == RXE_NEWS_DEVICE_FATAL)
 		rxe_port_event(&rxe->ib, IB_EVENT_DEVICE_FATAL);
 	rtnl_lock();
-	rxe->faults.port_is_down = news != RXE_NEWS_PORT_UP;
+	WRITE_ONCE(rxe->faults.port_is_down, news != RXE_NEWS_PORT_UP);
 	rxe_port_refresh(rxe);
 	rtnl_unlock();
 }

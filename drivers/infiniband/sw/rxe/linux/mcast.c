@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * While a group has a QP, the device's interface is in the IP group of the same
+ * While a group has a QP, a RoCE device's interface is in the IP group of the same
  * address. Joining needs RTNL, which the caller may or may not hold: it is done
  * at once if the lock is free, and otherwise by a work item.
  */
@@ -79,6 +79,10 @@ static void rxe_mcast_work(struct work_struct *work)
 static int rxe_mcast_changed(struct rxe_host_device *rxe, const union ib_gid *gid)
 {
 	struct rxe_group *group;
+
+	/* The switch sends a port the groups that it has joined through the SA. */
+	if (rxe_is_infiniband(rxe))
+		return 0;
 
 	mutex_lock(&rxe->groups_lock);
 	list_for_each_entry(group, &rxe->groups, list)

@@ -5,20 +5,29 @@
 
 #include "rxe.h"
 
-MODULE_DESCRIPTION("Software RoCE v2");
+MODULE_DESCRIPTION("Software RoCE v2 and InfiniBand");
 MODULE_VERSION(RXEPP_VERSION);
 MODULE_LICENSE("Dual BSD/GPL");
 MODULE_ALIAS_RDMA_LINK("rxe");
+MODULE_ALIAS_RDMA_LINK("rxe_ib");
 
 struct workqueue_struct *rxe_workqueue;
+
+/* Under RTNL. */
+static struct ib_device *rxe_get_by_netdev(struct net_device *netdev, enum rdma_link_layer layer)
+{
+	if (layer == IB_LINK_LAYER_INFINIBAND)
+		return rxe_subnet_get_by_netdev(netdev);
+	return ib_device_get_by_netdev(netdev, RDMA_DRIVER_RXE);
+}
 
 /*
  * Some interfaces send their events with their own lock held, so nothing here may
  * call into their driver.
  */
-static void rxe_follow(struct net_device *netdev, unsigned long event)
+static void rxe_follow(struct net_device *netdev, enum rdma_link_layer layer, unsigned long event)
 {
-	struct ib_device *ib = ib_device_get_by_netdev(netdev, RDMA_DRIVER_RXE);
+	struct ib_device *ib = rxe_get_by_netdev(netdev, layer);
 
 	if (!ib)
 		return;
@@ -42,7 +51,8 @@ static int rxe_netdev_event(struct notifier_block *block, unsigned long event, v
 	case NETDEV_CHANGE:
 	case NETDEV_CHANGEMTU:
 	case NETDEV_CHANGENAME:
-		rxe_follow(netdev_notifier_info_to_dev(info), event);
+		rxe_follow(netdev_notifier_info_to_dev(info), IB_LINK_LAYER_ETHERNET, event);
+		rxe_follow(netdev_notifier_info_to_dev(info), IB_LINK_LAYER_INFINIBAND, event);
 	}
 	return NOTIFY_DONE;
 }
@@ -88,7 +98,7 @@ static struct ib_client rxe_client = {
 	.rename = rxe_client_rename,
 };
 
-static int rxe_newlink(const char *name, struct net_device *netdev)
+static int rxe_newlink(const char *name, struct net_device *netdev, enum rdma_link_layer layer)
 {
 	static DEFINE_MUTEX(one_at_a_time);
 	struct ib_device *existing;
@@ -99,12 +109,14 @@ static int rxe_newlink(const char *name, struct net_device *netdev)
 		return -EOPNOTSUPP;
 
 	mutex_lock(&one_at_a_time);
-	existing = ib_device_get_by_netdev(netdev, RDMA_DRIVER_RXE);
+	rtnl_lock();
+	existing = rxe_get_by_netdev(netdev, layer);
+	rtnl_unlock();
 	if (existing) {
 		ib_device_put(existing);
 		err = -EEXIST;
 	} else {
-		err = rxe_device_add(name, netdev);
+		err = rxe_device_add(name, netdev, layer);
 	}
 	mutex_unlock(&one_at_a_time);
 	if (err)
@@ -112,15 +124,30 @@ static int rxe_newlink(const char *name, struct net_device *netdev)
 
 	/* The notifier could not find the device until now. */
 	rtnl_lock();
-	rxe_follow(netdev, netdev->reg_state == NETREG_REGISTERED ? NETDEV_CHANGE :
-								    NETDEV_UNREGISTER);
+	rxe_follow(netdev, layer,
+		   netdev->reg_state == NETREG_REGISTERED ? NETDEV_CHANGE : NETDEV_UNREGISTER);
 	rtnl_unlock();
 	return 0;
 }
 
-static struct rdma_link_ops rxe_link_ops = {
+static int rxe_newlink_roce(const char *name, struct net_device *netdev)
+{
+	return rxe_newlink(name, netdev, IB_LINK_LAYER_ETHERNET);
+}
+
+static int rxe_newlink_infiniband(const char *name, struct net_device *netdev)
+{
+	return rxe_newlink(name, netdev, IB_LINK_LAYER_INFINIBAND);
+}
+
+static struct rdma_link_ops rxe_roce_link_ops = {
 	.type = "rxe",
-	.newlink = rxe_newlink,
+	.newlink = rxe_newlink_roce,
+};
+
+static struct rdma_link_ops rxe_infiniband_link_ops = {
+	.type = "rxe_ib",
+	.newlink = rxe_newlink_infiniband,
 };
 
 static int __init rxe_init(void)
@@ -147,7 +174,8 @@ static int __init rxe_init(void)
 	err = ib_register_client(&rxe_client);
 	if (err)
 		goto unregister_notifier;
-	rdma_link_register(&rxe_link_ops);
+	rdma_link_register(&rxe_roce_link_ops);
+	rdma_link_register(&rxe_infiniband_link_ops);
 	return 0;
 
 unregister_notifier:
@@ -162,7 +190,8 @@ destroy_workqueue:
 
 static void __exit rxe_exit(void)
 {
-	rdma_link_unregister(&rxe_link_ops);
+	rdma_link_unregister(&rxe_infiniband_link_ops);
+	rdma_link_unregister(&rxe_roce_link_ops);
 	ib_unregister_driver(RDMA_DRIVER_RXE);
 	ib_unregister_client(&rxe_client);
 	rxe_debugfs_exit();

@@ -2,7 +2,8 @@
 /*
  * A network namespace listens on UDP port 4791 for as long as it has a tenant: a
  * device on one of its interfaces, or a GID. A VLAN or a macvlan on a device's
- * interface gives it GIDs too, wherever it is moved.
+ * interface gives it GIDs too, wherever it is moved. InfiniBand ports are tenants
+ * of another UDP port.
  *
  * Tenants do not keep a namespace alive. ib_core drops them a moment after their
  * interface has gone, so a namespace that ends first evicts them.
@@ -12,9 +13,9 @@
 #include "rxe.h"
 
 struct rxe_net {
-	struct rxe_listener listener;
-	struct list_head devices;
-	struct list_head gids;	/* RCU */
+	struct rxe_listener roce;
+	struct rxe_listener infiniband;
+	struct list_head tenants[RXE_TENANCIES];	/* RCU */
 };
 
 static unsigned int rxe_net_id;
@@ -39,9 +40,10 @@ static void rxe_net_insert(struct rxe_tenant *tenant, struct list_head *tenants)
 /* Fails if another has the UDP port. */
 int rxe_net_enter(struct rxe_tenant *tenant, struct net_device *netdev, enum rxe_tenancy tenancy)
 {
+	struct rxe_listener *listener;
 	struct rxe_net *home;
 	struct net *net;
-	int err = 0;
+	int err;
 
 	rcu_read_lock();
 	net = maybe_get_net(dev_net(netdev));
@@ -50,12 +52,12 @@ int rxe_net_enter(struct rxe_tenant *tenant, struct net_device *netdev, enum rxe
 		return -ENODEV;
 
 	home = rxe_net(net);
+	listener = tenancy == RXE_AS_SUBNET_PORT ? &home->infiniband : &home->roce;
 	mutex_lock(&rxe_net_lock);
-	if (!home->listener.ipv4)
-		err = rxe_listener_open(&home->listener, net);
+	err = rxe_listener_open(listener, net);
 	if (!err) {
 		tenant->net = net;
-		rxe_net_insert(tenant, tenancy == RXE_AS_GID ? &home->gids : &home->devices);
+		rxe_net_insert(tenant, &home->tenants[tenancy]);
 	}
 	mutex_unlock(&rxe_net_lock);
 	put_net(net);
@@ -70,8 +72,10 @@ static void rxe_net_evict(struct rxe_tenant *tenant)
 	lockdep_assert_held(&rxe_net_lock);
 	list_del_rcu(&tenant->list);
 	tenant->net = NULL;
-	if (list_empty(&home->devices) && list_empty(&home->gids))
-		rxe_listener_close(&home->listener, net);
+	if (list_empty(&home->tenants[RXE_AS_DEVICE]) && list_empty(&home->tenants[RXE_AS_GID]))
+		rxe_listener_close(&home->roce, net);
+	if (list_empty(&home->tenants[RXE_AS_SUBNET_PORT]))
+		rxe_listener_close(&home->infiniband, net);
 }
 
 /* RCU readers may see a GID for a grace period more. */
@@ -83,16 +87,26 @@ void rxe_net_leave(struct rxe_tenant *tenant)
 	mutex_unlock(&rxe_net_lock);
 }
 
-/* For RCU readers. */
+/* These two are for RCU readers. */
 const struct list_head *rxe_net_gids(const struct net *net)
 {
-	return &rxe_net(net)->gids;
+	return &rxe_net(net)->tenants[RXE_AS_GID];
+}
+
+const struct list_head *rxe_net_subnet_ports(const struct net *net)
+{
+	return &rxe_net(net)->tenants[RXE_AS_SUBNET_PORT];
 }
 
 static int __net_init rxe_net_create(struct net *net)
 {
-	INIT_LIST_HEAD(&rxe_net(net)->devices);
-	INIT_LIST_HEAD(&rxe_net(net)->gids);
+	struct rxe_net *home = rxe_net(net);
+	int tenancy;
+
+	home->roce.layer = IB_LINK_LAYER_ETHERNET;
+	home->infiniband.layer = IB_LINK_LAYER_INFINIBAND;
+	for (tenancy = 0; tenancy < RXE_TENANCIES; tenancy++)
+		INIT_LIST_HEAD(&home->tenants[tenancy]);
 	return 0;
 }
 
@@ -103,12 +117,12 @@ static int __net_init rxe_net_create(struct net *net)
 static void __net_exit rxe_net_pre_exit(struct net *net)
 {
 	struct rxe_tenant *tenant, *next;
+	int tenancy;
 
 	mutex_lock(&rxe_net_lock);
-	list_for_each_entry_safe(tenant, next, &rxe_net(net)->gids, list)
-		rxe_net_evict(tenant);
-	list_for_each_entry_safe(tenant, next, &rxe_net(net)->devices, list)
-		rxe_net_evict(tenant);
+	for (tenancy = 0; tenancy < RXE_TENANCIES; tenancy++)
+		list_for_each_entry_safe(tenant, next, &rxe_net(net)->tenants[tenancy], list)
+			rxe_net_evict(tenant);
 	mutex_unlock(&rxe_net_lock);
 }
 

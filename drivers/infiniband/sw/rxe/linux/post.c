@@ -20,7 +20,7 @@ static int rxe_translate_send(const struct ib_qp *qp, const struct ib_send_wr *w
 	switch (wr->opcode) {
 	case IB_WR_SEND:
 	case IB_WR_SEND_WITH_IMM:
-		if (qp->qp_type != IB_QPT_UD && qp->qp_type != IB_QPT_GSI)
+		if (qp->qp_type == IB_QPT_RC || qp->qp_type == IB_QPT_UC)
 			return 0;
 		if (!ud_wr(wr)->ah)
 			return -EINVAL;

@@ -11,6 +11,7 @@
 #include <compat/core.h>
 #include <compat/verbs.h>
 #include <core.h>
+#include <subnet/core.h>
 
 #define RXE_PORT 1
 
@@ -40,9 +41,16 @@ struct rxe_faults {
 	struct work_struct work;
 	struct hrtimer timer;
 	u64 seed;
-	bool port_is_down;		/* under RTNL */
+	bool port_is_down;		/* written under RTNL */
 	struct mutex lock;		/* @error */
 	char error[384];		/* why the last rule was refused, if it was */
+};
+
+/* What only an InfiniBand device has. */
+struct rxe_subnet {
+	struct rxe_core_port *port;	/* NULL on RoCE */
+	struct list_head list;		/* of all such devices, under RTNL */
+	struct timer_list tick;
 };
 
 struct rxe_host_device {
@@ -53,6 +61,7 @@ struct rxe_host_device {
 	struct rxe_tenant tenant;
 	struct rxe_sysfs sysfs;
 	struct rxe_faults faults;
+	struct rxe_subnet subnet;
 	struct list_head gids;		/* RCU; see gid.c */
 	struct mutex resize_lock;	/* the rings of CQs and SRQs */
 	bool leaving;			/* its consumers are being removed, or yet to come */
@@ -156,6 +165,11 @@ struct rxe_host_qp {
 #define to_srq(ptr)	container_of(ptr, struct rxe_host_srq, ib)
 #define to_qp(ptr)	container_of(ptr, struct rxe_host_qp, ib)
 
+static inline bool rxe_is_infiniband(const struct rxe_host_device *rxe)
+{
+	return rxe->subnet.port;
+}
+
 /* The core's buffers are skbs whose data starts at the first BTH. */
 static inline struct sk_buff *rxe_skb(struct rxe_host_buffer *buffer)
 {
@@ -184,7 +198,7 @@ static inline int rxe_respond(struct ib_udata *udata, void *response, size_t byt
 /* Each of these files supplies its own part of the device's operations. */
 extern const struct ib_device_ops rxe_address_ops, rxe_counter_ops, rxe_cq_ops,
 	rxe_gid_ops, rxe_mcast_ops, rxe_memory_ops, rxe_port_ops, rxe_post_ops,
-	rxe_qp_ops, rxe_ring_ops, rxe_srq_ops, rxe_sysfs_ops;
+	rxe_qp_ops, rxe_ring_ops, rxe_roce_ops, rxe_srq_ops, rxe_subnet_ops, rxe_sysfs_ops;
 
 /* accel.c */
 extern const struct ib_ipoib_accel_ops rxe_ipoib_ops;
@@ -196,6 +210,7 @@ void rxe_remember_address(struct rdma_ah_attr *copy, const struct rdma_ah_attr *
 
 /* counters.c */
 u64 rxe_counter_total(const struct rxe_host_device *rxe, enum rxe_counter counter);
+void rxe_sum_counters(const struct rxe_host_device *rxe, u64 *totals);
 
 /* cq.c */
 void rxe_cq_wait_for_handler(struct rxe_host_cq *cq);
@@ -207,7 +222,7 @@ void rxe_default_gid_prepare(struct rxe_host_device *rxe);
 void rxe_default_gid_cleanup(struct rxe_host_device *rxe);
 
 /* device.c */
-int rxe_device_add(const char *name, struct net_device *netdev);
+int rxe_device_add(const char *name, struct net_device *netdev, enum rdma_link_layer layer);
 
 /* events.c */
 void rxe_events_init(struct rxe_events *events,
@@ -240,6 +255,7 @@ int rxe_lane_send(struct rxe_lane *lane, struct sk_buff *skb);
 
 /* listener.c */
 struct rxe_listener {
+	enum rdma_link_layer layer;
 	struct socket *ipv4;
 	struct socket *ipv6;
 };
@@ -256,6 +272,8 @@ void rxe_mcast_cleanup(struct rxe_host_device *rxe);
 enum rxe_tenancy {
 	RXE_AS_DEVICE,
 	RXE_AS_GID,
+	RXE_AS_SUBNET_PORT,
+	RXE_TENANCIES
 };
 
 int rxe_net_init(void);
@@ -263,6 +281,7 @@ void rxe_net_exit(void);
 int rxe_net_enter(struct rxe_tenant *tenant, struct net_device *netdev, enum rxe_tenancy tenancy);
 void rxe_net_leave(struct rxe_tenant *tenant);
 const struct list_head *rxe_net_gids(const struct net *net);
+const struct list_head *rxe_net_subnet_ports(const struct net *net);
 
 /* pages.c */
 bool rxe_pages_append(struct sk_buff *skb, u32 bytes);
@@ -270,22 +289,35 @@ void rxe_pages_exit(void);
 
 /* port.c */
 void rxe_port_event(struct ib_device *ib, enum ib_event_type type);
-void rxe_port_init(struct rxe_host_device *rxe);
-void rxe_port_start(struct rxe_host_device *rxe);
+bool rxe_port_has_carrier(const struct rxe_host_device *rxe);
 void rxe_port_refresh(struct rxe_host_device *rxe);
-void rxe_port_cleanup(struct rxe_host_device *rxe);
 
 /* ring.c */
 struct rxe_ring_memory *rxe_ring_alloc(struct rxe_ring *ring, struct ib_udata *udata,
 				       struct mminfo *info);
 void rxe_ring_free(struct rxe_ring_memory *memory);
 
+/* roce.c */
+extern const struct ib_pkey_table_ops rxe_pkey_table;
+void rxe_roce_init(struct rxe_host_device *rxe);
+int rxe_roce_start(struct rxe_host_device *rxe);
+void rxe_roce_refresh(struct rxe_host_device *rxe);
+void rxe_roce_cleanup(struct rxe_host_device *rxe);
+
 /* route.c */
 bool rxe_route(struct net_device *netdev, struct sk_buff *skb, const struct rxe_host_qp *qp,
 	       enum rxe_routing routing);
 void rxe_route_end_turn(void);
 
+/* subnet.c */
+int rxe_subnet_start(struct rxe_host_device *rxe, const char *name);
+void rxe_subnet_kick(struct rxe_host_device *rxe);
+struct ib_device *rxe_subnet_get_by_netdev(const struct net_device *netdev);
+void rxe_subnet_deliver(struct sk_buff *skb, int ifindex, struct rxe_batch *batch);
+void rxe_subnet_cleanup(struct rxe_host_device *rxe);
+
 /* sysfs.c */
+int rxe_sysfs_add_parent(struct rxe_host_device *rxe);
 void rxe_sysfs_link(struct rxe_host_device *rxe);
 void rxe_sysfs_link_netdev(struct rxe_host_device *rxe);
 void rxe_sysfs_unlink(struct rxe_host_device *rxe);

@@ -12,6 +12,10 @@
  * An interface with no parent gets a link to that directory. Where it has one,
  * the parent gets the `infiniband` link, unless a real RDMA driver may come to
  * need that name. The links are a convenience, so failing to make one is no error.
+ *
+ * An InfiniBand device has none of this, since its interface is an ib0. It has a
+ * parent of its own, /sys/devices/rxe_ib.N, without which `ethtool -i` crashes
+ * in Linux's ib_ipoib.
  */
 #include <linux/pci.h>
 
@@ -83,7 +87,8 @@ void rxe_sysfs_unlink(struct rxe_host_device *rxe)
 
 static bool rxe_may_link(const struct rxe_host_device *rxe)
 {
-	return !READ_ONCE(rxe->leaving) && rxe->netdev->reg_state == NETREG_REGISTERED;
+	return !rxe_is_infiniband(rxe) && !READ_ONCE(rxe->leaving) &&
+	       rxe->netdev->reg_state == NETREG_REGISTERED;
 }
 
 /* Makes the link to the interface, under the name that it has now. */
@@ -119,6 +124,8 @@ static int rxe_make_folders(struct ib_device *ib)
 {
 	struct rxe_sysfs *sysfs = &to_rxe(ib)->sysfs;
 
+	if (ib->dev.parent)
+		return 0;
 	if (!sysfs->device)
 		sysfs->device = kobject_create_and_add("device", &ib->dev.kobj);
 	if (!sysfs->device)
@@ -128,9 +135,37 @@ static int rxe_make_folders(struct ib_device *ib)
 	return sysfs->net && sysfs->infiniband ? 0 : -ENOMEM;
 }
 
+static void rxe_release_parent(struct device *parent)
+{
+	kfree(to_pci_dev(parent));
+}
+
+/* It lies within an empty struct pci_dev, so that SMC reads zeros and not its neighbours. */
+int rxe_sysfs_add_parent(struct rxe_host_device *rxe)
+{
+	static atomic_t serial;
+	struct pci_dev *frame = kzalloc(sizeof(*frame), GFP_KERNEL);
+	int err;
+
+	if (!frame)
+		return -ENOMEM;
+	device_initialize(&frame->dev);
+	frame->dev.release = rxe_release_parent;
+	err = dev_set_name(&frame->dev, "rxe_ib.%u", atomic_fetch_inc(&serial)) ?:
+	      device_add(&frame->dev);
+	if (err)
+		put_device(&frame->dev);
+	else
+		rxe->ib.dev.parent = &frame->dev;
+	return err;
+}
+
 /* The folders hold the device, so they must go before it can. */
 void rxe_sysfs_cleanup(struct rxe_host_device *rxe)
 {
+	if (rxe->ib.dev.parent)
+		device_unregister(rxe->ib.dev.parent);
+	rxe->ib.dev.parent = NULL;
 	kobject_put(rxe->sysfs.infiniband);
 	kobject_put(rxe->sysfs.net);
 	kobject_put(rxe->sysfs.device);

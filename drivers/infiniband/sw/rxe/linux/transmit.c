@@ -54,7 +54,8 @@ static bool rxe_awaits_neighbour(struct sk_buff *skb)
 static enum rxe_sent rxe_transmit(struct rxe_host_device *rxe, struct rxe_host_qp *qp,
 				  const struct rxe_batch *packets)
 {
-	struct net_device *netdev = rxe_gid_netdev(rxe, packets->link);
+	struct net_device *netdev = rxe_is_infiniband(rxe) ? rxe->netdev :
+							      rxe_gid_netdev(rxe, packets->link);
 	struct sk_buff *skb = rxe_skb(packets->buffer);
 	bool ipv4 = packets->envelope[0] >> 4 == 4;
 	int result;
@@ -75,6 +76,10 @@ static enum rxe_sent rxe_transmit(struct rxe_host_device *rxe, struct rxe_host_q
 		rxe_ask_for_checksum(skb);
 	if (packets->bytes > packets->stride)
 		rxe_ask_for_segmentation(skb, packets);
+	if (packets->fragment_to) {
+		skb->ignore_df = true;
+		IP6CB(skb)->frag_max_size = packets->fragment_to;
+	}
 	if (qp && (!packets->unqueued_until_resolved || !rxe_awaits_neighbour(skb)))
 		skb_set_owner_w(skb, qp->sk);
 

@@ -9,6 +9,7 @@
 namespace rxe {
 
 struct AddressHandle;
+class Fabric;
 class PacketFaults;
 
 // All that a device and its one port hold, but for the QPs.
@@ -21,7 +22,10 @@ struct Adapter : kxx::Pinned {
     void count(rxe_counter counter, u32 amount = 1) const { rxe_host_count(host, counter, amount); }
 
     rxe_host_device *const host;
+    const Fabric *fabric = nullptr; // if the port is InfiniBand; set before there is any QP
     kxx::Atomic<u32> mtu{RXE_MAX_MTU};
+    // The most that a connected QP puts in a packet, whatever its path MTU.
+    kxx::Atomic<u32> packet_limit{RXE_MAX_MTU};
     faults::Faults faults;
     PacketFaults &packet_faults;
     LateCompletions late_completions{faults};

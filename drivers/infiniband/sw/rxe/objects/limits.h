@@ -18,6 +18,7 @@ enum rxe_limits {
 	RXE_MAX_GROUPS = 8192,
 	RXE_MAX_GROUP_MEMBERS = 56,
 	RXE_MAX_GIDS = 1024,
+	RXE_MAX_GUIDS = 8,		/* which make the GIDs of an InfiniBand port */
 	RXE_MAX_PKEYS = 64,
 	RXE_MAX_MTU = 4096,
 

@@ -49,7 +49,7 @@ void meet_object_faults(QpContext &qp, CompletionQueue &cq, ReceiveQueue *srq, u
         cq.fail();
     if (effect.subject == faults::kQp || (effect.subject == faults::kCq && !qp.user))
         qp.fail_fatally();
-    else if (effect.subject == faults::kDevice && !qp.is_gsi)
+    else if (effect.subject == faults::kDevice && !qp.is_special())
         qp.fail();
     else if (srq && effect.action == faults::kLimit)
         srq->reach_limit();

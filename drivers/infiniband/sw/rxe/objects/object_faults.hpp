@@ -23,7 +23,7 @@ Result<> meet_verb_faults(Adapter &adapter, rxe_verb verb, const rxe_process *pr
 // error state and post, and the kernel's warn if that fails. So it never does.
 inline Result<> meet_verb_faults(const QpContext &qp, rxe_verb verb, u32 state)
 {
-    if (!qp.adapter.faults.watches(u32{faults::kVerb} | faults::kDeviceIsDead) || qp.is_gsi ||
+    if (!qp.adapter.faults.watches(u32{faults::kVerb} | faults::kDeviceIsDead) || qp.is_special() ||
         state == RXE_QPS_ERR || state == RXE_QPS_RESET)
         return {};
     return meet_verb_faults(qp.adapter, verb, rxe_host_qp_owner(qp.host));

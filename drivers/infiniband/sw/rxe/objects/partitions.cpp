@@ -10,10 +10,15 @@ Partitions::Partitions()
 
 Result<u32> Partitions::match(Pkey pkey) const
 {
-    for (u32 index = 0; index < RXE_MAX_PKEYS; index++)
-        if (at(index).admits(pkey))
+    Result<u32> found = Errno::NoEntry;
+    for (u32 index = 0; index < RXE_MAX_PKEYS; index++) {
+        const Pkey ours = at(index);
+        if (ours.admits(pkey) && ours.is_full())
             return index;
-    return Errno::NoEntry;
+        if (ours.admits(pkey))
+            found = index;
+    }
+    return found;
 }
 
 Result<u32> Partitions::index_of(Pkey pkey) const

@@ -7,18 +7,20 @@
 
 namespace rxe {
 
-// The port's P_Key table. The default key is always at index 0, and a free slot holds zero.
+// The port's P_Key table, in which a free slot holds zero. It begins with the default key at index
+// 0. On RoCE that stays, and interfaces get() and put() others. On InfiniBand the SM set()s all.
 class Partitions {
 public:
     Partitions();
 
     Pkey at(u32 index) const { return Pkey(index < RXE_MAX_PKEYS ? keys_[index].load() : 0); }
-    // The index of a key that admits a packet's.
+    // The index of a key that admits a packet's: a full member's, if there is one.
     Result<u32> match(Pkey pkey) const;
 
     // Counted. Both return whether the table changed.
     Result<bool> get(Pkey pkey);
     bool put(Pkey pkey);
+    bool set(u32 index, Pkey pkey) { return keys_[index].exchange(pkey.value()) != pkey.value(); }
 
 private:
     struct Users {

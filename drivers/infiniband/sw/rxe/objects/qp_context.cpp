@@ -16,7 +16,8 @@ constexpr Service service_of(u32 type)
 QpContext::QpContext(const rxe_qp_init &init, const ProtectionDomain &domain,
                      CompletionQueue &sends, CompletionQueue &receives)
     : adapter(domain.adapter), pd(domain), send_cq(sends), receive_cq(receives), host(init.host),
-      service(service_of(init.type)), is_gsi(init.type == RXE_QPT_GSI), user(init.user)
+      service(service_of(init.type)), is_smi(init.type == RXE_QPT_SMI),
+      is_gsi(init.type == RXE_QPT_GSI), user(init.user)
 {
 }
 
@@ -54,7 +55,6 @@ void QpContext::apply(const rxe_qp_attr &wanted, u32 mask)
     take(RXE_QP_ACCESS_FLAGS, &rxe_qp_attr::access);
     take(RXE_QP_PKEY_INDEX, &rxe_qp_attr::pkey_index);
     take(RXE_QP_QKEY, &rxe_qp_attr::qkey);
-    take(RXE_QP_PATH_MTU, &rxe_qp_attr::mtu);
     take(RXE_QP_TIMEOUT, &rxe_qp_attr::timeout);
     take(RXE_QP_RETRY_CNT, &rxe_qp_attr::retry_count);
     take(RXE_QP_RNR_RETRY, &rxe_qp_attr::rnr_retry);
@@ -64,14 +64,20 @@ void QpContext::apply(const rxe_qp_attr &wanted, u32 mask)
     take(RXE_QP_MAX_DEST_RD_ATOMIC, &rxe_qp_attr::max_dest_rd_atomic);
     take(RXE_QP_MIN_RNR_TIMER, &rxe_qp_attr::min_rnr_timer);
     take(RXE_QP_DEST_QPN, &rxe_qp_attr::dest_qpn);
+    if (mask & RXE_QP_PATH_MTU) {
+        path_mtu = u16(wanted.mtu);
+        attr.mtu = kxx::min(wanted.mtu, adapter.packet_limit.load());
+    }
     if (!(mask & RXE_QP_STATE))
         return;
 
     const auto to = rxe_qp_state(wanted.state);
     const rxe_qp_state from = state_.exchange(to);
     trace(from, to);
-    if (to == RXE_QPS_RESET)
+    if (to == RXE_QPS_RESET) {
         attr = {};
+        path_mtu = 0;
+    }
     if (to != from) {
         attr.draining = to == RXE_QPS_SQD;
         attr.notify_drained = (mask & RXE_QP_EN_SQD_ASYNC_NOTIFY) && wanted.notify_drained;

@@ -22,12 +22,15 @@ public:
     CompletionQueue &receive_cq;
     rxe_host_qp *const host;
     const Service service;
+    const bool is_smi;
     const bool is_gsi;
     const bool user;
     Qpn qpn;
-    rxe_qp_attr attr{};
+    rxe_qp_attr attr{}; // its `mtu` is what a packet holds, which may be less than `path_mtu`
+    u16 path_mtu = 0;
 
     rxe_qp_state state() const { return state_.load(); }
+    bool is_special() const { return is_smi || is_gsi; }
     bool can_receive() const { return state() >= RXE_QPS_RTR && state() < RXE_QPS_ERR; }
     bool can_send() const { return state() == RXE_QPS_RTS || state() == RXE_QPS_SQD; }
     Pkey pkey() const { return adapter.partitions.at(attr.pkey_index); }

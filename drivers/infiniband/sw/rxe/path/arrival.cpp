@@ -73,7 +73,7 @@ bool Arrival::prepare(Budget &budget)
 
 bool Arrival::read_headers(u32 packet, u8 (&headers)[kMaxHeaderBytes])
 {
-    cursor_.seek(run_.offset + packet * run_.stride);
+    cursor_.seek(run_.start_of(packet));
     return cursor_.read(headers, kxx::min(packet_bytes(packet), kMaxHeaderBytes));
 }
 
@@ -83,7 +83,7 @@ bool Arrival::read_headers(u32 packet, u8 (&headers)[kMaxHeaderBytes])
 {
     const u32 bytes = packet_bytes(packet);
     u8 spare[kBthBytes];
-    cursor_.seek(run_.offset + packet * run_.stride);
+    cursor_.seek(run_.start_of(packet));
     const u8 *start = cursor_.view(kBthBytes, spare);
     if (!start)
         return false;
@@ -121,7 +121,7 @@ void Arrival::check_icrcs()
 
         intact_ |= 1ULL << packet;
         const bool follows_intact = packet > 0 && is_intact(packet - 1);
-        if (follows_intact && bth == previous.next() && packet_bytes(packet) == run_.stride)
+        if (follows_intact && bth == previous.next() && packet_bytes(packet) == packet_bytes(0))
             alike_ |= 1ULL << packet;
         previous = bth;
     }
@@ -159,7 +159,7 @@ bool Arrival::front(Header &header)
             rxe_host_trace_packet(adapter_.host, false, header.opcode.value(),
                                   header.destination.value(), header.psn.value(), header.payload);
         }
-        cursor_.seek(run_.offset + next_ * run_.stride + header.opcode.header_bytes());
+        cursor_.seek(run_.start_of(next_) + header.opcode.header_bytes());
         origin_.envelope.stamp(packet_bytes(next_), u16(first_id_ + run_.index + next_));
         return true;
     }

@@ -41,7 +41,8 @@ public:
     u32 receives_needed();
 
     bool is_marked() const { return run_.marked; }
-    BufferCursor &payload() { return cursor_; }
+    Payload payload(const Header &header) { return {cursor_, header.payload, run_.lead}; }
+    const BufferCursor &cursor() const { return cursor_; } // at the payload's start
     const Origin &origin() const { return origin_; }
 
     // For one that came early.
@@ -56,10 +57,7 @@ public:
     Deadline until; // how long it is kept
 
 private:
-    u32 packet_bytes(u32 packet) const
-    {
-        return kxx::min(run_.stride, run_.bytes - packet * run_.stride);
-    }
+    u32 packet_bytes(u32 packet) const { return run_.bytes_of(packet); }
     bool read_headers(u32 packet, u8 (&headers)[kMaxHeaderBytes]);
     bool matches(u32 packet, u16 id, Icrc &icrc, CrcEngine engine, Bth &bth);
     void check_icrcs();

@@ -7,17 +7,20 @@ namespace rxe {
 bool Batch::open(const Route &route, const Header &first, u32 packets)
 {
     const u32 limit = rxe_host_batch_limit();
-    if (goes_by_faults(route))
-        packets = 1;
+    envelope_ = route.envelope(flow_, qp_.qpn);
+    lead_ = envelope_.lead();
     stride_ = first.packet_bytes();
-    room_ = stride_ * kxx::clamp(packets, 1U, kxx::min(limit, RXE_MAX_BATCH_BYTES / stride_));
-    rxe_host_buffer *buffer = rxe_host_buffer_alloc(room_);
+    by_faults_ = watched_ || route.is_local();
+    if (by_faults_ || stride_ > route.room())
+        packets = 1;
+    packets = kxx::clamp(packets, 1U, kxx::min(limit, RXE_MAX_BATCH_BYTES / (lead_ + stride_)));
+    room_ = packets * stride_;
+    rxe_host_buffer *buffer = rxe_host_buffer_alloc(packets * (lead_ + stride_));
     if (!buffer)
         return false;
 
     route_ = &route;
     cursor_ = BufferCursor(buffer);
-    envelope_ = route.envelope(flow_);
     icrc_ = Icrc(envelope_);
     packets_ = 0;
     responses_ = first.opcode.is_response();
@@ -28,10 +31,21 @@ bool Batch::open(const Route &route, const Header &first, u32 packets)
     return true;
 }
 
-// A datagram's route is its address handle's, and IPoIB sends outside any turn.
+void Batch::write_lead()
+{
+    const u8 *lead = envelope_.bytes().data();
+    if (lead_ == sizeof(Lrh))
+        cursor_.write<sizeof(Lrh)>(lead_,
+                                   [lead](u8 *at) { __builtin_memcpy(at, lead, sizeof(Lrh)); });
+    else
+        cursor_.write({lead, lead_});
+}
+
+// A datagram's route is its address handle's, and IPoIB sends outside any turn. A LID's host may
+// change within a turn.
 rxe_routing Batch::routing()
 {
-    if (qp_.service == Service::Ud)
+    if (qp_.service == Service::Ud || envelope_.is_infiniband())
         return RXE_ROUTE_ONCE;
     return kxx::exchange(has_routed_, true) ? RXE_ROUTE_AS_BEFORE : RXE_ROUTE_AND_KEEP;
 }
@@ -39,10 +53,11 @@ rxe_routing Batch::routing()
 // An outage may have begun since this turn did.
 rxe_sent Batch::transmit(const Route &route, const rxe_batch &batch) const
 {
-    if (goes_by_faults(route))
-        return qp_.adapter.packet_faults.send(qp_, route, batch);
+    const Departing departing{envelope_, qp_.host, flow_, qp_.service != Service::Ud};
+    if (by_faults_)
+        return qp_.adapter.packet_faults.send(qp_, route, departing, batch);
     if (!qp_.adapter.faults.is_cut_off())
-        return rxe_host_transmit(qp_.host, &batch);
+        return departing.send(qp_.adapter, batch);
     qp_.adapter.count(RXE_DROP_INJECTED, packets_);
     rxe_host_buffer_put(batch.buffer);
     return RXE_SENT;
@@ -56,14 +71,12 @@ Batch::Departure Batch::send()
         return {RXE_SENT_NOWHERE, 0, responses_};
     }
 
-    envelope_.stamp(cursor_.offset(), egress_.next_id);
+    envelope_.stamp(cursor_.offset() - lead_, egress_.next_id);
     egress_.next_id = u16(egress_.next_id + packets_);
     const rxe_batch batch{
         .buffer = cursor_.buffer(),
-        .envelope = envelope_.bytes().data(),
-        .envelope_bytes = u32(envelope_.bytes().size()),
         .bytes = cursor_.offset(),
-        .stride = stride_,
+        .stride = lead_ + stride_,
         .link = route.link(),
         .lane = responses_ ? &egress_.responses : &egress_.requests,
         .routing = routing(),
@@ -76,7 +89,7 @@ Batch::Departure Batch::send()
 
     qp_.adapter.count(result == RXE_SENT ? RXE_SENT_PKTS : RXE_SEND_ERR, packets_);
     if (result == RXE_SENT) {
-        qp_.adapter.count(RXE_SENT_BYTES, ip_bytes(batch, packets_));
+        qp_.adapter.count(RXE_SENT_BYTES, batch.bytes + packets_ * envelope_.outer_bytes());
         if (packets_ > 1)
             qp_.adapter.count(RXE_SENT_BATCHES);
     }

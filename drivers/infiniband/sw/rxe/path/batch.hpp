@@ -2,8 +2,8 @@
 #pragma once
 
 #include <objects/qp_context.hpp>
+#include <path/departure.hpp>
 #include <path/packet_writer.hpp>
-#include <path/route.hpp>
 
 namespace rxe {
 
@@ -67,7 +67,7 @@ private:
                                  CrcEngine engine);
     rxe_routing routing();
     rxe_sent transmit(const Route &route, const rxe_batch &batch) const;
-    bool goes_by_faults(const Route &route) const { return watched_ || route.is_local(); }
+    void write_lead();
 
     const QpContext &qp_;
     Egress &egress_;
@@ -78,9 +78,11 @@ private:
     BufferCursor cursor_;
     Envelope envelope_;
     Icrc icrc_;
+    u32 lead_ = 0; // the bytes of the envelope that each packet has, which the next two leave out
     u32 stride_ = 0;
     u32 room_ = 0;
     u32 packets_ = 0;
+    bool by_faults_ = false;
     bool responses_ = false;
     bool checksummed_ = false;
     bool tracing_ = false;
@@ -113,10 +115,16 @@ u32 Batch::append(const Header &header, u32 packets, Source &payload, CrcEngine 
 {
     const u32 bytes = header.packet_bytes();
     u32 added = 0;
+    if (lead_)
+        envelope_.stamp(bytes, 0);
     for (Bth bth(header); added < packets; added++, bth = bth.next()) {
         const u32 crc = icrc_.begin(bytes, u16(egress_.next_id + packets_ + added), bth);
-        if (!write_packet(cursor_, crc, bth, header, payload, engine))
+        if (lead_)
+            write_lead();
+        if (!write_packet(cursor_, crc, bth, header, payload, engine)) {
+            cursor_.seek(cursor_.offset() - lead_);
             break;
+        }
     }
     if (added == 0)
         return 0;

@@ -3,17 +3,25 @@
 
 namespace rxe {
 
-bool BufferCursor::move_slowly(Bytes outside, Direction direction)
+void BufferCursor::write(ConstBytes from)
 {
-    while (!outside.empty()) {
-        const Bytes run = next(u32(outside.size()));
+    while (!from.empty()) {
+        const Bytes run = next(u32(from.size()));
+        if (run.empty())
+            return;
+        __builtin_memcpy(run.data(), from.data(), run.size());
+        from = from.after(run.size());
+    }
+}
+
+bool BufferCursor::read_slowly(Bytes to)
+{
+    while (!to.empty()) {
+        const Bytes run = next(u32(to.size()));
         if (run.empty())
             return false;
-        if (direction == Direction::In)
-            __builtin_memcpy(run.data(), outside.data(), run.size());
-        else
-            __builtin_memcpy(outside.data(), run.data(), run.size());
-        outside = outside.after(run.size());
+        __builtin_memcpy(to.data(), run.data(), run.size());
+        to = to.after(run.size());
     }
     return true;
 }

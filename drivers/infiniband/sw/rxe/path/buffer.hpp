@@ -47,7 +47,7 @@ public:
         find_run();
         if (const u8 *in_place = take(bytes))
             return in_place;
-        return move_slowly({spare, bytes}, Direction::Out) ? spare : nullptr;
+        return read_slowly({spare, bytes}) ? spare : nullptr;
     }
 
     // A copy, which nobody else can change.
@@ -55,13 +55,13 @@ public:
     bool read(u8 (&to)[N], u32 bytes = N)
     {
         if (run_.after(offset_ - run_offset_).size() < N)
-            return move_slowly({to, bytes}, Direction::Out);
+            return read_slowly({to, bytes});
         __builtin_memcpy(to, &run_[offset_ - run_offset_], N);
         offset_ += bytes;
         return true;
     }
 
-    void write(Bytes from) { move_slowly(from, Direction::In); }
+    void write(ConstBytes from);
 
     // The next `bytes` are what fill(at) writes, in place if it can.
     template <size_t Most, typename Fill>
@@ -75,8 +75,6 @@ public:
     }
 
 private:
-    enum class Direction : bool { In, Out };
-
     void find_run()
     {
         if (offset_ - run_offset_ < run_.size())
@@ -87,7 +85,7 @@ private:
         run_offset_ = offset_;
     }
 
-    bool move_slowly(Bytes outside, Direction direction);
+    bool read_slowly(Bytes to);
 
     rxe_host_buffer *buffer_ = nullptr;
     rxe_bookmark bookmark_{};

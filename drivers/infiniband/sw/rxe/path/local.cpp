@@ -6,7 +6,7 @@ namespace rxe {
 Verdict LocalPath::send_slice(const Route &route, const Header &header, u32 packets,
                               Memory &memory) const
 {
-    const Origin origin = route.as_origin(0, 0);
+    const Origin origin = route.as_origin(0, kNoQpn, 0);
     Request request{header, origin, Payload(memory), packets};
     if (header.opcode.kind() == Kind::Read)
         request.sink = &memory;

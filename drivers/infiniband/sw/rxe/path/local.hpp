@@ -34,7 +34,7 @@ template <typename Open>
 bool LocalPath::send_datagram(const Route &route, u32 flow, const Header &header, Open open) const
 {
     auto deliver_to = [&](Qpn qpn) {
-        const Origin origin = route.as_origin(flow, header.packet_bytes());
+        const Origin origin = route.as_origin(flow, header.source, header.packet_bytes());
         auto source = open();
         Request request{header, origin, Payload(source)};
         return deliver(qpn, request).outcome != Verdict::kUnreadable;

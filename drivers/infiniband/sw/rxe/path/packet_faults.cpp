@@ -12,16 +12,40 @@ faults::Operation operation_of_packet(const LonePacket &packet)
     const Kind kind = packet.bth.opcode().kind();
     u8 syndrome[1];
     BufferCursor cursor(packet.run.buffer);
-    cursor.seek(packet.run.offset + kBthBytes);
+    cursor.seek(packet.run.start_of(0) + kBthBytes);
     if (kind == Kind::Acknowledge && cursor.read(syndrome) &&
         Syndrome(syndrome[0]).type() != Syndrome::kAck)
         return faults::kOpNak;
     return faults::operation_of(kind);
 }
 
-faults::End receiver_of(const LonePacket &packet)
+// Whether it goes to QP0 or QP1, or comes from there.
+bool read_mad_header(const LonePacket &packet, mad::Header &header)
 {
-    return {true, packet.bth.destination(), packet.origin.envelope.source()};
+    constexpr u32 kSourceAt = kBthBytes + 5;
+    const Opcode opcode = packet.bth.opcode();
+    const u32 start = opcode.header_bytes();
+    u8 bytes[kMaxHeaderBytes + sizeof(header)];
+    BufferCursor cursor(packet.run.buffer);
+    cursor.seek(packet.run.start_of(0));
+    if (!opcode.has(kDeth) || packet.run.bytes_of(0) < start + sizeof(header) ||
+        !cursor.read(bytes, start + sizeof(header)))
+        return false;
+    header = kxx::load<mad::Header>(&bytes[start]);
+    return packet.bth.destination().value() <= kGsiQpn.value() ||
+           kxx::load<kxx::Be24>(&bytes[kSourceAt]).get() <= kGsiQpn.value();
+}
+
+// A rule names an InfiniBand peer by the address of its host.
+Gid peer_at(const Adapter &adapter, Lid lid)
+{
+    return address_of(adapter.fabric->host_of(lid));
+}
+
+bool have_one_destination(const Envelope &one, const Envelope &other)
+{
+    return one.destination() == other.destination() &&
+           (!one.is_infiniband() || one.lrh().destination() == other.lrh().destination());
 }
 
 } // namespace
@@ -34,11 +58,8 @@ HeldPacket::~HeldPacket()
 
 void HeldPacket::transmit(const Adapter &adapter, rxe_lane &lane)
 {
-    const ConstBytes envelope = packet.origin.envelope.bytes();
     const rxe_batch batch{
         .buffer = kxx::exchange(packet.run.buffer, nullptr),
-        .envelope = envelope.data(),
-        .envelope_bytes = u32(envelope.size()),
         .bytes = packet.run.bytes,
         .stride = packet.run.bytes,
         .link = packet.origin.link,
@@ -46,20 +67,28 @@ void HeldPacket::transmit(const Adapter &adapter, rxe_lane &lane)
         .routing = RXE_ROUTE_ONCE,
         .checksummed = rxe_host_batch_limit() > 1,
     };
-    if (rxe_host_transmit_unowned(adapter.host, &batch) != RXE_SENT)
+    const Departing departing{packet.origin.envelope, nullptr, packet.origin.flow()};
+    if (departing.send(adapter, batch) != RXE_SENT)
         adapter.count(RXE_SEND_ERR);
 }
 
-rxe_sent PacketFaults::send(const QpContext &qp, const Route &route, const rxe_batch &batch)
+rxe_sent PacketFaults::send(const QpContext &qp, const Route &route, const Departing &departing,
+                            const rxe_batch &batch)
 {
+    const Envelope &envelope = departing.envelope;
     u8 bth[kBthBytes];
-    BufferCursor(batch.buffer).read(bth);
-    LonePacket packet{route.as_origin(0, 0),
-                      {batch.buffer, 0, 0, batch.bytes, batch.bytes, 0, false},
+    BufferCursor cursor(batch.buffer);
+    cursor.seek(envelope.lead());
+    cursor.read(bth);
+    LonePacket packet{route.as_origin(departing.flow, qp.qpn, 0),
+                      {batch.buffer, 0, 0, batch.bytes, batch.bytes, 0, false, u8(envelope.lead())},
                       Bth(bth),
                       false};
-    packet.origin.envelope.parse({batch.envelope, batch.envelope_bytes});
-    const faults::End from{true, qp.qpn, route.destination()};
+    packet.origin.envelope = envelope;
+    const faults::End from{true, qp.qpn,
+                           envelope.is_infiniband()
+                               ? peer_at(adapter_, envelope.lrh().destination())
+                               : route.destination()};
 
     Fate fate = Fate::Taken;
     if (route.is_local()) {
@@ -76,9 +105,17 @@ rxe_sent PacketFaults::send(const QpContext &qp, const Route &route, const rxe_b
         rxe_host_buffer_put(batch.buffer);
         return fate == Fate::NoRoom ? RXE_SENT_CONGESTED : RXE_SENT;
     }
-    const rxe_sent result = rxe_host_transmit(qp.host, &batch);
+    const rxe_sent result = departing.send(adapter_, batch);
     let_follow(packet);
     return result;
+}
+
+faults::End PacketFaults::receiver_of(const LonePacket &packet) const
+{
+    const Envelope &envelope = packet.origin.envelope;
+    return {true, packet.bth.destination(),
+            envelope.is_infiniband() ? peer_at(adapter_, envelope.lrh().source())
+                                     : envelope.source()};
 }
 
 bool PacketFaults::admits(const LonePacket &packet)
@@ -89,7 +126,7 @@ bool PacketFaults::admits(const LonePacket &packet)
 PacketFaults::Fate PacketFaults::loop_back(const LonePacket &packet, faults::End from)
 {
     adapter_.count(RXE_RCVD_PKTS);
-    adapter_.count(RXE_RCVD_BYTES, packet.run.bytes + u32(packet.origin.envelope.bytes().size()));
+    adapter_.count(RXE_RCVD_BYTES, packet.run.bytes + packet.origin.envelope.outer_bytes());
     Fate fate = judge(packet, from, receiver_of(packet));
     if (fate == Fate::GoesOn) {
         fate = hold(packet, {});
@@ -104,6 +141,7 @@ PacketFaults::Fate PacketFaults::judge(const LonePacket &packet, faults::End fro
 
     // One that is to overtake another cannot wait as well.
     const u16 reorder = overtaken_by(*line_.lock(), packet) ? kNothing : kReorder;
+    mad::Header header{};
     Effect effect{kDrop};
     if (!adapter_.faults.is_cut_off())
         effect = adapter_.faults.meet({
@@ -113,6 +151,7 @@ PacketFaults::Fate PacketFaults::judge(const LonePacket &packet, faults::End fro
             .from = from,
             .to = to,
             .code = packet.bth.opcode().value(),
+            .mad = read_mad_header(packet, header) ? &header : nullptr,
         });
 
     if (effect.action == kDrop) {
@@ -185,7 +224,7 @@ HeldPacket *PacketFaults::overtaken_by(Line &line, const LonePacket &packet)
         if (other.leaves_host == packet.leaves_host &&
             other.bth.destination() == packet.bth.destination() &&
             other.bth.opcode().is_response() == packet.bth.opcode().is_response() &&
-            other.origin.envelope.destination() == packet.origin.envelope.destination())
+            have_one_destination(other.origin.envelope, packet.origin.envelope))
             return &held;
     }
     return nullptr;

@@ -9,6 +9,7 @@
 
 #include <objects/clock.hpp>
 #include <objects/qp_context.hpp>
+#include <path/departure.hpp>
 #include <path/received_batch.hpp>
 
 namespace rxe {
@@ -38,8 +39,9 @@ class PacketFaults : kxx::Pinned {
 public:
     explicit PacketFaults(Adapter &adapter) : adapter_(adapter) {}
 
-    // In place of rxe_host_transmit(), for a batch of one packet.
-    rxe_sent send(const QpContext &qp, const Route &route, const rxe_batch &batch);
+    // In place of Departing::send(), for a batch of one packet.
+    rxe_sent send(const QpContext &qp, const Route &route, const Departing &departing,
+                  const rxe_batch &batch);
     // Whether one from the wire goes on now. Once it has, so may one that waited to be overtaken.
     bool admits(const LonePacket &packet);
     void let_follow(const LonePacket &packet);
@@ -57,6 +59,7 @@ private:
         u32 count = 0;
     };
 
+    faults::End receiver_of(const LonePacket &packet) const;
     Fate judge(const LonePacket &packet, faults::End from, faults::End to);
     Fate loop_back(const LonePacket &packet, faults::End from);
     Fate hold(const LonePacket &packet, faults::Effect effect);

@@ -3,12 +3,14 @@
 
 namespace rxe {
 
-Result<Route> Path::check(rxe_address address)
+Result<Route> Path::check(rxe_address address) const
 {
-    address.traffic_class = (address.traffic_class & ~kEcnBits) | kEcnCapable;
-    const Route route = KXX_TRY(Route::to(address));
+    if (!qp_.adapter.fabric)
+        address.traffic_class = (address.traffic_class & ~kEcnBits) | kEcnCapable;
+    Route route = KXX_TRY(Route::to(qp_.adapter, address));
     if (route.is_multicast())
         return Errno::Invalid;
+    route.settle();
     return route;
 }
 

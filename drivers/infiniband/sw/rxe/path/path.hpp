@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// Path: how packets reach a peer. There are two kinds, and the route says which.
+// Path: how packets reach a peer. There are three kinds, and the route says which.
 //
 // On a wire, packets are RoCEv2. A Batch gathers them under one envelope, each with its ICRC, and
 // is the only thing that builds a packet to be sent. The receiver cuts a batch into runs, one for
 // each QP, and a run waits as an Arrival, which yields only packets that are whole.
+//
+// On an InfiniBand port the batches are the same, but the envelope is an LRH and leads each packet.
+// They travel in UDP, to the host that the Fabric names for their LID at that moment.
 //
 // Where this device owns the destination, there are no packets. LocalPath hands the sender's own
 // memory to the receiver, a slice at a time, and returns its answer at once. A datagram to a group
@@ -27,7 +30,7 @@ public:
     explicit Path(const QpContext &qp) : qp_(qp) {}
 
     // A route that a connected QP can have.
-    static Result<Route> check(rxe_address address);
+    Result<Route> check(rxe_address address) const;
     void connect(const Route &route) { route_ = route; }
     void reset() { loops_ = false; }
     const Route &route() const { return route_; }
@@ -40,7 +43,9 @@ public:
     // Whether the QP may hear from there. Without a route it may, and its state drops the packet.
     bool admits(const Origin &origin) const
     {
-        return qp_.service == Service::Ud || route_.leads_to(origin) || !qp_.can_receive();
+        if (qp_.service == Service::Ud)
+            return qp_.is_smi == origin.is_management();
+        return route_.leads_to(origin) || !qp_.can_receive();
     }
 
     // Moves those that it may hear to the back of `admitted`, and counts the rest as dropped.

@@ -11,13 +11,15 @@ namespace rxe {
 // packets, or still in the memory of a QP on the same device.
 class Payload {
 public:
-    Payload(BufferCursor &packets, u32 bytes_in_each)
-        : packets_(&packets), each_(bytes_in_each), left_(bytes_in_each)
+    // Each packet has `lead` bytes before its BTH.
+    Payload(BufferCursor &packets, u32 bytes_in_each, u32 lead)
+        : packets_(&packets), each_(bytes_in_each), left_(bytes_in_each),
+          gap_(kIcrcBytes + lead + kBthBytes)
     {
     }
 
     // Some bytes that lie apart, and then `bytes` more.
-    Payload(Bytes head, BufferCursor &rest, u32 bytes) : Payload(rest, bytes) { head_ = head; }
+    Payload(Bytes head, BufferCursor &rest, u32 bytes) : Payload(rest, bytes, 0) { head_ = head; }
 
     explicit Payload(Memory &memory) : memory_(&memory) {}
 
@@ -28,7 +30,7 @@ public:
         if (!head_.empty())
             return kxx::exchange(head_, head_.after(most)).first(most);
         if (left_ == 0) {
-            packets_->seek(packets_->offset() + kIcrcBytes + kBthBytes);
+            packets_->seek(packets_->offset() + gap_);
             left_ = each_;
         }
         const Bytes run = packets_->next(kxx::min(most, left_));
@@ -50,6 +52,7 @@ private:
     Bytes head_;
     u32 each_ = 0;
     u32 left_ = 0; // in this packet
+    u32 gap_ = 0;  // between two payloads
 };
 
 } // namespace rxe

@@ -2,18 +2,6 @@
 #include <path/received_batch.hpp>
 
 namespace rxe {
-namespace {
-
-bool continues(Bth previous, Bth next)
-{
-    if (next == previous.next())
-        return true;
-    return next.destination() == previous.destination() &&
-           next.opcode().is_response() == previous.opcode().is_response() &&
-           (next.opcode().is_response() || next.psn() == previous.psn() + 1);
-}
-
-} // namespace
 
 [[gnu::always_inline]] inline void ReceivedBatch::read_ahead()
 {
@@ -35,7 +23,7 @@ ReceivedBatch::ReceivedBatch(const Adapter &adapter, const rxe_batch &batch, u32
       packets_(packets_for(bytes_, stride_))
 {
     adapter.count(RXE_RCVD_PKTS, packets_);
-    adapter.count(RXE_RCVD_BYTES, ip_bytes(batch, packets_));
+    adapter.count(RXE_RCVD_BYTES, batch.bytes + packets_ * batch.envelope_bytes);
     if (packets_ > 1)
         adapter.count(RXE_RCVD_BATCHES);
 
@@ -56,8 +44,7 @@ bool ReceivedBatch::next(PacketRun &run, u32 most_packets)
         index_++;
         read_ahead();
     } while (index_ < packets_ && index_ - run.index < most_packets && continues(last_, ahead_));
-    run.marked = (origin_.envelope.traffic_class() & kEcnBits) == kCongestionExperienced &&
-                 last_.opcode().has(kPayload);
+    run.marked = origin_.envelope.is_marked() && last_.opcode().has(kPayload);
     return true;
 }
 

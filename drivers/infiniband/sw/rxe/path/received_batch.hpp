@@ -18,11 +18,25 @@ struct PacketRun {
     u32 stride;
     u32 index;   // of the first packet, in the batch
     bool marked; // it has data, and a queue on its way was congested
+    u8 lead = 0; // the bytes before each BTH, which count in `bytes` and `stride`
 
     u32 packets() const { return kxx::div_round_up(bytes, stride); }
+    // Where a packet's BTH is, and how far from there to the end of its ICRC.
+    u32 start_of(u32 packet) const { return offset + packet * stride + lead; }
+    u32 bytes_of(u32 packet) const { return kxx::min(stride, bytes - packet * stride) - lead; }
 };
 
-// Cuts a batch from the wire into runs, which a QP keeps or defers as a whole. It counts what it
+// Whether two packets in a row can be of one run.
+inline bool continues(Bth previous, Bth next)
+{
+    if (next == previous.next())
+        return true;
+    return next.destination() == previous.destination() &&
+           next.opcode().is_response() == previous.opcode().is_response() &&
+           (next.opcode().is_response() || next.psn() == previous.psn() + 1);
+}
+
+// Cuts a RoCEv2 batch into runs, which a QP keeps or defers as a whole. It counts what it
 // cannot read. Nothing in a run is trusted yet, not even its ICRCs.
 class ReceivedBatch : kxx::Pinned {
 public:

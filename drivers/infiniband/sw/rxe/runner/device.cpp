@@ -5,11 +5,13 @@ namespace rxe {
 
 Result<> Device::add(QueuePair &qp)
 {
-    if (qp.context.is_gsi) {
+    if (qp.context.is_smi && !fabric)
+        return Errno::NotSupported;
+    if (qp.context.is_special()) {
         QueuePair *none = nullptr;
-        if (!gsi_.compare_exchange(none, &qp))
+        qp.context.qpn = qp.context.is_smi ? kSmiQpn : kGsiQpn;
+        if (!special_[qp.context.qpn.value()].compare_exchange(none, &qp))
             return Errno::Busy;
-        qp.context.qpn = kGsiQpn;
     } else {
         qp.context.qpn = Qpn(KXX_TRY(qps_.insert(qp)));
     }
@@ -21,8 +23,8 @@ void Device::remove(QueuePair &qp)
 {
     qp.gate.close();
     late_completions.release_all(qp.context);
-    if (qp.context.is_gsi)
-        gsi_.store(nullptr);
+    if (qp.context.is_special())
+        special_[qp.context.qpn.value()].store(nullptr);
     else
         qps_.remove(qp.context.qpn.value());
 }
@@ -38,9 +40,9 @@ u32 Device::score(const rxe_batch &batch, bool on_arrival_link, bool visible) co
     return on_arrival_link << 2 | has_qp << 1 | visible;
 }
 
-void Device::receive(const rxe_batch &whole, u32 footprint, u16 vlan)
+template <typename Received>
+void Device::deal(Received &batch)
 {
-    ReceivedBatch batch(*this, whole, footprint, vlan);
     Dealer dealer(*this, batch.packets());
     if (!faults.watches_packets()) {
         for (PacketRun run; batch.next(run);)
@@ -54,6 +56,16 @@ void Device::receive(const rxe_batch &whole, u32 footprint, u16 vlan)
             packet_faults.let_follow(packet);
         }
     }
+}
+
+void Device::receive(ReceivedBatch &batch)
+{
+    deal(batch);
+}
+
+void Device::receive(TunnelBatch &batch)
+{
+    deal(batch);
 }
 
 Verdict Device::receive_locally(Adapter &adapter, Qpn qpn, Request &request)

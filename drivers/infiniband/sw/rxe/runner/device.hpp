@@ -2,6 +2,7 @@
 #pragma once
 
 #include <path/packet_faults.hpp>
+#include <path/tunnel_batch.hpp>
 #include <runner/injector.hpp>
 #include <runner/queue_pair.hpp>
 
@@ -29,13 +30,16 @@ public:
     // The rest is for RCU readers.
     Pass<QueuePair> find(Qpn qpn) const
     {
-        return Pass<QueuePair>(qpn == kGsiQpn ? gsi_.load() : qps_.find(qpn.value()));
+        const u32 number = qpn.value();
+        return Pass<QueuePair>(number <= kGsiQpn.value() ? special_[number].load()
+                                                         : qps_.find(number));
     }
 
     u32 score(const rxe_batch &batch, bool on_arrival_link, bool visible) const;
 
     // Deals a batch out to its QPs.
-    void receive(const rxe_batch &batch, u32 footprint, u16 vlan);
+    void receive(ReceivedBatch &batch);
+    void receive(TunnelBatch &batch);
 
     const LocalPath local;
     Injector injector{*this};
@@ -44,18 +48,20 @@ public:
 private:
     static constexpr u32 kFirstQpn = 16;
 
+    template <typename Received>
+    void deal(Received &batch);
     static Verdict receive_locally(Adapter &adapter, Qpn qpn, Request &request);
 
     Table<QueuePair, kFirstQpn, RXE_MAX_QP> qps_;
-    kxx::Atomic<QueuePair *> gsi_;
+    kxx::Atomic<QueuePair *> special_[2]; // QP0 and QP1
     PacketFaults packet_faults_{*this};
 };
 
 template <typename Visit>
 void Device::for_each_qp(Visit visit) const
 {
-    for (u32 number = kGsiQpn.value(); number < kFirstQpn + RXE_MAX_QP;
-         number = qps_.skip_unused(number + 1)) {
+    for (u32 number = 0; number < kFirstQpn + RXE_MAX_QP;
+         number = number == 0 ? 1 : qps_.skip_unused(number + 1)) {
         const RunSection section;
         if (const Pass<QueuePair> qp = find(Qpn(number)))
             visit(*qp);

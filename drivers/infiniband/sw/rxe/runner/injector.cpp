@@ -35,7 +35,7 @@ void Injector::fire(u32 rule)
     });
 }
 
-// QP1 is spared, as the kernel would only try to revive it. Its packets go nowhere.
+// QP0 and QP1 are spared, as the kernel would only try to revive them. Their packets go nowhere.
 rxe_fault_news Injector::news(Clock &clock)
 {
     // Each step of an outage is announced before the next is taken, however short it is.
@@ -46,7 +46,7 @@ rxe_fault_news Injector::news(Clock &clock)
             return RXE_NO_NEWS;
         device_.for_each_qp([](QueuePair &pair) {
             const auto steady = pair.steady();
-            if (!pair.context.is_gsi && pair.context.state() != RXE_QPS_RESET)
+            if (!pair.context.is_special() && pair.context.state() != RXE_QPS_RESET)
                 pair.context.fail();
         });
         return RXE_NEWS_DEVICE_FATAL;

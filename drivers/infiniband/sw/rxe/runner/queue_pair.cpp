@@ -28,8 +28,7 @@ private:
 
 Result<> QueuePair::plan(rxe_qp_init &init)
 {
-    if (init.type < RXE_QPT_GSI || init.type > RXE_QPT_UD ||
-        (init.type == RXE_QPT_GSI && init.user))
+    if (init.type > RXE_QPT_UD || (init.type <= RXE_QPT_GSI && init.user))
         return Errno::NotSupported;
     KXX_TRY(SendQueue::plan(init));
     if (init.srq) {
@@ -76,7 +75,7 @@ Result<> QueuePair::modify(rxe_qp_state from, const rxe_qp_attr &attr, u32 mask)
     KXX_TRY(context.check(attr, mask));
     Route route = path_.route();
     if (mask & RXE_QP_AV)
-        route = KXX_TRY(Path::check(attr.address));
+        route = KXX_TRY(path_.check(attr.address));
     // The QP may have failed since its state was looked at.
     if (context.state() != from && to != RXE_QPS_RESET && to != RXE_QPS_ERR)
         return Errno::Invalid;
@@ -134,6 +133,7 @@ rxe_qp_attr QueuePair::query()
     const Exclusive exclusive(*this);
     rxe_qp_attr attr = context.attr;
     attr.state = context.state();
+    attr.mtu = context.path_mtu;
     attr.rq_psn = responder_.expected().value();
     attr.sq_psn = progress_.psn(progress_.recovery.sent()).value();
     return attr;

@@ -20,6 +20,8 @@ inline bool admit(const QpContext &qp, const Header &header)
         return drop(RXE_DROP_BAD_OPCODE);
     if (header.opcode.is_cnp() && qp.service == Service::Ud)
         return drop(RXE_DROP_CNP);
+    if (qp.is_smi)
+        return true;
     // QP1 serves every partition of its port.
     if (qp.is_gsi ? !qp.adapter.partitions.match(header.pkey) : !qp.pkey().admits(header.pkey))
         return drop(RXE_DROP_BAD_PKEY);

@@ -61,7 +61,7 @@ void Completer::on_response(Header &header, Arrival &arrival, Clock &clock)
     } else if (acknowledge_before(packet, clock)) {
         Wqe &wqe = queue_.holding(packet);
         const Sequence piece_end = end_of_piece(wqe, packet);
-        Payload payload(arrival.payload(), header.payload);
+        Payload payload = arrival.payload(header);
         const u32 packets = arrival.widen(header, u32(piece_end - packet));
         const rxe_wc_status status =
             wqe.status ? wqe.status : place(wqe, packet, packets, header, payload);

@@ -162,7 +162,6 @@ Verdict Responder::receive_datagram(Request &request)
 
     completion.entry.opcode = RXE_WC_RECV;
     completion.entry.length = kGrhBytes + header.payload;
-    completion.entry.flags = RXE_WC_GRH;
     completion.entry.source_qpn = header.source.value();
     complete(header, completion);
     return {Verdict::kExecuted};

@@ -49,7 +49,7 @@ Sequencer::Fed Sequencer::feed(Arrival &arrival)
         if (due && replies_.must_wait(header.opcode.kind()))
             return Fed::Blocked;
 
-        Request request{header, arrival.origin(), {arrival.payload(), header.payload}};
+        Request request{header, arrival.origin(), arrival.payload(header)};
         request.can_wait = true;
         if (due)
             request.packets = arrival.widen(header, kSlicePackets);

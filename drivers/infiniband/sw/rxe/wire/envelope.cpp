@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <kxx/checksum.hpp>
 #include <wire/envelope.hpp>
+#include <wire/header.hpp>
 
 namespace rxe {
 namespace {
@@ -11,12 +12,17 @@ constexpr u16 kDontFragment = 0x4000;
 constexpr u8 kUdpProtocol = 17;
 constexpr u16 kFirstSourcePort = 0xc000;
 
+u32 version_class_flow(const Envelope::Fields &fields)
+{
+    return kIpv6Version | fields.traffic_class << 20 | (fields.flow_label & 0xfffff);
+}
+
 } // namespace
 
-Envelope::Envelope(const Fields &fields) : ipv4_(fields.source.is_ipv4())
+Envelope::Envelope(const Fields &fields) : kind_(fields.source.is_ipv4() ? Kind::Ipv4 : Kind::Ipv6)
 {
     const Udp udp{kFirstSourcePort, kRocePort, 0, 0};
-    if (ipv4_) {
+    if (is_ipv4()) {
         v4_ = {
             .version_and_words = kIpv4WithoutOptions,
             .traffic_class = fields.traffic_class,
@@ -32,8 +38,7 @@ Envelope::Envelope(const Fields &fields) : ipv4_(fields.source.is_ipv4())
         };
     } else {
         v6_ = {
-            .version_class_flow =
-                kIpv6Version | fields.traffic_class << 20 | (fields.flow_label & 0xfffff),
+            .version_class_flow = version_class_flow(fields),
             .length = 0,
             .protocol = kUdpProtocol,
             .hop_limit = fields.hop_limit,
@@ -44,10 +49,40 @@ Envelope::Envelope(const Fields &fields) : ipv4_(fields.source.is_ipv4())
     }
 }
 
+Envelope::Envelope(const Lrh &lrh, const Fields &fields) : kind_(Kind::Infiniband)
+{
+    ib_.lrh = lrh;
+    if (has_gids())
+        ib_.grh = {
+            .version_class_flow = version_class_flow(fields),
+            .length = 0,
+            .next_header = Grh::kTransportFollows,
+            .hop_limit = fields.hop_limit,
+            .source = fields.source,
+            .destination = fields.destination,
+        };
+}
+
+bool Envelope::parse_infiniband(const u8 (&start)[kMostBytes], u32 bytes)
+{
+    kind_ = Kind::Infiniband;
+    ib_ = kxx::load<Ib>(start);
+    const Lrh &lrh = ib_.lrh;
+    if (!has_gids())
+        ib_.grh = {};
+    if (lrh.version() != kSubnetVersion || lrh.words.get() * sizeof(u32) != bytes ||
+        bytes < lead() + kBthBytes + kIcrcBytes || !agrees_on_multicast())
+        return false;
+    if (!has_gids())
+        return lrh.next() == NextHeader::Transport && (lrh.lane() == 0 || lrh.is_management());
+    return lrh.lane() == 0 && ib_.grh.version_class_flow.get() >> 28 == kIpv6Version >> 28 &&
+           ib_.grh.next_header == Grh::kTransportFollows && ib_.grh.length.get() == bytes - lead();
+}
+
 bool Envelope::parse(ConstBytes headers)
 {
-    ipv4_ = headers.size() == sizeof(V4);
-    if (ipv4_) {
+    kind_ = headers.size() == sizeof(V4) ? Kind::Ipv4 : Kind::Ipv6;
+    if (is_ipv4()) {
         v4_ = kxx::load<V4>(headers.data());
         return v4_.version_and_words == kIpv4WithoutOptions;
     }
@@ -61,17 +96,16 @@ bool Envelope::parse(ConstBytes headers)
 
 void Envelope::set_entropy(u32 entropy)
 {
-    (ipv4_ ? v4_.udp : v6_.udp).source_port =
-        u16(kFirstSourcePort | (entropy ^ entropy >> 14 ^ entropy >> 28));
+    set_source_port(u16(kFirstSourcePort | (entropy ^ entropy >> 14 ^ entropy >> 28)));
 }
 
 Envelope Envelope::masked() const
 {
     Envelope copy = *this;
-    if (ipv4_) {
+    if (is_ipv4()) {
         copy.v4_.traffic_class = copy.v4_.hop_limit = 0xff;
         copy.v4_.checksum = copy.v4_.udp.checksum = 0xffff;
-    } else {
+    } else if (!is_infiniband()) {
         copy.v6_.version_class_flow = kIpv6Version | 0x0fffffff;
         copy.v6_.hop_limit = 0xff;
         copy.v6_.udp.checksum = 0xffff;
@@ -83,8 +117,8 @@ Envelope Envelope::masked() const
 void Envelope::write_grh(u8 (&grh)[kGrhBytes]) const
 {
     constexpr size_t kHalf = kGrhBytes / 2;
-    if (!ipv4_) {
-        __builtin_memcpy(grh, storage_, kGrhBytes);
+    if (!is_ipv4()) {
+        __builtin_memcpy(grh, storage_ + (is_infiniband() ? sizeof(Lrh) : 0), kGrhBytes);
         return;
     }
     Envelope copy = *this;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
-#include <wire/numbers.hpp>
+#include <wire/infiniband.hpp>
 
 namespace rxe {
 
@@ -13,7 +13,8 @@ inline constexpr u8 kEcnBits = 3;
 inline constexpr u8 kEcnCapable = 2; // ECT(0)
 inline constexpr u8 kCongestionExperienced = 3;
 
-// The IP and UDP headers around a RoCEv2 packet.
+// The headers that come before a packet's BTH. On RoCEv2 they are IP and UDP, and a batch has them
+// once. On InfiniBand they are an LRH and perhaps a GRH, which lead each packet of a batch.
 class Envelope {
 public:
     struct Fields {
@@ -24,45 +25,91 @@ public:
         u8 traffic_class;
     };
 
+    static constexpr u32 kMostBytes = sizeof(Lrh) + sizeof(Grh);
+
     Envelope() = default;
     explicit Envelope(const Fields &fields);
+    // The fields count only if the LRH says that a GRH follows.
+    Envelope(const Lrh &lrh, const Fields &fields);
 
     // False if these are not an IP header without options and a UDP header.
     bool parse(ConstBytes headers);
+    // False unless this starts a well-formed InfiniBand packet of `bytes`, with room for a BTH.
+    bool parse_infiniband(const u8 (&start)[kMostBytes], u32 bytes);
 
-    bool is_ipv4() const { return ipv4_; }
-    ConstBytes bytes() const { return {storage_, ipv4_ ? sizeof(V4) : sizeof(V6)}; }
-    Gid source() const { return ipv4_ ? Gid::from_ipv4(v4_.source) : v6_.source; }
-    Gid destination() const { return ipv4_ ? Gid::from_ipv4(v4_.destination) : v6_.destination; }
-    u16 source_port() const { return (ipv4_ ? v4_.udp : v6_.udp).source_port.get(); }
-    u16 id() const { return ipv4_ ? v4_.id.get() : 0; }
-    u8 traffic_class() const
+    bool is_ipv4() const { return kind_ == Kind::Ipv4; }
+    bool is_infiniband() const { return kind_ == Kind::Infiniband; }
+    bool has_gids() const { return !is_infiniband() || ib_.lrh.next() == NextHeader::Global; }
+    // A packet to a multicast LID has a multicast GID, and no other has.
+    bool agrees_on_multicast() const
     {
-        return ipv4_ ? v4_.traffic_class : u8(v6_.version_class_flow.get() >> 20);
+        return ib_.lrh.destination().is_multicast() == destination().is_multicast();
     }
 
-    // Whether this goes between the same two addresses as `other`, the other way.
+    ConstBytes bytes() const
+    {
+        return {storage_, is_ipv4() ? sizeof(V4) : has_gids() ? kMostBytes : sizeof(Lrh)};
+    }
+    // How much of a UDP payload it takes, and how much lies around that payload.
+    u32 lead() const { return is_infiniband() ? u32(bytes().size()) : 0; }
+    u32 outer_bytes() const { return is_ipv4() ? sizeof(V4) : kTunnelBytes; }
+
+    // Zeros where it has no GIDs.
+    Gid source() const
+    {
+        return is_ipv4()         ? Gid::from_ipv4(v4_.source)
+               : is_infiniband() ? ib_.grh.source
+                                 : v6_.source;
+    }
+    Gid destination() const
+    {
+        if (is_ipv4())
+            return Gid::from_ipv4(v4_.destination);
+        return is_infiniband() ? ib_.grh.destination : v6_.destination;
+    }
+
+    // Of InfiniBand.
+    const Lrh &lrh() const { return ib_.lrh; }
+    Lrh &lrh() { return ib_.lrh; }
+
+    // Of IP.
+    u16 source_port() const { return (is_ipv4() ? v4_.udp : v6_.udp).source_port.get(); }
+    u16 id() const { return is_ipv4() ? v4_.id.get() : 0; }
+    bool is_marked() const
+    {
+        const u32 traffic_class =
+            is_ipv4() ? v4_.traffic_class : v6_.version_class_flow.get() >> 20;
+        return (traffic_class & kEcnBits) == kCongestionExperienced;
+    }
+    // Networks spread flows over paths by the UDP source port.
+    void set_entropy(u32 entropy);
+    void set_source_port(u16 port) { udp().source_port = port; }
+    void set_destination_port(u16 port) { udp().destination_port = port; }
+
+    // Whether this comes from where `other` goes, and on IP goes to where that came from.
     bool answers(const Envelope &other) const
     {
-        if (ipv4_ != other.ipv4_)
+        if (kind_ != other.kind_)
             return false;
-        if (ipv4_)
+        if (is_ipv4())
             return v4_.source.get() == other.v4_.destination.get() &&
                    v4_.destination.get() == other.v4_.source.get();
+        if (is_infiniband())
+            return ib_.lrh.source() == other.ib_.lrh.destination();
         return v6_.source == other.v6_.destination && v6_.destination == other.v6_.source;
     }
 
-    // Networks spread flows over paths by the UDP source port.
-    void set_entropy(u32 entropy);
-
-    // Sets the lengths for a UDP payload of `bytes`, and the ID if this is IPv4.
+    // Sets the lengths for `bytes` that follow it, and the ID if this is IPv4.
     void stamp(u32 bytes, u16 id)
     {
         const auto udp_bytes = u16(sizeof(Udp) + bytes);
-        if (ipv4_) {
+        if (is_ipv4()) {
             v4_.length = u16(sizeof(V4) + bytes);
             v4_.id = id;
             v4_.udp.length = udp_bytes;
+        } else if (is_infiniband()) {
+            ib_.lrh.words = u16((lead() + bytes) / sizeof(u32));
+            ib_.grh.length = u16(has_gids() ? bytes : 0);
         } else {
             v6_.length = udp_bytes;
             v6_.udp.length = udp_bytes;
@@ -97,12 +144,24 @@ private:
         Udp udp;
     };
 
+    struct Ib {
+        Lrh lrh;
+        Grh grh;
+    };
+
+    enum class Kind : u8 { Ipv6, Ipv4, Infiniband };
+
+    static_assert(sizeof(V6) == kMostBytes && sizeof(V6) == kTunnelBytes);
+
+    Udp &udp() { return is_ipv4() ? v4_.udp : v6_.udp; }
+
     union {
-        u8 storage_[sizeof(V6)] = {};
+        u8 storage_[kMostBytes] = {};
         V4 v4_;
         V6 v6_;
+        Ib ib_;
     };
-    bool ipv4_ = false;
+    Kind kind_ = Kind::Ipv6;
 };
 
 } // namespace rxe

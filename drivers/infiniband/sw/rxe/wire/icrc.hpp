@@ -8,8 +8,9 @@
 
 namespace rxe {
 
-// The invariant CRC of the packets in one envelope. It covers eight bytes of ones in place of an
-// LRH, then everything from the IP header on, with ones for what the network may change.
+// The invariant CRC of the packets in one envelope. On RoCEv2 it covers eight bytes of ones in
+// place of an LRH, then everything from the IP header on, with ones for what the network may
+// change. On InfiniBand it covers everything from the LRH on.
 class Icrc {
 public:
     Icrc() = default;
@@ -42,7 +43,8 @@ private:
         constexpr u32 kAfterLrh = 0xdebb20e3;
         masked_.stamp(packet_bytes, id);
         const ConstBytes outer = masked_.bytes();
-        state_ = crc32(CrcEngine::Portable, kAfterLrh, outer.data(), outer.size());
+        state_ = masked_.is_infiniband() ? ~0U : kAfterLrh;
+        state_ = crc32(CrcEngine::Portable, state_, outer.data(), outer.size());
         state_ = crc::absorb(state_, __builtin_bswap64(bth.front() | Bth::kCongestionBits));
         state_ = crc::absorb(state_, __builtin_bswap32(bth.back()));
         packet_bytes_ = packet_bytes;

@@ -47,8 +47,10 @@ private:
     u32 value_ = 0;
 };
 
+inline constexpr Qpn kSmiQpn{0};
 inline constexpr Qpn kGsiQpn{1};
 inline constexpr Qpn kMulticastQpn{kMask24};
+inline constexpr Qpn kNoQpn = kMulticastQpn; // as a sender
 inline constexpr u32 kGsiQkey = 0x80010000;
 
 // An L_Key or R_Key: an index that the device chooses, and a low byte that its owner may vary.
@@ -73,6 +75,7 @@ public:
 
     constexpr u16 value() const { return value_; }
     constexpr bool valid() const { return value_ & ~kFullMember; }
+    constexpr bool is_full() const { return value_ & kFullMember; }
 
     // Two limited members of a partition cannot talk to each other.
     constexpr bool admits(Pkey other) const
@@ -87,10 +90,11 @@ private:
     u16 value_ = 0;
 };
 
-// An IPv6 address, or an IPv4 address mapped to one.
+// An InfiniBand address, an IPv6 address, or an IPv4 address mapped to one.
 class Gid {
 public:
     Gid() = default;
+    constexpr Gid(u64 prefix, u64 guid) : high_(prefix), low_(guid) {}
 
     static Gid from_bytes(const u8 *sixteen) { return kxx::load<Gid>(sixteen); }
 
@@ -112,6 +116,8 @@ public:
         return is_ipv4() ? ipv4() >> 28 == 0xe : high_.get() >> 56 == 0xff;
     }
     u32 ipv4() const { return static_cast<u32>(low_.get()); }
+    u64 prefix() const { return high_.get(); }
+    u64 guid() const { return low_.get(); }
     u64 fold() const { return high_.get() ^ low_.get(); }
 
 private:
