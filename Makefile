@@ -84,5 +84,5 @@ compile_commands.json: ## tell clangd how each C and C++ file is compiled
 help: ## show this list
 	@sed -n 's/^\([a-z_.-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 23
 
-# Absent from the copies in which the guests' modules are built.
--include tests/host.mk
+# Absent from some copies of the sources.
+-include switch/switch.mk tests/host.mk

@@ -157,6 +157,8 @@ def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpu
         machine.logs.mkdir(parents=True, exist_ok=True)
         rules = {"ours": _built(machine, ".modules", ROOT) if "ours" in drivers else {},
                  "stock": modules.modprobe_rules(modules.stock(target), root=target.root)}
+        rules["mixed"] = rules["stock"] | {
+            name: rule for name, rule in rules["ours"].items() if name == "rdma_rxe"}
         if target.uml:
             rules |= {"stock": _stock_with_vector_crc(machine), "siw": {}}
         if base:

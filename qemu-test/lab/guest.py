@@ -91,8 +91,9 @@ class Guest:
         self.cpus = count
 
     def use_driver(self, driver: str) -> None:
-        """Unload the modules, and take "ours", "stock", "base" or "siw" from now on."""
-        if driver == "ours" and not self.our_modules:
+        """Unload the modules, and take "ours", "stock", "base" or "siw" from now on; or "mixed",
+        which is our rdma_rxe under Linux's ib_ipoib."""
+        if driver in ("ours", "mixed") and not self.our_modules:
             raise LabError("these guests were booted without our modules")
         rules = "\n".join(self._modprobe_rules[driver].values())
         self.unload()
@@ -106,7 +107,7 @@ class Guest:
             [ -d /sys/module/{module} ] || modprobe -a {module} rdma_ucm
             read -r taint </sys/module/{module}/taint; echo "$taint"
             {then}""").stdout.partition("\n")[0]
-        if ("O" in taint) != (self.driver in ("ours", "base")):  # O: built out of tree
+        if ("O" in taint) != (self.driver in ("ours", "base", "mixed")):  # O: built out of tree
             raise LabError(f"{self.name}: the loaded {module} is not {self.driver}")
 
     @property

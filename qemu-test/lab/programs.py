@@ -19,11 +19,14 @@ def _require(condition: object, output: str) -> None:
 def converse(server: End, client: End, command: str, timeout: float = 60) -> tuple[str, str]:
     """Run a program that meets its peer on a TCP port; return the client's and server's output.
 
-    The command may use {device}, {gid} and {port}.
+    The command may use {device}, {gid} and {port}. On InfiniBand it loses an option for {gid}.
     """
     port = next(ports)
-    served, asked = (command.format(device=end.device, gid=end.gid_index, port=port)
-                     for end in (server, client))
+    if server.by_lid:
+        command = re.sub(r"-\w \{gid\}", "", command)
+    served, asked = (
+        command.format(device=end.device, gid=None if end.by_lid else end.gid_index, port=port)
+        for end in (server, client))
     job = server.start(served, timeout)
     try:
         server.guest.wait_for_listener(port, server.prefix)

@@ -21,6 +21,7 @@ class End:
     device: str = "rxe0"
     netdev: str = "eth0"
     namespace: str = ""
+    by_lid: bool = False  # its device is InfiniBand
 
     @property
     def prefix(self) -> str:

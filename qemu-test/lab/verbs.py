@@ -38,7 +38,8 @@ def install(name: str, *guests: Guest) -> str:
 def between(name: str, ends: list[End]) -> str:
     """The start of a command line for a program that opens two devices of one guest."""
     for end in ends:
-        end.guest.gid_index(end.address, end.device, end.prefix)
+        if not end.by_lid:
+            end.guest.gid_index(end.address, end.device, end.prefix)
     return " ".join([install(name, ends[0].guest), *(end.device for end in ends)])
 
 
