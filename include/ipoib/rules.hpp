@@ -28,6 +28,13 @@ constexpr bool is_link_local(const Gid &gid)
     return gid.raw[0] == 0xfe && (gid.raw[1] & 0xc0) == 0x80;
 }
 
+// On InfiniBand the SM chooses the prefix, which is never zero.
+template <typename Gid>
+bool is_port(const Gid &gid)
+{
+    return gid.raw[0] != 0xff && kxx::load<u64>(gid.raw) != 0;
+}
+
 // MGIDs: RFC 4391, section 4.
 enum class Signature : u16 { Ipv4 = 0x401b, Ipv6 = 0x601b };
 constexpr u32 kBroadcastGroup = 0xffffffff;

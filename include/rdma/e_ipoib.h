@@ -75,7 +75,7 @@ static inline void set_skb_oob_cb_data(struct sk_buff *skb, const struct ipoib_v
 /* Marks any net_device as a PIF and returns its P_Key, or else a negative errno. */
 int ipoib_pif_claim(struct net_device *dev, struct netlink_ext_ack *extack);
 void ipoib_pif_release(struct net_device *pif);
-/* The Ethernet device that it runs over. The two are not linked as upper and lower. */
+/* The Ethernet device that it runs over, if on RoCE. The two are not linked as upper and lower. */
 struct net_device *ipoib_pif_lower(const struct net_device *pif);
 /* How many interfaces its port can run with one P_Key. */
 unsigned int ipoib_pif_partition_places(const struct net_device *pif);

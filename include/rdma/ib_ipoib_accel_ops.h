@@ -20,7 +20,7 @@
 #define RDMA_NETDEV_PKEY_TABLE	((enum rdma_netdev_t)0x49504f50)
 
 /* Changes with any layout or rule in this file. */
-#define IB_IPOIB_ACCEL_VERSION	2
+#define IB_IPOIB_ACCEL_VERSION	3
 
 /* The start of each table. */
 struct ib_ipoib_tag {
@@ -47,7 +47,7 @@ struct ib_ipoib_tag {
  * struct ipoib_ah - the way to a port or a multicast group
  * @ah: an address handle in the interface's PD
  * @dgid: where it leads
- * @dmac: the next hop on the lower device
+ * @dmac: the next hop on the lower device, if there is one
  * @ref: see ipoib_ah_get()
  * @release: private to IPoIB
  */
@@ -71,7 +71,7 @@ static inline void ipoib_ah_put(struct ipoib_ah *ah)
 	kref_put(&ah->ref, ah->release);
 }
 
-/* Where a received datagram came from, and whom it was for. */
+/* Where a received datagram came from, and whom it was for. Without a GRH the GIDs are zeros. */
 struct ipoib_rx_info {
 	union ib_gid sgid;
 	union ib_gid dgid;
@@ -86,14 +86,14 @@ struct ipoib_rx_info {
  *	IB MTU. IPoIB keeps within what @lower carries. The rest is unused.
  * @provider: the provider's, from ib_dev_init() to ib_dev_cleanup()
  * @recv_cq: if ib_dev_init() sets it, the CQ that ethtool's coalescing moderates
- * @lower: the port's Ethernet device
+ * @lower: the port's Ethernet device, or NULL on InfiniBand
  * @pd: the PD of every address handle
  * @send_queue_size: packets, for each transmit queue
  * @recv_queue_size: packets, for each receive queue
- * @qkey: the Q_Key of the link
+ * @qkey: the Q_Key of the link, from ib_dev_open() to ib_dev_stop()
  * @pkey: the P_Key of the link, with full membership
  * @pkey_index: its place in the port's table, from ib_dev_open() to ib_dev_stop()
- * @sgid_attr: the source GID, an IPv6 link-local one, for the same time
+ * @sgid_attr: the source GID, on RoCE an IPv6 link-local one, for the same time
  * @receive: takes a datagram whose ICRC and keys were right, and which came by
  *	@lower itself and not by a VLAN above it, in softirq context. The skb is
  *	not a clone, starts at the IPoIB header, has IPOIB_RX_HEADROOM and may

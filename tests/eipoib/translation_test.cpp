@@ -228,6 +228,7 @@ TEST_F(Translation, TheLinksOwnRocePacketsDoNotEnterItAgain)
     EXPECT_EQ(from(kPeer.gid, 4791), EIPOIB_LOOP);
     EXPECT_EQ(from(kPeer.gid, 4792), EIPOIB_PASS);
     EXPECT_EQ(from({{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 9}}, 4791), EIPOIB_PASS) << "a station's RoCE";
+    EXPECT_NE(from({{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 9}}, 4794), EIPOIB_PASS) << "InfiniBand in UDP";
 }
 
 TEST_F(Translation, WhatCannotBeCarriedSaysWhy)

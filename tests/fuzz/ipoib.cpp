@@ -20,6 +20,7 @@ constexpr u32 kPortMtu = 1024;
 
 fuzz::Input *input;
 ipoib_link *the_link;
+ipoib_port_kind kind;
 int objects;
 
 struct Counted {
@@ -53,9 +54,9 @@ u16 draw_protocol()
     return input->near<u16>({0x0800, 0x86dd, 0x0806});
 }
 
-bool is_link_local(const ipoib_gid &gid)
+bool is_on_link(const ipoib_gid &gid)
 {
-    return gid.raw[0] == 0xfe && (gid.raw[1] & 0xc0) == 0x80;
+    return kind == IPOIB_INFINIBAND || (gid.raw[0] == 0xfe && (gid.raw[1] & 0xc0) == 0x80);
 }
 
 } // namespace
@@ -81,12 +82,13 @@ void ipoib_host_pause(ipoib_priv *) {}
 void ipoib_host_hold(ipoib_priv *, bool) {}
 void ipoib_host_quiesce() {}
 void ipoib_host_stop(ipoib_priv *) {}
-void ipoib_host_leave(ipoib_priv *, const ipoib_gid *) {}
+void ipoib_host_detach(ipoib_priv *, const ipoib_gid *, u16) {}
 
 void ipoib_host_send_datagram(ipoib_priv *, sk_buff *skb, ipoib_ah *ah, u32 qpn)
 {
     insist(ah && qpn > 1 && qpn <= 0xffffff, "a datagram goes to no QP");
-    insist(skb->length < kLowerMtu, "a datagram is too long for the link");
+    insist(skb->length < (kind == IPOIB_ROCE ? kLowerMtu : kPortMtu),
+           "a datagram is too long for the link");
     delete skb;
 }
 
@@ -118,19 +120,53 @@ void ipoib_host_resume(ipoib_priv *, sk_buff *const *packets, u32 count)
     }
 }
 
-bool ipoib_host_start(ipoib_priv *, const ib_gid_attr *, u16, const u64 *, u32)
+bool ipoib_host_start(ipoib_priv *, const ib_gid_attr *, u16, u32, const u64 *, u32)
 {
     return !input->rarely();
 }
 
-bool ipoib_host_join(ipoib_priv *, const ipoib_gid *, bool)
+bool ipoib_host_recover(ipoib_priv *)
 {
     return !input->rarely();
 }
 
-ipoib_query *ipoib_host_query(ipoib_priv *, const ipoib_gid *gid, u32)
+ipoib_query *ipoib_host_ask_path(ipoib_priv *, const ipoib_gid *gid, u16 lid, u32)
 {
-    insist(gid->raw[0] == 0xff || is_link_local(*gid), "a path is sought beyond the link");
+    insist(kind == IPOIB_INFINIBAND && (gid ? gid->raw[0] != 0xff : lid != 0), "a path to no port");
+    return input->rarely() ? nullptr : new ipoib_query;
+}
+
+ipoib_query *ipoib_host_join(ipoib_priv *, const ipoib_gid *mgid, bool)
+{
+    insist(kind == IPOIB_INFINIBAND && mgid->raw[0] == 0xff, "a join of what is no group");
+    return input->rarely() ? nullptr : new ipoib_query;
+}
+
+ipoib_query *ipoib_host_join_broadcast(ipoib_priv *, const ipoib_gid *, const ipoib_gid *mgid)
+{
+    return ipoib_host_join(nullptr, mgid, false);
+}
+
+bool ipoib_host_has_member(ipoib_priv *, const ipoib_gid *)
+{
+    return input->rarely();
+}
+
+bool ipoib_host_group_terms(ipoib_query *query, ipoib_group_terms *terms)
+{
+    insist(query, "the terms of no query");
+    *terms = {input->near({0xb1bU}), input->near({2048U, 256U, 0U}), input->near<u16>({0xc000})};
+    return !input->rarely();
+}
+
+bool ipoib_host_attach(ipoib_priv *, const ipoib_gid *, u16, bool)
+{
+    return !input->rarely();
+}
+
+ipoib_query *ipoib_host_find_neighbour(ipoib_priv *, const ipoib_gid *gid, u32)
+{
+    insist(gid->raw[0] == 0xff || is_on_link(*gid), "a path is sought beyond the link");
     return input->rarely() ? nullptr : new ipoib_query;
 }
 
@@ -216,7 +252,9 @@ void update(const ipoib_gid &own, bool up)
                             .sources = &source,
                             .source_count = 1,
                             .groups = &group,
-                            .group_count = 1};
+                            .group_count = 1,
+                            .umcast = input->rarely(),
+                            .now_ms = input->near({0U, 5000U, 100'000U})};
     ipoib_outcome outcome;
     ipoib_link_update(the_link, &facts, &outcome);
 }
@@ -227,10 +265,16 @@ void classify(const ipoib_address &self)
     const ipoib_gid to = draw_gid(self.gid);
     const u16 protocol = draw_protocol();
     const ipoib_arrival arrival =
-        ipoib_classify(&self, protocol, &from, input->near({kQpn, 0x22U}), &to);
-    if (arrival == IPOIB_FOR_HOST || arrival == IPOIB_FOR_GROUP || arrival == IPOIB_FOR_ALL)
-        insist(is_link_local(from) && (arrival == IPOIB_FOR_HOST ? !std::memcmp(&to, &self.gid, 16)
-                                                                 : to.raw[0] == 0xff),
+        ipoib_link_classify(the_link, &self, protocol, &from, input->near({kQpn, 0x22U}), &to);
+    bool pending = false;
+    ipoib_link_doubt(the_link, &from);
+    if (input->rarely())
+        ipoib_link_report_failure(the_link);
+    if (kind == IPOIB_INFINIBAND)
+        ipoib_link_sender(the_link, input->near<u16>({1, 2, 0}), &pending);
+    else if (arrival == IPOIB_FOR_HOST || arrival == IPOIB_FOR_GROUP || arrival == IPOIB_FOR_ALL)
+        insist(is_on_link(from) && (arrival == IPOIB_FOR_HOST ? !std::memcmp(&to, &self.gid, 16)
+                                                              : to.raw[0] == 0xff),
                "a datagram is taken that is not from this link, or not for us");
 }
 
@@ -246,8 +290,9 @@ void request(const ipoib_gid &own)
     if (!ipoib_link_request(the_link, conn, &request))
         delete conn;
     else
-        insist(request.local == &kEntry && is_link_local(request.remote) &&
-                   (request.pkey & 0x7fff) == 0x7fff && request.path_mtu <= kPortMtu,
+        insist((request.local == &kEntry || kind == IPOIB_INFINIBAND) &&
+                   is_on_link(request.remote) && (request.pkey & 0x7fff) == 0x7fff &&
+                   request.path_mtu <= kPortMtu,
                "a REQ is taken from another link or partition");
 }
 
@@ -297,11 +342,13 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
     fuzz::Input script(data, size);
     input = &script;
+    kind = script.pick({IPOIB_ROCE, IPOIB_INFINIBAND});
     const ipoib_config config{.qpn = kQpn,
                               .receive_size = kReceiveSize,
                               .max_inbound = 3,
                               .pkey = IPOIB_DEFAULT_PKEY,
-                              .lower_mac = {0x52, 0x54}};
+                              .lower_mac = {0x52, 0x54},
+                              .kind = kind};
     ipoib_address self;
     the_link = ipoib_link_create(nullptr, &config, &self);
     ipoib_link_set_connected(the_link, true);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <link/address.hpp>
+#include <link/subnet.hpp>
 
 #include <gtest/gtest.h>
 
@@ -65,17 +65,18 @@ TEST(Arrival, IsToldByTheGids)
     const Gid group = {{0xff, 0x12, 0x60, 0x1b, 0x80, 0x01, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
     const Gid global = {{0x20, 0x01, 0x0d, 0xb8}};
 
-    EXPECT_EQ(ipoib_classify(&kSelf, 0x0800, &kThere, 5, &kHere), IPOIB_FOR_HOST);
-    EXPECT_EQ(ipoib_classify(&kSelf, 0x0806, &kThere, 5, &all), IPOIB_FOR_ALL);
-    EXPECT_EQ(ipoib_classify(&kSelf, 0x86dd, &kThere, 5, &group), IPOIB_FOR_GROUP);
-    EXPECT_EQ(ipoib_classify(&kSelf, 0x86dd, &kHere, 0x123456, &group), IPOIB_OWN_ECHO);
+    const Subnet &roce = Subnet::of(IPOIB_ROCE);
+    EXPECT_EQ(roce.classify(kSelf, Protocol{0x0800}, kThere, 5, kHere), IPOIB_FOR_HOST);
+    EXPECT_EQ(roce.classify(kSelf, Protocol{0x0806}, kThere, 5, all), IPOIB_FOR_ALL);
+    EXPECT_EQ(roce.classify(kSelf, Protocol{0x86dd}, kThere, 5, group), IPOIB_FOR_GROUP);
+    EXPECT_EQ(roce.classify(kSelf, Protocol{0x86dd}, kHere, 0x123456, group), IPOIB_OWN_ECHO);
     // A sibling has the same GID, and a peer may have the same QPN.
-    EXPECT_EQ(ipoib_classify(&kSelf, 0x86dd, &kHere, 5, &group), IPOIB_FOR_GROUP);
-    EXPECT_EQ(ipoib_classify(&kSelf, 0x86dd, &kThere, 0x123456, &group), IPOIB_FOR_GROUP);
+    EXPECT_EQ(roce.classify(kSelf, Protocol{0x86dd}, kHere, 5, group), IPOIB_FOR_GROUP);
+    EXPECT_EQ(roce.classify(kSelf, Protocol{0x86dd}, kThere, 0x123456, group), IPOIB_FOR_GROUP);
 
-    EXPECT_EQ(ipoib_classify(&kSelf, 0x0800, &global, 5, &kHere), IPOIB_OFF_LINK);
-    EXPECT_EQ(ipoib_classify(&kSelf, 0x0800, &kThere, 5, &global), IPOIB_OFF_LINK);
-    EXPECT_EQ(ipoib_classify(&kSelf, 0x8100, &kThere, 5, &kHere), IPOIB_BAD_PROTOCOL);
+    EXPECT_EQ(roce.classify(kSelf, Protocol{0x0800}, global, 5, kHere), IPOIB_OFF_LINK);
+    EXPECT_EQ(roce.classify(kSelf, Protocol{0x0800}, kThere, 5, global), IPOIB_OFF_LINK);
+    EXPECT_EQ(roce.classify(kSelf, Protocol{0x8100}, kThere, 5, kHere), IPOIB_BAD_PROTOCOL);
 }
 
 } // namespace

@@ -14,6 +14,7 @@ using sim::Node;
 struct ipoib_ah {
     Node &node;
     Gid gid;
+    u16 lid;
 };
 
 // Events outlive queries and connections, so what they touch is shared.
@@ -22,10 +23,14 @@ struct ipoib_query {
         bool ended = false;
         bool found = false;
         bool freed = false;
+        bool refused = false; // and not timed out
+        Gid gid{};
+        ipoib_group_terms terms{};
     };
 
     Node &node;
     Gid gid;
+    bool only_to_send = false;
     std::shared_ptr<State> state = std::make_shared<State>();
 };
 
@@ -201,17 +206,23 @@ void ipoib_host_send_datagram(Node *node, sk_buff *skb, ipoib_ah *ah, u32 qpn)
     const sk_buff packet = consume(*node, skb);
     ASSERT_TRUE(node->source);
     EXPECT_EQ(&ah->node, node);
-    EXPECT_LE(packet.length + ipoib::kHeaderSize + 72, node->lower_mtu);
+    const bool by_lid = node->config.kind == IPOIB_INFINIBAND;
+    EXPECT_LE(packet.length + ipoib::kHeaderSize,
+              by_lid ? node->network.group_terms.mtu : node->lower_mtu - 72);
 
     for (Node &to : node->network.nodes) {
         const bool addressed = qpn == ipoib::kMulticastQpn
                                    ? std::ranges::count(to.joined, ah->gid)
                                    : to.source && to.source->gid == ah->gid && to.config.qpn == qpn;
-        if (!addressed || to.config.pkey != node->config.pkey || !crosses(*node, to))
+        if (by_lid &&
+            ah->lid != (qpn == ipoib::kMulticastQpn ? to.network.group_terms.lid : to.lid))
+            continue;
+        if (!addressed || to.qkey != node->qkey || to.config.pkey != node->config.pkey ||
+            !crosses(*node, to))
             continue;
         const u16 protocol = kxx::load<kxx::Be16>(packet.header.protocol).get();
-        if (ipoib_classify(&to.address(), protocol, &node->source->gid, node->config.qpn,
-                           &ah->gid) != IPOIB_OWN_ECHO)
+        if (ipoib_link_classify(to.link, &to.address(), protocol, &node->source->gid,
+                                node->config.qpn, &ah->gid) != IPOIB_OWN_ECHO)
             to.received.push_back({packet.id, packet.length, false});
     }
 }
@@ -262,15 +273,24 @@ void ipoib_host_quiesce()
     may_sleep();
 }
 
-bool ipoib_host_start(Node *node, const ib_gid_attr *source, u16, const u64 *services, u32 count)
+bool ipoib_host_start(Node *node, const ib_gid_attr *source, u16, u32 qkey, const u64 *services,
+                      u32 count)
 {
     EXPECT_FALSE(node->source);
     if (fails(*node))
         return false;
     node->source = source;
+    node->qkey = qkey;
     node->services.assign(services, services + count);
     node->starts++;
     return true;
+}
+
+bool ipoib_host_recover(Node *node)
+{
+    EXPECT_TRUE(node->source);
+    node->recoveries++;
+    return !fails(*node);
 }
 
 void ipoib_host_stop(Node *node)
@@ -278,13 +298,15 @@ void ipoib_host_stop(Node *node)
     may_sleep();
     EXPECT_TRUE(node->source);
     EXPECT_TRUE(node->joined.empty());
-    EXPECT_EQ(node->live_ahs + node->live_queries + node->live_connections, 0U);
+    EXPECT_EQ(node->live_ahs + node->live_connections, 0U);
+    EXPECT_EQ(node->live_queries, node->memberships.size());
+    EXPECT_LE(node->memberships.size(), 1U) << "the broadcast group's";
     EXPECT_EQ(node->held_packets, 0U);
     node->source = nullptr;
     node->services.clear();
 }
 
-bool ipoib_host_join(Node *node, const Gid *mgid, bool broadcast)
+bool ipoib_host_attach(Node *node, const Gid *mgid, u16, bool broadcast)
 {
     EXPECT_TRUE(node->source);
     EXPECT_EQ(broadcast, *mgid == ipoib::broadcast_gid(node->config.pkey));
@@ -295,14 +317,15 @@ bool ipoib_host_join(Node *node, const Gid *mgid, bool broadcast)
     return true;
 }
 
-void ipoib_host_leave(Node *node, const Gid *mgid)
+void ipoib_host_detach(Node *node, const Gid *mgid, u16)
 {
     may_sleep();
     EXPECT_EQ(std::erase(node->joined, *mgid), 1U);
 }
 
-ipoib_query *ipoib_host_query(Node *node, const Gid *gid, u32 wait_ms)
+ipoib_query *ipoib_host_find_neighbour(Node *node, const Gid *gid, u32 wait_ms)
 {
+    EXPECT_EQ(node->config.kind, IPOIB_ROCE);
     EXPECT_TRUE(node->source);
     if (fails(*node))
         return nullptr;
@@ -311,26 +334,103 @@ ipoib_query *ipoib_host_query(Node *node, const Gid *gid, u32 wait_ms)
 
     auto *query = new ipoib_query{*node, *gid};
     if (ipoib::is_multicast(*gid)) {
-        *query->state = {true, true, false};
+        *query->state = {.ended = true, .found = true, .gid = *gid};
         return query;
     }
 
     Node *owner = owner_of(node->network, *gid);
     const bool found = owner && crosses(*node, *owner);
-    node->network.after(found ? 1 : wait_ms, [node, found, state = query->state] {
+    node->network.after(found ? 1 : wait_ms, [node, found, gid = *gid, state = query->state] {
         if (state->freed)
             return;
-        *state = {true, found, false};
+        *state = {.ended = true, .found = found, .gid = gid};
         ipoib_host_wake(node);
     });
     return query;
+}
+
+ipoib_query *ipoib_host_ask_path(Node *node, const Gid *gid, u16 lid, u32 wait_ms)
+{
+    EXPECT_EQ(node->config.kind, IPOIB_INFINIBAND);
+    EXPECT_TRUE(node->source);
+    if (fails(*node))
+        return nullptr;
+    node->queries++;
+    node->live_queries++;
+
+    Network &network = node->network;
+    const bool is_answered = network.sa_is_alive && !network.chance(network.loss);
+    ipoib_query::State answer{.ended = true, .refused = is_answered};
+    for (const Node &port : network.nodes)
+        if (is_answered && port.lower_up && (gid ? port.entry.gid == *gid : port.lid == lid))
+            answer = {
+                .ended = true, .found = true, .gid = port.entry.gid, .terms = {.lid = port.lid}};
+
+    auto *query = new ipoib_query{*node, gid ? *gid : Gid{}};
+    network.after(is_answered ? 1 : wait_ms, [node, answer, state = query->state] {
+        if (state->freed)
+            return;
+        *state = answer;
+        ipoib_host_wake(node);
+    });
+    return query;
+}
+
+ipoib_query *ipoib_host_join_broadcast(Node *node, const Gid *, const Gid *mgid)
+{
+    constexpr u32 kTimeoutMs = 3000;
+    EXPECT_EQ(node->config.kind, IPOIB_INFINIBAND);
+    if (fails(*node))
+        return nullptr;
+    node->live_queries++;
+
+    // ib_sa answers for a group that the port is in already.
+    Network &network = node->network;
+    const bool is_known = ipoib_host_has_member(node, mgid);
+    const bool is_answered = is_known || (network.sa_is_alive && !network.chance(network.loss));
+    const bool found = is_answered && network.sa_has_broadcast;
+    node->joins += !is_known;
+
+    auto *query = node->memberships.emplace_back(new ipoib_query{*node, *mgid});
+    const ipoib_query::State answer{true, found, false, is_answered, *mgid, network.group_terms};
+    network.after(is_answered ? 1 : kTimeoutMs, [node, answer, state = query->state] {
+        if (state->freed)
+            return;
+        *state = answer;
+        ipoib_host_wake(node);
+        node->update_soon();
+    });
+    return query;
+}
+
+ipoib_query *ipoib_host_join(Node *node, const Gid *mgid, bool only_to_send)
+{
+    EXPECT_TRUE(node->source);
+    ipoib_query *query = ipoib_host_join_broadcast(node, nullptr, mgid);
+    if (query)
+        query->only_to_send = only_to_send;
+    return query;
+}
+
+bool ipoib_host_has_member(Node *node, const Gid *mgid)
+{
+    return std::ranges::count(node->joined_by_programs, *mgid) ||
+           std::ranges::any_of(node->memberships, [mgid](const ipoib_query *query) {
+               return query->gid == *mgid && query->state->found && !query->only_to_send;
+           });
+}
+
+bool ipoib_host_group_terms(ipoib_query *query, ipoib_group_terms *terms)
+{
+    *terms = query->state->terms;
+    return query->state->found;
 }
 
 ipoib_query_state ipoib_host_query_state(ipoib_query *query)
 {
     if (!query->state->ended)
         return IPOIB_QUERY_PENDING;
-    return query->state->found ? IPOIB_QUERY_ENDED : IPOIB_QUERY_TIMED_OUT;
+    return query->state->found || query->state->refused ? IPOIB_QUERY_ENDED : IPOIB_QUERY_TIMED_OUT;
 }
 
 ipoib_ah *ipoib_host_create_ah(ipoib_query *query)
@@ -339,7 +439,7 @@ ipoib_ah *ipoib_host_create_ah(ipoib_query *query)
     if (!query->state->found || fails(query->node))
         return nullptr;
     query->node.live_ahs++;
-    return new ipoib_ah{query->node, query->gid};
+    return new ipoib_ah{query->node, query->state->gid, query->state->terms.lid};
 }
 
 void ipoib_host_free_query(ipoib_query *query)
@@ -347,6 +447,7 @@ void ipoib_host_free_query(ipoib_query *query)
     may_sleep();
     query->state->freed = true;
     query->node.live_queries--;
+    query->node.memberships.remove(query);
     delete query;
 }
 
@@ -445,6 +546,11 @@ ipoib_priv::ipoib_priv(Network &network, u8 number, const ipoib_config &initial)
     config.lower_mac[5] = number;
     config.seed = network.pick(~0U);
     entry.gid = ipoib::link_local_gid(config.lower_mac);
+    if (config.kind == IPOIB_INFINIBAND) {
+        entry.gid.raw[1] = 0xc0; // a prefix of the SM's choice
+        port_mtu = 4096;
+        lid = number;
+    }
     sources = {{entry.gid, &entry}};
     reboot(config.qpn);
 }
@@ -453,7 +559,7 @@ ipoib_priv::~ipoib_priv()
 {
     EXPECT_FALSE(link);
     EXPECT_FALSE(source);
-    EXPECT_EQ(held_packets, 0U);
+    EXPECT_EQ(held_packets + live_queries, 0U);
 }
 
 const ipoib_outcome &ipoib_priv::update()
@@ -468,10 +574,24 @@ const ipoib_outcome &ipoib_priv::update()
                             sources.data(),
                             static_cast<u32>(sources.size()),
                             groups.data(),
-                            static_cast<u32>(groups.size())};
+                            static_cast<u32>(groups.size()),
+                            umcast,
+                            lid,
+                            network.now};
     ipoib_link_update(link, &facts, &outcome);
     EXPECT_EQ(outcome.state == IPOIB_RUNNING, source != nullptr);
+    if (config.kind == IPOIB_INFINIBAND && outcome.retry_ms)
+        update_soon(outcome.retry_ms);
     return outcome;
+}
+
+// Only the last call counts.
+void ipoib_priv::update_soon(u32 milliseconds)
+{
+    network.after(milliseconds, [this, call = ++update_calls] {
+        if (call == update_calls)
+            update();
+    });
 }
 
 void ipoib_priv::set_connected(bool connected)
@@ -521,6 +641,24 @@ ipoib_config Network::defaults()
             .max_inbound = 128,
             .pkey = IPOIB_DEFAULT_PKEY,
             .lower_mac = {0x52, 0x54}};
+}
+
+ipoib_config Network::infiniband()
+{
+    ipoib_config config = defaults();
+    config.kind = IPOIB_INFINIBAND;
+    return config;
+}
+
+void Network::forget_members()
+{
+    for (Node &node : nodes) {
+        for (ipoib_query *query : node.memberships)
+            if (std::exchange(query->state->found, false))
+                query->state->refused = true;
+        ipoib_host_wake(&node);
+        node.update_soon();
+    }
 }
 
 Node &Network::add(ipoib_config config)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // link/host.h for several interfaces on a simulated link, in virtual time.
 //
-// It stands for the kernel, the provider and ib_cm: datagrams can be lost, CM messages and
-// packets on a connection are retried as the real ones are, and a node can vanish unheard.
-// It fails the test when the core breaks a rule of host.h, or leaves anything behind.
+// It stands for the kernel, the provider, ib_cm and on InfiniBand the SA: datagrams can be lost, CM
+// messages and packets on a connection are retried as the real ones are, and a node can vanish
+// unheard. It fails the test when the core breaks a rule of host.h, or leaves anything behind.
 #pragma once
 
 #include <link/link.hpp>
@@ -44,6 +44,7 @@ struct ipoib_priv {
 
     // Puts the facts below to the core.
     const ipoib_outcome &update();
+    void update_soon(u32 milliseconds = 0);
     void set_connected(bool connected);
 
     // Returns the packet's id.
@@ -66,6 +67,8 @@ struct ipoib_priv {
     u32 lower_mtu = 1500;
     u32 port_mtu = 1024;
     bool insist = false;
+    bool umcast = false;
+    u16 lid = 0;
     ib_gid_attr entry;
     std::vector<ipoib_source> sources;
     std::vector<ipoib_address> groups;
@@ -73,12 +76,17 @@ struct ipoib_priv {
     // What the core has done.
     const ib_gid_attr *source = nullptr; // while started
     std::vector<u64> services;
-    std::vector<ipoib_gid> joined;
+    u32 qkey = 0;
+    std::vector<ipoib_gid> joined;               // by the QP
+    std::list<struct ipoib_query *> memberships; // asked of the SA
+    std::vector<ipoib_gid> joined_by_programs;
     std::vector<Delivery> received;
     std::map<ipoib_drop, u32> drops;
     std::vector<u32> too_big;
     u32 starts = 0;
+    u32 recoveries = 0;
     u32 queries = 0;
+    u32 joins = 0;
     u32 connects = 0;
     u32 live_ahs = 0;
     u32 live_queries = 0;
@@ -95,6 +103,7 @@ struct ipoib_priv {
     bool silent = false;      // nothing leaves or arrives
     u32 receive_pause_ms = 0; // after each packet on a connection; the sender waits
     u64 service_due = ~0ULL;
+    u64 update_calls = 0;
 };
 
 namespace sim {
@@ -112,6 +121,7 @@ public:
     ~Network();
 
     static ipoib_config defaults();
+    static ipoib_config infiniband();
 
     // A node that is up.
     Node &add(ipoib_config config = defaults());
@@ -122,6 +132,14 @@ public:
     bool chance(double probability);
     u32 pick(u32 bound) { return random_() % bound; }
     void after(u64 milliseconds, std::function<void()> event);
+
+    // As when another SM takes over.
+    void forget_members();
+
+    // The subnet administrator.
+    bool sa_is_alive = true;
+    bool sa_has_broadcast = true;
+    ipoib_group_terms group_terms{.qkey = 0xb1b, .mtu = 2048, .lid = 0xc000};
 
     std::list<Node> nodes;
     u64 now = 1;

@@ -33,8 +33,8 @@ static bool eipoib_runs_over(struct net_device *upper, struct net_device *lower)
 {
 	struct netdev_nested_priv walk = { .data = lower };
 
-	return eipoib_leads_to(upper, &walk) ||
-	       netdev_walk_all_lower_dev(upper, eipoib_leads_to, &walk);
+	return upper && (eipoib_leads_to(upper, &walk) ||
+			 netdev_walk_all_lower_dev(upper, eipoib_leads_to, &walk));
 }
 
 /* The core's graph ends at a PIF, so it cannot see these loops. The walk goes on below. */
@@ -62,7 +62,8 @@ static struct net_device *eipoib_bridge_of(struct net_device *dev,
 static bool eipoib_would_be_bridged_to_lower(struct eipoib_priv *priv,
 					     const struct netdev_notifier_changeupper_info *link)
 {
-	struct net_device *bridge = eipoib_bridge_of(ipoib_pif_lower(priv->pif), link);
+	struct net_device *lower = ipoib_pif_lower(priv->pif);
+	struct net_device *bridge = lower ? eipoib_bridge_of(lower, link) : NULL;
 
 	if (!bridge)
 		return false;

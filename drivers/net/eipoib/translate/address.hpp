@@ -76,7 +76,7 @@ bool is_one_host(const Ipv6 &address);
 
 inline bool is_interface(const Address &address)
 {
-    return is_unicast_qpn(qpn_of(address)) && is_link_local(address.gid);
+    return is_unicast_qpn(qpn_of(address)) && is_port(address.gid);
 }
 
 constexpr Station listener_of(u16 vlan)

@@ -92,18 +92,20 @@ Fate Translator::transmit_ipv6(Outgoing &out)
                                 : discovery_to_ipoib(out.packet, ip, out.departure.vif);
 }
 
-// Whether it is one of the RoCE packets that this very link is made of. It has come round by a way
-// that the host cannot see, such as a veth pair or a switch, and would do so for ever.
+// Whether it is one of the packets that this very link is made of. It has come round by a way that
+// the host cannot see, such as a veth pair or a switch, and would do so for ever. Those of rxepp's
+// InfiniBand have no GID to be known by, so none is carried.
 bool Translator::is_underlay(const Outgoing &out, const Ipv6Header &ip)
 {
     constexpr u32 kPortAt = sizeof(ip) + 2;
-    constexpr u16 kRocePort = 4791;
+    constexpr u16 kRocePort = 4791, kInfinibandPort = 4794, kSwitchPort = 4795;
 
     const auto source = kxx::load<Gid>(&ip.source);
     kxx::Be16 port;
-    if (ip.next != ip_protocol::kUdp || !is_link_local(source) || !out.packet.read(kPortAt, port) ||
-        port.get() != kRocePort)
+    if (ip.next != ip_protocol::kUdp || !is_link_local(source) || !out.packet.read(kPortAt, port))
         return false;
+    if (port.get() != kRocePort)
+        return port.get() == kInfinibandPort || port.get() == kSwitchPort;
 
     Address self;
     eipoib_host_vif_address(out.departure.vif, &self);

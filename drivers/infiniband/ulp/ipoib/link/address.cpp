@@ -90,21 +90,3 @@ u32 ipoib_private_data_qpn(const ipoib_private_data *data)
 {
     return ipoib::PrivateData::parse(*data).qpn;
 }
-
-ipoib_arrival ipoib_classify(const ipoib_address *self, u16 protocol, const ipoib_gid *sgid,
-                             u32 sqpn, const ipoib_gid *dgid)
-{
-    using namespace ipoib;
-
-    if (!is_carried(Protocol{protocol}))
-        return IPOIB_BAD_PROTOCOL;
-    // Anyone can know the Q_Key. A link-local source shows that the sender is on this link, as no
-    // router forwards one.
-    if (!is_link_local(*sgid))
-        return IPOIB_OFF_LINK;
-    if (!is_multicast(*dgid))
-        return *dgid == self->gid ? IPOIB_FOR_HOST : IPOIB_OFF_LINK;
-    if (sqpn == qpn_of(*self) && *sgid == self->gid)
-        return IPOIB_OWN_ECHO;
-    return is_broadcast(*dgid) ? IPOIB_FOR_ALL : IPOIB_FOR_GROUP;
-}

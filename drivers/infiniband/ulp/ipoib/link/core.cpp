@@ -57,6 +57,27 @@ void ipoib_link_transmit(ipoib_link *link, sk_buff *skb, const ipoib_link_header
     link->transmit(skb, *header, length);
 }
 
+void ipoib_link_doubt(ipoib_link *link, const ipoib_gid *gid)
+{
+    link->doubt(*gid);
+}
+
+void ipoib_link_report_failure(ipoib_link *link)
+{
+    link->report_failure();
+}
+
+ipoib_arrival ipoib_link_classify(const ipoib_link *link, const ipoib_address *self, u16 protocol,
+                                  const ipoib_gid *sgid, u32 sqpn, const ipoib_gid *dgid)
+{
+    return link->subnet().classify(*self, ipoib::Protocol{protocol}, *sgid, sqpn, *dgid);
+}
+
+ipoib_ah *ipoib_link_sender(ipoib_link *link, u16 lid, bool *pending)
+{
+    return link->sender(lid, *pending);
+}
+
 bool ipoib_link_request(ipoib_link *link, ipoib_conn *conn, const ipoib_request *request)
 {
     return link->request(conn, *request);

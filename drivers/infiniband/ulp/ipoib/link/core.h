@@ -9,6 +9,7 @@ KXX_BEGIN_C
 
 /* The host's objects, which the core only hands back. */
 struct ib_gid_attr;
+struct ipoib_ah;
 struct ipoib_conn;
 struct ipoib_priv;
 struct sk_buff;
@@ -65,18 +66,45 @@ bool ipoib_address_may_become(const struct ipoib_address *from,
 /* The number of the sender's UD QP. */
 u32 ipoib_private_data_qpn(const struct ipoib_private_data *data);
 
-enum ipoib_arrival {
-	IPOIB_FOR_HOST,
-	IPOIB_FOR_GROUP,
-	IPOIB_FOR_ALL,
-	IPOIB_OWN_ECHO,		/* our own multicast, looped back */
-	IPOIB_OFF_LINK,		/* sent from or to an address that is not of this link */
-	IPOIB_BAD_PROTOCOL,
+/*
+ * Flow control: the sends under way on one QP. The host changes it through these
+ * calls alone, one at a time, and stops or wakes the interface as they say.
+ */
+struct ipoib_window {
+	u32 depth;	/* a power of two */
+	u32 limit;
+	u32 head;	/* sends posted */
+	u32 tail;	/* and ended */
+	bool full;
 };
 
-enum ipoib_arrival ipoib_classify(const struct ipoib_address *self, u16 protocol,
-				  const struct ipoib_gid *sgid, u32 sqpn,
-				  const struct ipoib_gid *dgid);
+enum ipoib_flow {
+	IPOIB_FLOW_AS_BEFORE,
+	IPOIB_FLOW_STOP,
+	IPOIB_FLOW_GO,
+};
+
+void ipoib_window_init(struct ipoib_window *window, u32 depth, bool of_connection);
+bool ipoib_window_has_room(const struct ipoib_window *window);
+enum ipoib_flow ipoib_window_posted(struct ipoib_window *window);
+enum ipoib_flow ipoib_window_ended(struct ipoib_window *window);
+/* When the QP starts or stops: what is left in it holds nothing up. */
+enum ipoib_flow ipoib_window_release(struct ipoib_window *window);
+
+/* How hard a connection tries. Times are 4.096 us, times two to that power. */
+struct ipoib_cm_terms {
+	u8 response_time;
+	u8 message_retries;
+	u8 life_time;		/* of a packet, unless the path has one */
+	u8 retries;
+	u8 rnr_retries;
+	u8 rnr_timer;		/* in the specification's code */
+	u32 shallow_receives;	/* that an accepted one begins with */
+};
+
+const struct ipoib_cm_terms *ipoib_get_cm_terms(void);
+/* Whether a REJ for this reason would only be repeated. */
+bool ipoib_is_refusal(u16 reason);
 
 /* A packet that is too long for its way. */
 struct ipoib_oversize {
@@ -115,6 +143,11 @@ u32 ipoib_path_mtu(const struct ipoib_oversize *packet);
 
 /* Control. These calls may sleep, and the host makes one at a time. */
 
+enum ipoib_port_kind {
+	IPOIB_ROCE,
+	IPOIB_INFINIBAND,
+};
+
 struct ipoib_config {
 	u32 qpn;
 	u32 provider_mtu;	/* rdma_netdev.mtu */
@@ -123,6 +156,8 @@ struct ipoib_config {
 	u32 seed;
 	u16 pkey;
 	u8 lower_mac[6];
+	enum ipoib_port_kind kind;
+	u32 qkey;		/* where no SA has one to give */
 };
 
 /* Returns NULL without memory. @address is the interface's first. */
@@ -131,7 +166,7 @@ struct ipoib_link *ipoib_link_create(struct ipoib_priv *priv,
 				     struct ipoib_address *address);
 void ipoib_link_destroy(struct ipoib_link *link);
 
-/* A link-local address of the lower device. */
+/* A GID of the port's; on RoCE, a link-local address of the lower device. */
 struct ipoib_source {
 	struct ipoib_gid gid;
 	/* NULL until it has passed DAD and is in the port's GID table */
@@ -140,9 +175,9 @@ struct ipoib_source {
 
 struct ipoib_facts {
 	bool up;
-	bool lower_up;
+	bool lower_up;			/* and the port is active */
 	s32 pkey_index;			/* negative if the port lacks the key */
-	u32 lower_mtu;
+	u32 lower_mtu;			/* if there is a lower device */
 	u32 port_mtu;			/* the IB MTU, in bytes */
 	struct ipoib_gid preferred;	/* the GID so far, or the parent's */
 	bool insist;			/* no other will do */
@@ -150,15 +185,20 @@ struct ipoib_facts {
 	u32 source_count;
 	const struct ipoib_address *groups;
 	u32 group_count;
+	bool umcast;			/* leave alone the groups that programs have joined */
+	u16 lid;
+	u64 now_ms;
 };
 
 enum ipoib_state {
 	IPOIB_DOWN,
 	IPOIB_LOWER_DOWN,
 	IPOIB_NO_ADDRESS,
-	IPOIB_NO_SUCH_ADDRESS,	/* the lower device lacks the GID insisted on */
+	IPOIB_NO_SUCH_ADDRESS,	/* the port lacks the GID insisted on */
 	IPOIB_ADDRESS_PENDING,
 	IPOIB_NO_PKEY,
+	IPOIB_JOINING,		/* the SA has yet to answer for the broadcast group */
+	IPOIB_NO_BROADCAST,	/* it has refused, or is silent */
 	IPOIB_START_FAILED,
 	IPOIB_RUNNING,		/* the only state with a carrier */
 };
@@ -199,6 +239,36 @@ bool ipoib_link_connected(const struct ipoib_link *link);
  */
 void ipoib_link_transmit(struct ipoib_link *link, struct sk_buff *skb,
 			 const struct ipoib_link_header *header, u32 length);
+
+/*
+ * Says that the stack is looking for this neighbour, or answering it. That is the
+ * only sign that a port has come back with another LID.
+ */
+void ipoib_link_doubt(struct ipoib_link *link, const struct ipoib_gid *gid);
+
+/* The datagram QP has failed. ipoib_host_recover() follows. */
+void ipoib_link_report_failure(struct ipoib_link *link);
+
+enum ipoib_arrival {
+	IPOIB_FOR_HOST,
+	IPOIB_FOR_GROUP,
+	IPOIB_FOR_ALL,
+	IPOIB_OWN_ECHO,		/* our own multicast, looped back */
+	IPOIB_OFF_LINK,		/* sent from or to an address that is not of this link */
+	IPOIB_BAD_PROTOCOL,
+};
+
+/* Both GIDs are zeros if the datagram had no GRH. */
+enum ipoib_arrival ipoib_link_classify(const struct ipoib_link *link,
+				       const struct ipoib_address *self, u16 protocol,
+				       const struct ipoib_gid *sgid, u32 sqpn,
+				       const struct ipoib_gid *dgid);
+
+/*
+ * The way back to a LID, which tells whose it is; for an RCU reader. If that is not
+ * known yet, @pending says whether to ask again after the next ipoib_link_service().
+ */
+struct ipoib_ah *ipoib_link_sender(struct ipoib_link *link, u16 lid, bool *pending);
 
 struct ipoib_request {
 	/* The entry that it came to: a VLAN has another, though of the same GID. */

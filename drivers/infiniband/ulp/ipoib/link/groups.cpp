@@ -3,32 +3,104 @@
 
 namespace ipoib {
 
-bool Groups::join_broadcast()
+// A group that has failed counts as failed until it is joined, so that its state does not flicker.
+template <typename Ask>
+Membership::State Groups::advance(Group &group, Terms &terms, u64 now, Ask ask)
 {
-    return join(broadcast_gid(pkey_));
+    using enum Membership::State;
+    if (group.is_joined && subnet_.state_of(group.membership, config_, terms) != Joined) {
+        group.membership = {};
+        group.is_joined = group.has_asked = false;
+    }
+    if (!group.has_asked && now < group.retry_at)
+        return Failed;
+    if (!kxx::exchange(group.has_asked, true))
+        group.membership = ask();
+
+    const Membership::State state = subnet_.state_of(group.membership, config_, terms);
+    if (state == Joined) {
+        group.is_joined = true;
+        group.lid = terms.lid;
+        group.failures = 0;
+    } else if (state == Failed) {
+        group.membership = {};
+        group.is_joined = group.has_asked = false;
+        group.retry_at = now + (kFirstRetryMs << kxx::min<u32>(group.failures, kMostDoublings));
+        group.failures += group.failures <= kMostDoublings;
+    }
+    return group.failures ? Failed : state;
 }
 
-Groups::Missed Groups::follow(kxx::Span<const Address> wanted)
+Membership::State Groups::join_broadcast(const Gid &source, u64 now)
 {
+    if (count_ == 0)
+        groups_[count_++].mgid = broadcast_gid(config_.pkey);
+    Group &group = groups_[0];
+    Terms heard{};
+    const Membership::State state = advance(group, heard, now, [&] {
+        was_rejoined_ |= group.is_attached;
+        return subnet_.join_broadcast(priv_, source, group.mgid);
+    });
+    if (state == Membership::State::Joined)
+        terms_ = heard;
+    return state;
+}
+
+Groups::Missed Groups::follow(const ipoib_facts &facts)
+{
+    // A bond hands down addresses that were made with another P_Key.
+    const kxx::Span wanted(facts.groups, facts.group_count);
     for (u32 index = count_; index-- > 1;) {
         bool keep = false;
         for (const Address &address : wanted)
-            keep = keep || names(address, joined_[index]);
+            keep = keep || in_partition(address.gid, config_.pkey) == groups_[index].mgid;
         if (!keep)
             leave(index);
     }
 
     Missed missed{};
     for (const Address &address : wanted) {
-        const Gid mgid = in_partition(address.gid, pkey_);
-        if (!is_multicast(mgid) || joined(mgid))
+        const Gid mgid = in_partition(address.gid, config_.pkey);
+        if (!is_multicast(mgid) || has(mgid) || (facts.umcast && subnet_.has_member(priv_, mgid)))
             continue;
         if (count_ == IPOIB_MAX_GROUPS)
             missed.no_room++;
-        else if (!join(mgid))
-            missed.failed++;
+        else
+            groups_[count_++].mgid = mgid;
+    }
+
+    missed.failed = !attach_broadcast();
+    for (Group &group : kxx::Span(groups_, count_).after(1)) {
+        Terms terms;
+        const Membership::State state =
+            advance(group, terms, facts.now_ms, [&] { return subnet_.join(priv_, group.mgid); });
+        missed.failed += state == Membership::State::Failed || !attach(group);
     }
     return missed;
+}
+
+// False only if the QP could not be attached.
+bool Groups::attach(Group &group)
+{
+    if (!group.is_joined || (group.is_attached && group.attached_lid == group.lid))
+        return true;
+    detach(group);
+    group.attached_lid = group.lid;
+    group.is_attached = ipoib_host_attach(priv_, &group.mgid, group.lid, &group == groups_);
+    return group.is_attached;
+}
+
+void Groups::detach(Group &group)
+{
+    if (kxx::exchange(group.is_attached, false))
+        ipoib_host_detach(priv_, &group.mgid, group.attached_lid);
+}
+
+void Groups::detach_all()
+{
+    while (count_ > 1)
+        leave(count_ - 1);
+    detach(groups_[0]);
 }
 
 void Groups::leave_all()
@@ -37,32 +109,20 @@ void Groups::leave_all()
         leave(count_ - 1);
 }
 
-// A bond hands down addresses that were made with another P_Key.
-bool Groups::names(const Address &address, const Gid &mgid) const
-{
-    return in_partition(address.gid, pkey_) == mgid;
-}
-
-bool Groups::joined(const Gid &mgid) const
-{
-    for (u32 index = 0; index < count_; index++)
-        if (joined_[index] == mgid)
-            return true;
-    return false;
-}
-
-bool Groups::join(const Gid &mgid)
-{
-    if (!ipoib_host_join(priv_, &mgid, count_ == 0))
-        return false;
-    joined_[count_++] = mgid;
-    return true;
-}
-
 void Groups::leave(u32 index)
 {
-    ipoib_host_leave(priv_, &joined_[index]);
-    joined_[index] = joined_[--count_];
+    detach(groups_[index]);
+    Group last = kxx::exchange(groups_[--count_], Group{});
+    if (index < count_)
+        groups_[index] = kxx::move(last);
+}
+
+bool Groups::has(const Gid &mgid) const
+{
+    for (const Group &group : kxx::Span(groups_, count_))
+        if (group.mgid == mgid)
+            return true;
+    return false;
 }
 
 } // namespace ipoib

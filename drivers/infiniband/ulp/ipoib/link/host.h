@@ -12,7 +12,6 @@
 
 KXX_BEGIN_C
 
-struct ipoib_ah;
 struct ipoib_query;
 
 enum {
@@ -57,13 +56,16 @@ void ipoib_host_quiesce(void);
 
 /* Starts the data path and listens on the given services. */
 bool ipoib_host_start(struct ipoib_priv *priv, const struct ib_gid_attr *source,
-		      u16 pkey_index, const u64 *services, u32 service_count);
+		      u16 pkey_index, u32 qkey, const u64 *services, u32 service_count);
+/* Resets the datagram QP, and starts it again with its groups. */
+bool ipoib_host_recover(struct ipoib_priv *priv);
 /* On return no packet or request is being delivered. */
 void ipoib_host_stop(struct ipoib_priv *priv);
 
-bool ipoib_host_join(struct ipoib_priv *priv, const struct ipoib_gid *mgid,
-		     bool broadcast);
-void ipoib_host_leave(struct ipoib_priv *priv, const struct ipoib_gid *mgid);
+/* Lets the datagram QP receive a group. */
+bool ipoib_host_attach(struct ipoib_priv *priv, const struct ipoib_gid *mgid, u16 lid,
+		       bool broadcast);
+void ipoib_host_detach(struct ipoib_priv *priv, const struct ipoib_gid *mgid, u16 lid);
 
 enum ipoib_query_state {
 	IPOIB_QUERY_PENDING,
@@ -71,9 +73,36 @@ enum ipoib_query_state {
 	IPOIB_QUERY_ENDED,	/* in success or in any other failure */
 };
 
-/* Finding the way to a GID. A query is pending for at most @wait_ms. */
-struct ipoib_query *ipoib_host_query(struct ipoib_priv *priv,
-				     const struct ipoib_gid *gid, u32 wait_ms);
+/* On RoCE: the MAC address for a GID. A query is pending for at most @wait_ms. */
+struct ipoib_query *ipoib_host_find_neighbour(struct ipoib_priv *priv,
+					      const struct ipoib_gid *gid, u32 wait_ms);
+
+/* On InfiniBand: the SA's path to @gid, or if that is NULL to @lid. */
+struct ipoib_query *ipoib_host_ask_path(struct ipoib_priv *priv, const struct ipoib_gid *gid,
+					u16 lid, u32 wait_ms);
+/*
+ * The port is a member for as long as the query lives, or until the SA is found to
+ * have forgotten. The first needs no ipoib_host_start(). The second makes the group
+ * if need be, like the last broadcast group whose terms were read. Either has the
+ * link updated when it ends, besides serviced.
+ */
+struct ipoib_query *ipoib_host_join_broadcast(struct ipoib_priv *priv,
+					      const struct ipoib_gid *source,
+					      const struct ipoib_gid *mgid);
+struct ipoib_query *ipoib_host_join(struct ipoib_priv *priv, const struct ipoib_gid *mgid,
+				    bool only_to_send);
+/* Whether anyone on this port is a full member. */
+bool ipoib_host_has_member(struct ipoib_priv *priv, const struct ipoib_gid *mgid);
+
+struct ipoib_group_terms {
+	u32 qkey;
+	u32 mtu;	/* bytes */
+	u16 lid;
+};
+
+/* False unless the join has succeeded, and still holds. */
+bool ipoib_host_group_terms(struct ipoib_query *query, struct ipoib_group_terms *terms);
+
 enum ipoib_query_state ipoib_host_query_state(struct ipoib_query *query);
 /* NULL if the query did not succeed. */
 struct ipoib_ah *ipoib_host_create_ah(struct ipoib_query *query);
@@ -93,7 +122,7 @@ struct ipoib_conn_status {
 	bool deep;		/* it has more receives than it began with */
 };
 
-/* Sends a REQ. It ends by itself: replied, refused or broken. */
+/* Sends a REQ, for at most @path_mtu. It ends by itself: replied, refused or broken. */
 struct ipoib_conn *ipoib_host_connect(struct ipoib_priv *priv, struct ipoib_ah *ah,
 				      u64 service, u32 path_mtu,
 				      const struct ipoib_private_data *data);

@@ -21,13 +21,14 @@ void Inbound::close()
 bool Inbound::request(ipoib_conn *connection, const ipoib_request &request)
 {
     const PrivateData data = PrivateData::parse(request.private_data);
-    if (!request.reliable || !data.valid() || !is_link_local(request.remote))
+    if (!request.reliable || !data.valid() || !subnet_.is_on_link(request.remote))
         return false;
 
     {
         auto listener = listener_.lock();
         const Terms &terms = listener->terms;
-        if (!listener->open || listener->count == kMaxPending || request.local != terms.source ||
+        if (!listener->open || listener->count == kMaxPending ||
+            (terms.source && request.local != terms.source) ||
             ipoib_full_pkey(request.pkey) != terms.pkey || request.path_mtu == 0 ||
             request.path_mtu > terms.path_mtu)
             return false;

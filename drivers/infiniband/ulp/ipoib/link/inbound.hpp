@@ -9,8 +9,7 @@
 // bounded number of connections get a deep receive queue for as long as they are busy.
 #pragma once
 
-#include "address.hpp"
-#include "handle.hpp"
+#include "subnet.hpp"
 
 #include <kxx/list.hpp>
 #include <kxx/lock.hpp>
@@ -28,13 +27,13 @@ public:
 
     // What a request must match.
     struct Terms {
-        const ib_gid_attr *source;
+        const ib_gid_attr *source; // or null for any
         u16 pkey;
         u32 path_mtu;
     };
 
-    Inbound(ipoib_priv *priv, PrivateData self, u32 capacity)
-        : priv_(priv), self_(self), capacity_(capacity), listener_("ipoib_inbound")
+    Inbound(ipoib_priv *priv, const Subnet &subnet, PrivateData self, u32 capacity)
+        : priv_(priv), subnet_(subnet), self_(self), capacity_(capacity), listener_("ipoib_inbound")
     {
     }
 
@@ -80,6 +79,7 @@ private:
     void disconnect_if(Predicate predicate);
 
     ipoib_priv *const priv_;
+    const Subnet &subnet_;
     const PrivateData self_;
     const u32 capacity_;
     kxx::Guarded<Listener> listener_;

@@ -36,10 +36,11 @@ ipoib_state best_state(const ipoib_facts &facts, const ipoib_source *source)
 } // namespace
 
 Link::Link(ipoib_priv *priv, const ipoib_config &config)
-    : priv_(priv), config_(config), mtu_(config), paths_(priv, config.seed),
+    : priv_(priv), config_(config), subnet_(Subnet::of(config.kind)), mtu_(config),
+      paths_(priv, subnet_, config.seed),
       outbound_(priv, {config.qpn, config.receive_size}, config.seed),
-      inbound_(priv, {config.qpn, config.receive_size}, config.max_inbound),
-      groups_(priv, config.pkey)
+      inbound_(priv, subnet_, {config.qpn, config.receive_size}, config.max_inbound),
+      groups_(priv, config_, subnet_), recovery_(priv)
 {
 }
 
@@ -50,51 +51,76 @@ Address Link::address(const Gid &gid) const
 
 ipoib_outcome Link::update(const ipoib_facts &facts)
 {
-    mtu_.follow(facts.lower_mtu, facts.port_mtu);
-
     const ipoib_source *source = choose_source(facts);
     ipoib_outcome outcome{.state = best_state(facts, source),
-                          .address = address(source ? source->gid : facts.preferred),
-                          .mtu = mtu_.current(),
-                          .max_mtu = mtu_.limit(),
-                          .datagram_mtu = mtu_.datagram(),
-                          .groups_missed = 0,
-                          .retry_ms = 0};
-    if (outcome.state != IPOIB_RUNNING) {
-        stop();
+                          .address = address(source ? source->gid : facts.preferred)};
+    if (outcome.state == IPOIB_RUNNING) {
+        bind(facts, *source, outcome);
+    } else {
+        unbind();
         outcome.retry_ms = outcome.state == IPOIB_ADDRESS_PENDING ? kAddressPollMs : 0;
-        return outcome;
     }
 
-    const Binding binding{source->entry, facts.pkey_index, facts.port_mtu};
-    if (binding != binding_)
-        stop();
-    if (!running_.load() && !start(binding)) {
-        outcome.state = IPOIB_START_FAILED;
-        outcome.retry_ms = kRetryMs;
-        return outcome;
-    }
-
-    const Groups::Missed missed = groups_.follow({facts.groups, facts.group_count});
-    outcome.groups_missed = missed.failed + missed.no_room;
-    outcome.retry_ms = missed.failed ? kRetryMs : 0;
+    mtu_.follow(subnet_.sizes(config_, facts, groups_.terms()));
+    outcome.mtu = mtu_.current();
+    outcome.max_mtu = mtu_.limit();
+    outcome.datagram_mtu = mtu_.datagram();
     return outcome;
 }
 
-bool Link::start(const Binding &binding)
+// A link that runs goes on running while it joins the broadcast group again.
+void Link::bind(const ipoib_facts &facts, const ipoib_source &source, ipoib_outcome &outcome)
+{
+    using enum Membership::State;
+    const Binding binding{source.gid, subnet_.entry_of(source), facts.lid, facts.pkey_index,
+                          facts.port_mtu};
+    if (kxx::exchange(binding_, binding) != binding)
+        unbind();
+
+    const Membership::State broadcast = groups_.join_broadcast(source.gid, facts.now_ms);
+    outcome.retry_ms = broadcast == Failed ? kRetryMs : 0;
+    if (groups_.take_rejoined())
+        paths_.doubt_all();
+    if (kxx::exchange(qkey_, groups_.terms().qkey) != groups_.terms().qkey)
+        stop();
+    if (!running_.load() && broadcast != Joined) {
+        outcome.state = broadcast == Pending ? IPOIB_JOINING : IPOIB_NO_BROADCAST;
+        return;
+    }
+
+    mtu_.follow(subnet_.sizes(config_, facts, groups_.terms()));
+    if (!running_.load() && !start(source)) {
+        outcome.state = IPOIB_START_FAILED;
+        outcome.retry_ms = kRetryMs;
+        return;
+    }
+
+    const Groups::Missed missed = groups_.follow(facts);
+    outcome.groups_missed = missed.failed + missed.no_room;
+    if (missed.failed)
+        outcome.retry_ms = kRetryMs;
+}
+
+void Link::unbind()
+{
+    stop();
+    groups_.leave_all();
+}
+
+bool Link::start(const ipoib_source &source)
 {
     const u64 services[IPOIB_MAX_SERVICES] = {linux_service(config_.qpn), rfc_service(config_.qpn)};
 
-    inbound_.open({binding.source, config_.pkey, binding.port_mtu});
-    if (!ipoib_host_start(priv_, binding.source, static_cast<u16>(binding.pkey_index), services,
-                          listens() ? IPOIB_MAX_SERVICES : 0)) {
+    recovery_.forget();
+    inbound_.open({binding_.entry, config_.pkey, binding_.port_mtu});
+    if (!ipoib_host_start(priv_, source.entry, static_cast<u16>(binding_.pkey_index), qkey_,
+                          services, listens() ? IPOIB_MAX_SERVICES : 0)) {
         inbound_.close();
         return false;
     }
 
-    binding_ = binding;
     running_.store(true);
-    if (!groups_.join_broadcast())
+    if (!groups_.attach_broadcast())
         stop();
     return running_.load();
 }
@@ -107,7 +133,7 @@ void Link::stop()
     inbound_.close();
     outbound_.clear();
     paths_.clear();
-    groups_.leave_all();
+    groups_.detach_all();
     ipoib_host_stop(priv_);
 }
 
@@ -130,7 +156,15 @@ u32 Link::service(u64 now)
     paths_.service(now);
     outbound_.service(paths_, binding_.port_mtu, now);
     inbound_.service(now);
+    if (const u32 wait_ms = running_.load() ? recovery_.service(now) : 0)
+        return wait_ms;
     return paths_.empty() && outbound_.empty() && inbound_.empty() ? 0 : kTickMs;
+}
+
+ipoib_ah *Link::sender(u16 lid, bool &pending)
+{
+    pending = false;
+    return running_.load() && lid ? paths_.sender(lid, pending) : nullptr;
 }
 
 void Link::transmit(sk_buff *packet, const ipoib_link_header &header, u32 length)
@@ -144,7 +178,7 @@ void Link::transmit(sk_buff *packet, const ipoib_link_header &header, u32 length
         ipoib_host_drop(priv_, packet, IPOIB_DROP_PROTOCOL);
     else if (is_multicast(to.gid))
         multicast(packet, in_partition(to.gid, config_.pkey), length);
-    else if (is_link_local(to.gid) && is_unicast_qpn(qpn_of(to)))
+    else if (subnet_.is_on_link(to.gid) && is_unicast_qpn(qpn_of(to)))
         unicast(packet, to, protocol, length);
     else
         ipoib_host_drop(priv_, packet, IPOIB_DROP_ADDRESS);

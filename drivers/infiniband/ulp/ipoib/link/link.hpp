@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // One interface: when it runs, under which address, and which way each packet goes.
 //
-// What a subnet manager would answer is derived from the lower device. The link runs while it
-// is bound to a source GID, a P_Key index and an IB MTU. When any of them changes it stops,
-// which forgets every path, group and connection, and starts afresh.
+// The link runs while it is bound to a source GID, a LID, a P_Key index, an IB MTU and the Q_Key of
+// its broadcast group. When any of them changes it stops, which forgets every path, group and
+// connection, and starts afresh.
 #pragma once
 
 #include "groups.hpp"
 #include "inbound.hpp"
 #include "mtu.hpp"
 #include "outbound.hpp"
+#include "recovery.hpp"
 
 namespace ipoib {
 
@@ -20,9 +21,10 @@ public:
     static constexpr u32 kRetryMs = 1000;
 
     Link(ipoib_priv *priv, const ipoib_config &config);
-    ~Link() { stop(); }
+    ~Link() { unbind(); }
 
     Address address(const Gid &gid) const;
+    const Subnet &subnet() const { return subnet_; }
     Mtu &mtu() { return mtu_; }
     const Mtu &mtu() const { return mtu_; }
 
@@ -32,6 +34,10 @@ public:
 
     void transmit(sk_buff *packet, const ipoib_link_header &header, u32 length);
 
+    void doubt(const Gid &gid) { paths_.doubt(gid); }
+    ipoib_ah *sender(u16 lid, bool &pending);
+    void report_failure() { recovery_.report_failure(); }
+
     bool request(ipoib_conn *connection, const ipoib_request &request)
     {
         return inbound_.request(connection, request);
@@ -39,7 +45,9 @@ public:
 
 private:
     struct Binding {
-        const ib_gid_attr *source;
+        Gid gid;
+        const ib_gid_attr *entry;
+        u16 lid;
         s32 pkey_index;
         u32 port_mtu;
 
@@ -47,20 +55,25 @@ private:
     };
 
     bool listens() const { return config_.receive_size && config_.max_inbound; }
-    bool start(const Binding &binding);
+    void bind(const ipoib_facts &facts, const ipoib_source &source, ipoib_outcome &outcome);
+    void unbind();
+    bool start(const ipoib_source &source);
     void stop();
     void multicast(sk_buff *packet, const Gid &mgid, u32 length);
     void unicast(sk_buff *packet, const Address &to, Protocol protocol, u32 length);
 
     ipoib_priv *const priv_;
     const ipoib_config config_;
+    const Subnet &subnet_;
     kxx::Atomic<bool> running_;
     Binding binding_{};
+    u32 qkey_ = 0;
     Mtu mtu_;
     Paths paths_;
     Outbound outbound_;
     Inbound inbound_;
     Groups groups_;
+    Recovery recovery_;
 };
 
 } // namespace ipoib

@@ -5,18 +5,19 @@ namespace ipoib {
 
 namespace {
 
-constexpr u32 kRoceOverhead = 40 + 8 + 12 + 8 + 4; // IPv6, UDP, BTH, DETH, ICRC
 constexpr u32 kLargestDatagram = 4096;
-constexpr u32 kCustomaryMtu = 2044; // RFC 4391, section 7
+
+u32 mtu_for(u32 datagram)
+{
+    return kxx::clamp(datagram, IPOIB_MIN_MTU + kHeaderSize, kLargestDatagram) - kHeaderSize;
+}
 
 } // namespace
 
-void Mtu::follow(u32 lower_mtu, u32 port_mtu)
+void Mtu::follow(Subnet::Sizes sizes)
 {
-    // A payload is padded to a multiple of four.
-    const u32 carried = (kxx::max(lower_mtu, kRoceOverhead) - kRoceOverhead) & ~3U;
-    const u32 size = kxx::min(provider_mtu_ ? provider_mtu_ : port_mtu, carried);
-    datagram_.store(kxx::clamp(size, IPOIB_MIN_MTU + kHeaderSize, kLargestDatagram) - kHeaderSize);
+    datagram_.store(mtu_for(sizes.most));
+    usual_.store(mtu_for(sizes.usual));
 }
 
 kxx::Result<> Mtu::set_connected(bool connected)
@@ -40,17 +41,12 @@ u32 Mtu::current() const
 {
     if (requested_)
         return kxx::min(requested_, limit());
-    return connected() ? limit() : usual_datagram();
+    return connected() ? limit() : usual_.load();
 }
 
 u32 Mtu::most_requested() const
 {
     return (connected() ? receive_size_ : kLargestDatagram) - kHeaderSize;
-}
-
-u32 Mtu::usual_datagram() const
-{
-    return provider_mtu_ ? kxx::min(kCustomaryMtu, datagram_.load()) : datagram_.load();
 }
 
 } // namespace ipoib

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// The MTU of an interface, from its mode, the lower device and the user's wish.
+// The MTU of an interface, from its mode, what the subnet carries and the user's wish.
 //
-// As on InfiniBand, a wish need only suit the mode. The interface runs at what the link allows.
+// As with Linux's driver, a wish need only suit the mode. The interface runs at what the link
+// allows.
 #pragma once
 
-#include "address.hpp"
+#include "subnet.hpp"
 
 #include <kxx/atomic.hpp>
 #include <kxx/result.hpp>
@@ -14,12 +15,9 @@ namespace ipoib {
 // Changed by control calls; what is atomic is also read by the transmit side.
 class Mtu {
 public:
-    explicit Mtu(const ipoib_config &config)
-        : provider_mtu_(config.provider_mtu), receive_size_(config.receive_size)
-    {
-    }
+    explicit Mtu(const ipoib_config &config) : receive_size_(config.receive_size) {}
 
-    void follow(u32 lower_mtu, u32 port_mtu);
+    void follow(Subnet::Sizes sizes);
     kxx::Result<> set_connected(bool connected);
     kxx::Result<> request(u32 mtu);
 
@@ -29,17 +27,16 @@ public:
 
     // The longest packet that may go as a datagram. In connected mode the user's MTU says nothing
     // about the peers' datagrams, so this is the size that they most likely accept.
-    u32 datagram() const { return connected() ? usual_datagram() : datagram_.load(); }
+    u32 datagram() const { return connected() ? usual_.load() : datagram_.load(); }
 
 private:
     u32 most_requested() const;
-    u32 usual_datagram() const;
 
-    const u32 provider_mtu_;
     const u32 receive_size_;
     kxx::Atomic<bool> connected_;
     kxx::Atomic<u32> datagram_;
-    // The MTU that the user asked for, or 0. It is kept while the lower device is too small for it.
+    kxx::Atomic<u32> usual_;
+    // The MTU that the user asked for, or 0. It is kept while the link is too small for it.
     u32 requested_ = 0;
 };
 

@@ -115,3 +115,26 @@ void Outbound::fail(Outgoing &outgoing, Phase phase, u64 until)
 }
 
 } // namespace ipoib
+
+// Linux's driver retries nothing, but Ethernet loses packets, beneath InfiniBand too.
+const ipoib_cm_terms *ipoib_get_cm_terms()
+{
+    constexpr u8 kForEver = 7;
+    static constexpr ipoib_cm_terms kTerms = {
+        .response_time = 17,
+        .message_retries = 7,
+        .life_time = 15, // which makes the ACK timeout 0.27 s
+        .retries = 7,
+        .rnr_retries = kForEver,
+        .rnr_timer = 7, // 0.12 ms, where ib_cm would choose 655
+        .shallow_receives = 32,
+    };
+    return &kTerms;
+}
+
+// The peer's IPoIB has said no. Any other reason is its CM's, as when the interface is restarting.
+bool ipoib_is_refusal(u16 reason)
+{
+    constexpr u16 kConsumerDefined = 28;
+    return reason == kConsumerDefined;
+}

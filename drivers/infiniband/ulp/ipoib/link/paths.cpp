@@ -3,8 +3,8 @@
 
 namespace ipoib {
 
-Paths::Paths(ipoib_priv *priv, u32 seed)
-    : priv_(priv), ports_(priv, "ipoib_paths", kCapacity, seed),
+Paths::Paths(ipoib_priv *priv, const Subnet &subnet, u32 seed)
+    : priv_(priv), subnet_(subnet), ports_(priv, "ipoib_paths", kCapacity, seed),
       groups_(priv, "ipoib_paths", kCapacity, seed), broadcast_(priv, "ipoib_paths", 1, seed)
 {
 }
@@ -25,8 +25,26 @@ ipoib_ah *Paths::route(const Gid &gid, sk_buff *packet)
     return found.view.ah;
 }
 
+ipoib_ah *Paths::sender(u16 lid, bool &pending)
+{
+    const auto found = ports_.use(gid_for_lid(lid), nullptr);
+    pending = found.exists && found.view.pending();
+    return found.view.ah;
+}
+
+void Paths::doubt(const Gid &gid)
+{
+    if (subnet_.habits.has_administrator)
+        ports_.doubt(gid);
+}
+
 void Paths::service(u64 now)
 {
+    if (kxx::exchange(doubts_all_, false))
+        ports_.sweep([this](Path &path) {
+            ports_.doubt(path.key);
+            return true;
+        });
     broadcast_.sweep([&](Path &path) { return step(path, now); });
     ports_.sweep([&](Path &path) { return step(path, now); });
 
@@ -53,40 +71,59 @@ bool Paths::step(Path &path, u64 now)
     State &state = path.state;
 
     if (!state.query) {
-        if (now < state.due)
+        if (!is_due(path, now))
             return true;
-        if (state.failed || !table_for(path.key).take_used(path))
+        if (state.failed || (now >= state.due && !table_for(path.key).take_used(path)))
             return false;
-        ask(path, kFirstWaitMs);
+        ask(path, subnet_.habits.first_wait_ms);
     }
 
+    ipoib_query_state progress = IPOIB_QUERY_ENDED;
     while (state.query) {
-        const ipoib_query_state progress = ipoib_host_query_state(state.query.get());
+        progress = ipoib_host_query_state(state.query.get());
         if (progress == IPOIB_QUERY_PENDING)
             return true;
         if (progress == IPOIB_QUERY_ENDED || state.wait_ms == kLastWaitMs)
             break;
         ask(path, kWaitGrowth * state.wait_ms);
     }
-    settle(path, Ah(state.query ? ipoib_host_create_ah(state.query.get()) : nullptr), now);
+    settle(path, progress == IPOIB_QUERY_TIMED_OUT, now);
     return true;
+}
+
+bool Paths::is_due(Path &path, u64 now)
+{
+    const State &state = path.state;
+    if (now >= state.due)
+        return true;
+    if (state.failed || now < state.settled + kFailureMs)
+        return false;
+    return table_for(path.key).take_doubted(path) ||
+           (state.answered && !subnet_.holds(path.key, state.answered));
 }
 
 void Paths::ask(Path &path, u32 wait_ms)
 {
     path.state.wait_ms = wait_ms;
-    path.state.query.reset(ipoib_host_query(priv_, &path.key, wait_ms));
+    path.state.query = subnet_.find(priv_, path.key, wait_ms);
 }
 
-void Paths::settle(Path &path, Ah ah, u64 now)
+void Paths::settle(Path &path, bool timed_out, u64 now)
 {
     State &state = path.state;
+    Query query = kxx::move(state.query);
+    state.settled = now;
+    if (timed_out && state.ah && subnet_.habits.has_administrator) {
+        state.due = now + kRefreshMs;
+        return;
+    }
 
-    state.query.reset();
+    Ah ah(query ? ipoib_host_create_ah(query.get()) : nullptr);
     state.failed = !ah;
     state.due = now + (ah ? kRefreshMs : kFailureMs);
     // The old handle goes only once no new packet can find it.
     table_for(path.key).publish(path, {ah.get(), state.failed});
+    state.answered = ah && is_multicast(path.key) ? kxx::move(query) : Query();
     state.ah = kxx::move(ah);
 }
 

@@ -45,6 +45,7 @@ public:
         View view_{};
         Backlog backlog_{};
         bool used_ = false;
+        bool doubted_ = false;
     };
 
     struct Found {
@@ -82,6 +83,13 @@ public:
         return found;
     }
 
+    void doubt(const Key &key)
+    {
+        auto shared = shared_.lock();
+        if (Entry *entry = *link_to(*shared, key))
+            entry->doubted_ = true;
+    }
+
     // The rest is the service side.
 
     // Calls `step` on each entry, and removes those for which it returns false.
@@ -109,6 +117,12 @@ public:
     {
         auto shared = shared_.lock();
         return kxx::exchange(entry.used_, false);
+    }
+
+    bool take_doubted(Entry &entry)
+    {
+        auto shared = shared_.lock();
+        return kxx::exchange(entry.doubted_, false);
     }
 
     // The waiting packets try again, and are the first to meet the new View.

@@ -11,6 +11,7 @@ void ipoib_plan_child(struct net_device *parent, struct ipoib_plan *plan)
 	plan->parent = parent;
 	plan->hca = priv->hca;
 	plan->port = priv->rn->rn.port_num;
+	plan->port_ops = priv->port_ops;
 	plan->lower = priv->rn->lower;
 	plan->pkey = priv->rn->pkey;
 }

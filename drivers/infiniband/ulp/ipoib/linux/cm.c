@@ -4,19 +4,9 @@
  * the core; they take no lock, so an ID can be destroyed under any.
  */
 #include <linux/delay.h>
-#include <net/ipv6.h>
 #include <rdma/ib_cm.h>
 
 #include "qp.h"
-
-#define IPOIB_CM_SHALLOW	32U	/* receives */
-
-/* Ethernet loses packets, so everything is retried. Times are 4.096 us << n. */
-#define IPOIB_CM_LIFE_TIME	15	/* which makes the ACK timeout 0.27 s */
-#define IPOIB_CM_RESPONSE_TIME	17
-#define IPOIB_CM_MAD_RETRIES	7
-#define IPOIB_CM_RETRIES	7
-#define IPOIB_CM_RNR_FOREVER	7
 
 enum {
 	IPOIB_CONN_REPLIED,
@@ -54,7 +44,7 @@ static void ipoib_conn_note(struct ipoib_conn *conn, unsigned int flag)
 
 static u32 ipoib_conn_shallow(const struct ipoib_conn *conn)
 {
-	return min(conn->qp.recv_depth, IPOIB_CM_SHALLOW);
+	return min(conn->qp.recv_depth, ipoib_get_cm_terms()->shallow_receives);
 }
 
 static bool ipoib_conn_deep(const struct ipoib_conn *conn)
@@ -77,8 +67,8 @@ void ipoib_host_conn_status(struct ipoib_conn *conn, struct ipoib_conn_status *s
 	status->refused = flags & BIT(IPOIB_CONN_REFUSED);
 	status->broken = flags & BIT(IPOIB_CONN_BROKEN);
 	status->received = READ_ONCE(conn->received);
-	status->acknowledged = READ_ONCE(conn->qp.tx_tail);
-	status->congested = READ_ONCE(conn->qp.full);
+	status->acknowledged = READ_ONCE(conn->qp.window.tail);
+	status->congested = READ_ONCE(conn->qp.window.full);
 	status->deep = ipoib_conn_deep(conn);
 	if (status->replied)
 		status->private_data = conn->reply;
@@ -127,7 +117,7 @@ u32 ipoib_host_flush(struct ipoib_conn *conn, u32 wait_ms)
 {
 	ktime_t deadline = ktime_add_ms(ktime_get(), wait_ms);
 
-	while (READ_ONCE(conn->qp.tx_tail) != conn->qp.tx_head &&
+	while (READ_ONCE(conn->qp.window.tail) != READ_ONCE(conn->qp.window.head) &&
 	       ktime_before(ktime_get(), deadline))
 		fsleep(USEC_PER_MSEC);
 	return max_t(s64, ktime_ms_delta(deadline, ktime_get()), 0);
@@ -147,8 +137,8 @@ static int ipoib_conn_event(struct ib_cm_id *id, const struct ib_cm_event *event
 		reason = event->param.rej_rcvd.reason;
 		ipoib_debug(conn->priv, debug_level, "%pI6c rejected a connection: %s\n",
 			    &conn->peer.sgid, ibcm_reject_msg(reason));
-		ipoib_conn_note(conn, reason == IB_CM_REJ_CONSUMER_DEFINED ?
-				      IPOIB_CONN_REFUSED : IPOIB_CONN_BROKEN);
+		ipoib_conn_note(conn, ipoib_is_refusal(reason) ? IPOIB_CONN_REFUSED :
+								 IPOIB_CONN_BROKEN);
 		break;
 	case IB_CM_REQ_ERROR:
 	case IB_CM_REP_ERROR:
@@ -207,8 +197,7 @@ static int ipoib_conn_move(struct ipoib_conn *conn, enum ib_qp_state state)
 	attr.qp_access_flags = 0;
 	attr.max_rd_atomic = 0;
 	attr.max_dest_rd_atomic = 0;
-	/* ib_cm's own choice is 655 ms. */
-	attr.min_rnr_timer = IB_RNR_TIMER_000_12;
+	attr.min_rnr_timer = ipoib_get_cm_terms()->rnr_timer;
 	return ib_modify_qp(conn->qp.qp, &attr, mask);
 }
 
@@ -221,34 +210,25 @@ static int ipoib_conn_ready(struct ipoib_conn *conn)
 static int ipoib_send_req(struct ipoib_conn *conn, const struct ipoib_ah *ah, u64 service,
 			  u32 path_mtu, const struct ipoib_private_data *data)
 {
-	struct ipoib_rdma_netdev *rn = conn->priv->rn;
-	struct sa_path_rec path = {
-		.rec_type = SA_PATH_REC_TYPE_ROCE_V2,
-		.sgid = rn->sgid_attr->gid,
-		.dgid = ah->dgid,
-		.pkey = cpu_to_be16(rn->pkey),
-		.hop_limit = IPV6_DEFAULT_HOPLIMIT,
-		.reversible = 1,
-		.mtu = ib_mtu_int_to_enum(path_mtu),
-		.packet_life_time = IPOIB_CM_LIFE_TIME,
-	};
+	const struct ipoib_cm_terms *terms = ipoib_get_cm_terms();
+	struct sa_path_rec path = *ipoib_ah_path(ah);
 	struct ib_cm_req_param req = {
 		.primary_path = &path,
-		.ppath_sgid_attr = rn->sgid_attr,
+		.ppath_sgid_attr = conn->priv->rn->sgid_attr,
 		.service_id = cpu_to_be64(service),
 		.qp_num = conn->qp.qp->qp_num,
 		.qp_type = IB_QPT_RC,
 		.starting_psn = conn->psn,
 		.private_data = data,
 		.private_data_len = sizeof(*data),
-		.remote_cm_response_timeout = IPOIB_CM_RESPONSE_TIME,
-		.local_cm_response_timeout = IPOIB_CM_RESPONSE_TIME,
-		.max_cm_retries = IPOIB_CM_MAD_RETRIES,
-		.retry_count = IPOIB_CM_RETRIES,
-		.rnr_retry_count = IPOIB_CM_RNR_FOREVER,
+		.remote_cm_response_timeout = terms->response_time,
+		.local_cm_response_timeout = terms->response_time,
+		.max_cm_retries = terms->message_retries,
+		.retry_count = terms->retries,
+		.rnr_retry_count = terms->rnr_retries,
 	};
 
-	sa_path_set_dmac(&path, (u8 *)ah->dmac);
+	path.mtu = min_t(u8, path.mtu, ib_mtu_int_to_enum(path_mtu));
 	return ib_send_cm_req(conn->id, &req);
 }
 
@@ -268,8 +248,6 @@ struct ipoib_conn *ipoib_host_connect(struct ipoib_priv *priv, struct ipoib_ah *
 	if (!err) {
 		conn->id = id;
 		conn->qp.send_depth = priv->rn->send_queue_size;
-		/* For the transmit calls that have begun on other queues. */
-		conn->qp.send_reserve = conn->qp.send_depth / 4;
 		err = ipoib_qp_create(&conn->qp) ?:
 		      ipoib_send_req(conn, ah, service, path_mtu, data);
 	}
@@ -293,7 +271,7 @@ bool ipoib_host_accept(struct ipoib_conn *conn, const struct ipoib_private_data 
 		.starting_psn = conn->psn,
 		.private_data = data,
 		.private_data_len = sizeof(*data),
-		.rnr_retry_count = IPOIB_CM_RNR_FOREVER,
+		.rnr_retry_count = ipoib_get_cm_terms()->rnr_retries,
 	};
 
 	/* The peer does not say how deep its send queue is, but it is likely to be as ours. */
@@ -331,7 +309,7 @@ static int ipoib_cm_request(struct ib_cm_id *id, const struct ib_cm_event *event
 		return -ENOMEM;
 
 	conn->peer.sqpn = ipoib_private_data_qpn(&request.private_data);
-	conn->peer.dgid = req->ppath_sgid_attr->gid;
+	conn->peer.dgid = path->sgid;
 	conn->id = id;
 	id->context = conn;
 	id->cm_handler = ipoib_conn_event;

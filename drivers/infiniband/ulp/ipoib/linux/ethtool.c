@@ -36,7 +36,7 @@ static void ipoib_get_drvinfo(struct net_device *dev, struct ethtool_drvinfo *in
 
 static int ipoib_get_link_ksettings(struct net_device *dev, struct ethtool_link_ksettings *link)
 {
-	struct ethtool_link_ksettings lower;
+	struct ipoib_priv *priv = ipoib_priv(dev);
 
 	link->base.speed = SPEED_UNKNOWN;
 	link->base.duplex = DUPLEX_UNKNOWN;
@@ -47,8 +47,7 @@ static int ipoib_get_link_ksettings(struct net_device *dev, struct ethtool_link_
 	link->base.duplex = DUPLEX_FULL;
 	link->base.autoneg = AUTONEG_ENABLE;
 	link->base.phy_address = U8_MAX;
-	if (!__ethtool_get_link_ksettings(ipoib_rdma_netdev(dev)->lower, &lower))
-		link->base.speed = lower.base.speed;
+	link->base.speed = priv->port_ops->speed(priv);
 	return 0;
 }
 

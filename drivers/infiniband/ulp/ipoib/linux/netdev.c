@@ -4,8 +4,6 @@
 
 #include "ipoib.h"
 
-LIST_HEAD(ipoib_interfaces);
-
 static int ipoib_open(struct net_device *dev)
 {
 	struct ipoib_priv *priv = ipoib_priv(dev);
@@ -44,7 +42,7 @@ static int ipoib_change_mtu(struct net_device *dev, int mtu)
 	return err;
 }
 
-/* Picks another GID. There is no carrier until it is an address of the lower device. */
+/* Picks another GID. There is no carrier until the port has it. */
 static int ipoib_set_address(struct net_device *dev, void *sockaddr)
 {
 	struct sockaddr_storage *storage = sockaddr;
@@ -140,13 +138,16 @@ static int ipoib_init_link(struct ipoib_priv *priv, const struct ipoib_plan *pla
 		.max_inbound = ipoib_params.max_nonsrq_conn_qp,
 		.seed = get_random_u32(),
 		.pkey = plan->pkey,
+		.kind = plan->port_ops->kind,
+		.qkey = ipoib_params.qkey,
 	};
 	struct net_device *dev = priv->dev;
 	struct ipoib_outcome outcome;
 	struct ipoib_address address;
 	int err;
 
-	memcpy(config.lower_mac, plan->lower->dev_addr, ETH_ALEN);
+	if (plan->lower)
+		memcpy(config.lower_mac, plan->lower->dev_addr, ETH_ALEN);
 	priv->link = ipoib_link_create(priv, &config, &address);
 	if (!priv->link)
 		return -ENOMEM;
@@ -175,7 +176,7 @@ static int ipoib_init_link(struct ipoib_priv *priv, const struct ipoib_plan *pla
 
 static void ipoib_put_pkey(struct ipoib_priv *priv)
 {
-	if (priv->hca->pkeys)
+	if (priv->hca->pkeys && priv->rn->lower)
 		priv->hca->pkeys->put(priv->hca->device, priv->rn->rn.port_num, priv->rn->pkey);
 }
 
@@ -192,7 +193,8 @@ static int ipoib_init(struct ipoib_priv *priv, const struct ipoib_plan *plan,
 	if (err)
 		return err;
 
-	err = hca->pkeys ? hca->pkeys->get(hca->device, plan->port, plan->pkey) : 0;
+	/* On InfiniBand the table is the SM's. */
+	err = hca->pkeys && plan->lower ? hca->pkeys->get(hca->device, plan->port, plan->pkey) : 0;
 	if (err) {
 		NL_SET_ERR_MSG_MOD(extack, "The port's P_Key table has no room for this key");
 		return err;
@@ -206,7 +208,7 @@ static int ipoib_init(struct ipoib_priv *priv, const struct ipoib_plan *plan,
 	dev->features |= dev->hw_features;
 
 	err = ipoib_queues_create(priv) ?: ipoib_init_link(priv, plan, qpn, extack) ?:
-	      ipoib_backlog_create(priv);
+	      ipoib_receive_init(priv);
 	if (err)
 		goto cleanup_provider;
 
@@ -225,10 +227,11 @@ static void ipoib_uninit(struct net_device *dev)
 	struct ipoib_priv *priv = ipoib_priv(dev);
 
 	list_del_init(&priv->node);
+	list_del_rcu(&priv->hca_node);
 	timer_delete_sync(&priv->retry);
 	cancel_delayed_work_sync(&priv->service);
 	skb_queue_purge(&priv->too_big);
-	ipoib_backlog_destroy(priv);
+	ipoib_receive_cleanup(priv);
 	priv->ops->ib_dev_cleanup(dev);
 	ipoib_put_pkey(priv);
 	if (priv->vif_owner)
@@ -255,8 +258,10 @@ static int ipoib_alloc_priv(struct net_device *dev, const struct ipoib_plan *pla
 	priv->rn = rn;
 	priv->parent = plan->parent;
 	priv->hca = plan->hca;
+	priv->port_ops = plan->port_ops;
 	priv->origin = plan->origin;
 	priv->umcast = plan->umcast;
+	INIT_LIST_HEAD(&priv->hca_node);
 	mutex_init(&priv->mutex);
 	timer_setup(&priv->retry, ipoib_retry, 0);
 	INIT_DELAYED_WORK(&priv->service, ipoib_service);
@@ -268,7 +273,6 @@ static int ipoib_alloc_priv(struct net_device *dev, const struct ipoib_plan *pla
 		.pd = plan->hca->pd,
 		.send_queue_size = ipoib_params.send_queue_size,
 		.recv_queue_size = ipoib_params.recv_queue_size,
-		.qkey = ipoib_params.qkey,
 		.pkey = plan->pkey,
 		.receive = ipoib_receive,
 	};
@@ -305,11 +309,6 @@ static const struct net_device_ops ipoib_netdev_ops = {
 	.ndo_get_stats64 = dev_get_tstats64,
 };
 
-bool ipoib_is_ours(const struct net_device *dev)
-{
-	return dev->netdev_ops == &ipoib_netdev_ops;
-}
-
 void ipoib_setup(struct net_device *dev)
 {
 	dev->netdev_ops = &ipoib_netdev_ops;
@@ -327,6 +326,18 @@ void ipoib_setup(struct net_device *dev)
 	dev->min_mtu = IPOIB_MIN_MTU;
 	dev->max_mtu = IPOIB_CONNECTED_MTU;
 	netif_keep_dst(dev);	/* for ipoib_report_too_big() */
+}
+
+/*
+ * Tools find an interface's RDMA device in `device`/infiniband/. Not every provider
+ * has a `device`. The link goes with the interface's folder.
+ */
+static void ipoib_link_to_adapter(struct net_device *dev)
+{
+	struct ib_device *hca = ipoib_rdma_netdev(dev)->rn.hca;
+
+	if (compat_only_sysfs_link_entry_to_kobj(&dev->dev.kobj, &hca->dev.kobj, "device", NULL))
+		netdev_dbg(dev, "%s has no device in sysfs\n", dev_name(&hca->dev));
 }
 
 /* Under RTNL. If this fails, the caller frees @dev. */
@@ -352,13 +363,17 @@ int ipoib_register(struct net_device *dev, const struct ipoib_plan *plan,
 		dev->dev_id = plan->port - 1;
 		dev->dev_port = plan->port - 1;
 	}
-	dev->sysfs_groups[0] = &ipoib_sysfs_group;
+	dev->sysfs_groups[0] = plan->hca->sysfs_group;
+	if (!plan->lower)
+		SET_NETDEV_DEV(dev, plan->hca->device->dev.parent);
 	netdev_lockdep_set_classes(dev);
 	netif_carrier_off(dev);
 
 	err = register_netdevice(dev);
 	if (!err) {
-		ipoib_link_to_adapter(dev);
+		list_add_tail_rcu(&ipoib_priv(dev)->hca_node, &plan->hca->interfaces);
+		if (!dev->dev.parent)
+			ipoib_link_to_adapter(dev);
 		ipoib_update(ipoib_priv(dev));
 		return 0;
 	}
@@ -383,23 +398,10 @@ struct net_device *ipoib_create(const char *name, struct net *net, const struct 
 		return ERR_PTR(-ENOMEM);
 
 	dev_net_set(dev, net);
-	dev->rtnl_link_ops = &ipoib_link_ops;
+	dev->rtnl_link_ops = plan->hca->link_ops;
 	err = ipoib_register(dev, plan, NULL);
 	if (!err)
 		return dev;
 	free_netdev(dev);
 	return ERR_PTR(err);
-}
-
-/* Under RTNL. Queues an interface and its children for unregistration. */
-void ipoib_unregister(struct ipoib_priv *priv, struct list_head *doomed)
-{
-	struct ipoib_priv *other, *next;
-
-	list_for_each_entry_safe(other, next, &ipoib_interfaces, node) {
-		if (other != priv && other->parent != priv->dev)
-			continue;
-		list_del_init(&other->node);
-		unregister_netdevice_queue(other->dev, doomed);
-	}
 }

@@ -38,10 +38,10 @@ static int ipoib_plan_on(struct net_device *link, struct ipoib_plan *plan,
 	}
 
 	if (!ipoib_is_ours(link)) {
-		if (ipoib_find_port(link, plan))
+		if (ipoib_roce_plan_on(link, plan))
 			return 0;
 		NL_SET_ERR_MSG_MOD(extack,
-				   "The link has no RDMA device; first type: rdma link add rxe0 type rxe netdev DEV");
+				   "The link has no RoCE device; first type: rdma link add rxe0 type rxe netdev DEV");
 		return -ENODEV;
 	}
 
@@ -104,6 +104,7 @@ static int ipoib_changelink(struct net_device *dev, struct nlattr *tb[], struct 
 		return err;
 
 	WRITE_ONCE(priv->umcast, !!ipoib_attribute(data, IFLA_IPOIB_UMCAST, priv->umcast));
+	ipoib_update(priv);
 	return 0;
 }
 
@@ -142,7 +143,7 @@ static unsigned int ipoib_get_num_tx_queues(void)
 }
 
 struct rtnl_link_ops ipoib_link_ops __read_mostly = {
-	.kind = "ipoib",
+	.kind = IPOIB_KIND,
 	.netns_refund = true,
 	.priv_size = sizeof(struct ipoib_rdma_netdev),
 	.setup = ipoib_setup,

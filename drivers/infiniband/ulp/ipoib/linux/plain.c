@@ -4,44 +4,38 @@
 
 #include "qp.h"
 
-#define IPOIB_RECOVERY_DELAY	msecs_to_jiffies(10)
-#define IPOIB_RECOVERY_RETRY	HZ
-
-struct ipoib_plain {
-	struct ipoib_qp qp;
-	struct delayed_work recovery;
-	struct mutex mutex;	/* the QP's state, and open */
-	bool open;
-};
-
-static struct ipoib_plain *ipoib_plain(const struct net_device *dev)
+static struct ipoib_qp *ipoib_plain(const struct net_device *dev)
 {
 	return ipoib_rdma_netdev(dev)->provider;
 }
 
-/* A QP hears every VLAN of its port, and they all have the same link-local GID. */
-static bool ipoib_plain_on_link(const struct net_device *lower, const struct ib_wc *wc)
+/* A RoCE QP hears IPv4 and every VLAN of its port, which all have the same link-local GID. */
+static bool ipoib_plain_on_link(const struct net_device *lower, const struct ib_wc *wc,
+				const union rdma_network_hdr *network)
 {
 	u16 vlan = wc->wc_flags & IB_WC_WITH_VLAN && wc->vlan_id < VLAN_N_VID ? wc->vlan_id : 0;
 
-	return vlan == (is_vlan_dev(lower) ? vlan_dev_vlan_id(lower) : 0);
+	return (wc->wc_flags & IB_WC_GRH) && ib_get_rdma_header_version(network) == 6 &&
+	       vlan == (is_vlan_dev(lower) ? vlan_dev_vlan_id(lower) : 0);
 }
 
 static void ipoib_plain_received(struct ipoib_qp *qp, struct sk_buff *skb, const struct ib_wc *wc)
 {
 	const union rdma_network_hdr *network = (const void *)skb->data;
 	struct ipoib_rdma_netdev *rn = ipoib_rdma_netdev(qp->dev);
-	struct ipoib_rx_info info = { .sqpn = wc->src_qp };
+	struct ipoib_rx_info info = { .sqpn = wc->src_qp, .slid = rn->lower ? 0 : wc->slid };
 
-	if (skb->len < sizeof(*network) || !(wc->wc_flags & IB_WC_GRH) ||
-	    ib_get_rdma_header_version(network) != 6 || !ipoib_plain_on_link(rn->lower, wc)) {
+	if (skb->len < sizeof(*network) ||
+	    (rn->lower && !ipoib_plain_on_link(rn->lower, wc, network))) {
 		DEV_STATS_INC(qp->dev, rx_dropped);
 		kfree_skb(skb);
 		return;
 	}
 
-	info.sgid = network->ibgrh.sgid;
-	info.dgid = network->ibgrh.dgid;
+	if (wc->wc_flags & IB_WC_GRH) {
+		info.sgid = network->ibgrh.sgid;
+		info.dgid = network->ibgrh.dgid;
+	}
 	__skb_pull(skb, sizeof(*network));
 	rn->receive(qp->dev, NULL, skb, &info);
 }
@@ -71,26 +65,16 @@ static int ipoib_plain_start(struct ipoib_qp *qp)
 	return err;
 }
 
-/* An error leaves the QP in SQE or ERR. A reset cures both, and keeps its groups. */
-static void ipoib_plain_recover(struct work_struct *work)
+/* Only this path reports failures. */
+bool ipoib_host_recover(struct ipoib_priv *priv)
 {
-	struct ipoib_plain *plain = container_of(work, struct ipoib_plain, recovery.work);
-
-	mutex_lock(&plain->mutex);
-	if (plain->open) {
-		ipoib_qp_reset(&plain->qp);
-		if (ipoib_plain_start(&plain->qp))
-			queue_delayed_work(system_dfl_wq, &plain->recovery,
-					   IPOIB_RECOVERY_RETRY);
-	}
-	mutex_unlock(&plain->mutex);
+	ipoib_qp_reset(ipoib_plain(priv->dev));
+	return !ipoib_plain_start(ipoib_plain(priv->dev));
 }
 
 static void ipoib_plain_failed(struct ipoib_qp *qp)
 {
-	struct ipoib_plain *plain = container_of(qp, struct ipoib_plain, qp);
-
-	queue_delayed_work(system_dfl_wq, &plain->recovery, IPOIB_RECOVERY_DELAY);
+	ipoib_link_report_failure(ipoib_priv(qp->dev)->link);
 }
 
 static void ipoib_plain_throttle(struct ipoib_qp *qp, bool full)
@@ -110,71 +94,50 @@ static struct net_device *ipoib_plain_create_netdev(struct ib_device *device, co
 static int ipoib_plain_init(struct net_device *dev, u32 *qpn)
 {
 	struct ipoib_rdma_netdev *rn = ipoib_rdma_netdev(dev);
-	struct ipoib_plain *plain;
+	struct ipoib_qp *qp;
 	int err;
 
-	plain = kzalloc(sizeof(*plain), GFP_KERNEL);
-	if (!plain)
+	qp = kzalloc(sizeof(*qp), GFP_KERNEL);
+	if (!qp)
 		return -ENOMEM;
 
-	mutex_init(&plain->mutex);
-	INIT_DELAYED_WORK(&plain->recovery, ipoib_plain_recover);
-	plain->qp.dev = dev;
-	plain->qp.type = IB_QPT_UD;
-	plain->qp.send_depth = rn->send_queue_size;
-	plain->qp.recv_depth = rn->recv_queue_size;
-	plain->qp.recv_wanted = rn->recv_queue_size;
-	plain->qp.recv_size = sizeof(union rdma_network_hdr) + IPOIB_MAX_DATAGRAM;
-	plain->qp.throttle = ipoib_plain_throttle;
-	plain->qp.received = ipoib_plain_received;
-	plain->qp.failed = ipoib_plain_failed;
+	qp->dev = dev;
+	qp->type = IB_QPT_UD;
+	qp->send_depth = rn->send_queue_size;
+	qp->recv_depth = rn->recv_queue_size;
+	qp->recv_wanted = rn->recv_queue_size;
+	qp->recv_size = sizeof(union rdma_network_hdr) + IPOIB_MAX_DATAGRAM;
+	qp->throttle = ipoib_plain_throttle;
+	qp->received = ipoib_plain_received;
+	qp->failed = ipoib_plain_failed;
 
-	err = ipoib_qp_create(&plain->qp);
+	err = ipoib_qp_create(qp);
 	if (err) {
-		kfree(plain);
+		kfree(qp);
 		return err;
 	}
 
-	rn->provider = plain;
-	rn->recv_cq = plain->qp.cq;
+	rn->provider = qp;
+	rn->recv_cq = qp->cq;
 	dev->hw_features = NETIF_F_SG;
-	*qpn = plain->qp.qp->qp_num;
+	*qpn = qp->qp->qp_num;
 	return 0;
 }
 
 static void ipoib_plain_cleanup(struct net_device *dev)
 {
-	struct ipoib_plain *plain = ipoib_plain(dev);
-
-	ipoib_qp_destroy(&plain->qp);
-	kfree(plain);
+	ipoib_qp_destroy(ipoib_plain(dev));
+	kfree(ipoib_plain(dev));
 }
 
 static int ipoib_plain_open(struct net_device *dev)
 {
-	struct ipoib_plain *plain = ipoib_plain(dev);
-	int err;
-
-	mutex_lock(&plain->mutex);
-	err = ipoib_plain_start(&plain->qp);
-	plain->open = !err;
-	mutex_unlock(&plain->mutex);
-
-	if (err)
-		cancel_delayed_work_sync(&plain->recovery);
-	return err;
+	return ipoib_plain_start(ipoib_plain(dev));
 }
 
 static void ipoib_plain_stop(struct net_device *dev)
 {
-	struct ipoib_plain *plain = ipoib_plain(dev);
-
-	mutex_lock(&plain->mutex);
-	plain->open = false;
-	ipoib_qp_reset(&plain->qp);
-	mutex_unlock(&plain->mutex);
-
-	cancel_delayed_work_sync(&plain->recovery);
+	ipoib_qp_reset(ipoib_plain(dev));
 }
 
 static void ipoib_plain_send(struct net_device *dev, struct sk_buff *skb,
@@ -182,7 +145,7 @@ static void ipoib_plain_send(struct net_device *dev, struct sk_buff *skb,
 {
 	struct ib_ud_wr wr = { .ah = ah->ah, .remote_qpn = dqpn, .remote_qkey = qkey };
 
-	ipoib_qp_send(&ipoib_plain(dev)->qp, skb, &wr.wr, ah);
+	ipoib_qp_send(ipoib_plain(dev), skb, &wr.wr, ah);
 }
 
 /* The QP has had its Q_Key since it was opened. */
@@ -191,14 +154,14 @@ static int ipoib_plain_attach(struct net_device *dev, const union ib_gid *mgid, 
 {
 	union ib_gid gid = *mgid;
 
-	return ib_attach_mcast(ipoib_plain(dev)->qp.qp, &gid, lid);
+	return ib_attach_mcast(ipoib_plain(dev)->qp, &gid, lid);
 }
 
 static int ipoib_plain_detach(struct net_device *dev, const union ib_gid *mgid, u16 lid)
 {
 	union ib_gid gid = *mgid;
 
-	return ib_detach_mcast(ipoib_plain(dev)->qp.qp, &gid, lid);
+	return ib_detach_mcast(ipoib_plain(dev)->qp, &gid, lid);
 }
 
 const struct ib_ipoib_accel_ops ipoib_plain_ops = {

@@ -220,24 +220,22 @@ static bool ipoib_tx_map(struct ipoib_qp *qp, struct ipoib_tx_slot *slot)
 	return true;
 }
 
-static void ipoib_tx_set_full(struct ipoib_qp *qp, bool full)
+static void ipoib_tx_follow(struct ipoib_qp *qp, enum ipoib_flow flow)
 {
-	if (qp->full == full)
-		return;
-	WRITE_ONCE(qp->full, full);
-	qp->throttle(qp, full);
+	if (flow != IPOIB_FLOW_AS_BEFORE)
+		qp->throttle(qp, flow == IPOIB_FLOW_STOP);
 }
 
 /* Ends the oldest send. */
 static void ipoib_tx_retire(struct ipoib_qp *qp)
 {
-	struct ipoib_tx_slot *slot = &qp->tx[qp->tx_tail & (qp->send_depth - 1)];
+	struct ipoib_tx_slot *slot = &qp->tx[qp->window.tail & (qp->send_depth - 1)];
 
-	WRITE_ONCE(qp->tx_tail, qp->tx_tail + 1);
 	ipoib_tx_unmap(qp, slot);
 	consume_skb(slot->skb);
 	if (slot->ah)
 		ipoib_ah_put(slot->ah);
+	ipoib_tx_follow(qp, ipoib_window_ended(&qp->window));
 }
 
 static void ipoib_tx_done(struct ib_cq *cq, struct ib_wc *wc)
@@ -251,8 +249,6 @@ static void ipoib_tx_done(struct ib_cq *cq, struct ib_wc *wc)
 			DEV_STATS_INC(qp->dev, tx_errors);
 			qp->failed(qp);
 		}
-		if (qp->tx_head - qp->tx_tail <= qp->send_depth / 2)
-			ipoib_tx_set_full(qp, false);
 	}
 	spin_unlock_bh(&qp->tx_lock);
 }
@@ -260,7 +256,7 @@ static void ipoib_tx_done(struct ib_cq *cq, struct ib_wc *wc)
 static bool ipoib_tx_post(struct ipoib_qp *qp, struct sk_buff *skb, struct ib_send_wr *wr,
 			  struct ipoib_ah *ah)
 {
-	struct ipoib_tx_slot *slot = &qp->tx[qp->tx_head & (qp->send_depth - 1)];
+	struct ipoib_tx_slot *slot = &qp->tx[qp->window.head & (qp->send_depth - 1)];
 
 	slot->cqe.done = ipoib_tx_done;
 	slot->skb = skb;
@@ -278,8 +274,7 @@ static bool ipoib_tx_post(struct ipoib_qp *qp, struct sk_buff *skb, struct ib_se
 
 	if (ah)
 		ipoib_ah_get(ah);
-	if (++qp->tx_head - qp->tx_tail >= qp->send_depth - qp->send_reserve)
-		ipoib_tx_set_full(qp, true);
+	ipoib_tx_follow(qp, ipoib_window_posted(&qp->window));
 	return true;
 
 unmap:
@@ -294,8 +289,7 @@ void ipoib_qp_send(struct ipoib_qp *qp, struct sk_buff *skb, struct ib_send_wr *
 	bool sent;
 
 	spin_lock(&qp->tx_lock);
-	sent = qp->sending && qp->tx_head - qp->tx_tail < qp->send_depth &&
-	       ipoib_tx_post(qp, skb, wr, ah);
+	sent = qp->sending && ipoib_window_has_room(&qp->window) && ipoib_tx_post(qp, skb, wr, ah);
 	spin_unlock(&qp->tx_lock);
 
 	if (sent) {
@@ -317,6 +311,7 @@ int ipoib_qp_create(struct ipoib_qp *qp)
 
 	spin_lock_init(&qp->tx_lock);
 	spin_lock_init(&qp->rx_lock);
+	ipoib_window_init(&qp->window, qp->send_depth, qp->type == IB_QPT_RC);
 	qp->device = pd->device;
 	qp->lkey = pd->local_dma_lkey;
 	qp->max_send_sge = min_t(u32, IPOIB_TX_SGES, qp->device->attrs.max_send_sge);
@@ -358,7 +353,7 @@ static void ipoib_qp_set_live(struct ipoib_qp *qp, bool live)
 {
 	spin_lock_bh(&qp->tx_lock);
 	qp->sending = live;
-	ipoib_tx_set_full(qp, false);
+	ipoib_tx_follow(qp, ipoib_window_release(&qp->window));
 	spin_unlock_bh(&qp->tx_lock);
 
 	spin_lock_bh(&qp->rx_lock);
@@ -409,7 +404,7 @@ static void ipoib_qp_free_buffers(struct ipoib_qp *qp)
 {
 	u32 i;
 
-	while (qp->tx_tail != qp->tx_head)
+	while (qp->window.tail != qp->window.head)
 		ipoib_tx_retire(qp);
 	for (i = 0; i < qp->recv_depth; i++)
 		ipoib_rx_empty(qp, &qp->rx[i]);

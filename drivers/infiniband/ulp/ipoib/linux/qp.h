@@ -21,7 +21,6 @@ struct ipoib_qp {
 	u32 recv_depth;
 	u32 recv_wanted;		/* receives to keep posted, at most recv_depth */
 	u32 recv_size;
-	u32 send_reserve;		/* slots still free when the queue counts as full */
 	void (*throttle)(struct ipoib_qp *qp, bool full);	/* at each change */
 	void (*received)(struct ipoib_qp *qp, struct sk_buff *skb, const struct ib_wc *wc);
 	void (*failed)(struct ipoib_qp *qp);	/* in softirq context */
@@ -33,9 +32,7 @@ struct ipoib_qp {
 
 	spinlock_t tx_lock;		/* what follows, to rx_lock */
 	bool sending;
-	bool full;
-	u32 tx_head;
-	u32 tx_tail;
+	struct ipoib_window window;
 	u32 max_send_sge;
 	struct ipoib_tx_slot *tx;
 	struct ib_sge tx_sge[IPOIB_TX_SGES];

@@ -89,6 +89,7 @@ static ssize_t umcast_show(struct device *device, struct device_attribute *attr,
 static int ipoib_change_umcast(struct ipoib_priv *priv, int value)
 {
 	WRITE_ONCE(priv->umcast, value);
+	ipoib_update(priv);
 	return 0;
 }
 
@@ -193,15 +194,3 @@ const struct attribute_group ipoib_sysfs_group = {
 	.attrs = ipoib_attributes,
 	.is_visible = ipoib_attribute_mode,
 };
-
-/*
- * Tools find an interface's RDMA device in `device`/infiniband/. Not every provider
- * has a `device`. The link goes with the interface's folder.
- */
-void ipoib_link_to_adapter(struct net_device *dev)
-{
-	struct ib_device *hca = ipoib_rdma_netdev(dev)->rn.hca;
-
-	if (compat_only_sysfs_link_entry_to_kobj(&dev->dev.kobj, &hca->dev.kobj, "device", NULL))
-		netdev_dbg(dev, "%s has no device in sysfs\n", dev_name(&hca->dev));
-}

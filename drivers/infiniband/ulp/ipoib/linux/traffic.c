@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Packets between the stack and a data path, whichever it is. */
+/* Packets from the stack to a data path, whichever it is. */
+#include <linux/ipv6.h>
 #include <linux/tcp.h>
 #include <net/dst.h>
 
@@ -24,6 +25,18 @@ const struct header_ops ipoib_header_ops = {
 	.create = ipoib_create_header,
 };
 
+/* ARP, or what looks like neighbour discovery. */
+static bool ipoib_seeks_neighbour(struct sk_buff *skb)
+{
+	const struct ipv6hdr *ip;
+	struct ipv6hdr copy;
+
+	if (skb->protocol != htons(ETH_P_IPV6))
+		return skb->protocol == htons(ETH_P_ARP);
+	ip = skb_header_pointer(skb, sizeof(struct ipoib_link_header), sizeof(copy), &copy);
+	return ip && ip->nexthdr == IPPROTO_ICMPV6 && ip->hop_limit == U8_MAX;
+}
+
 /* Under the lock of the skb's transmit queue. */
 void ipoib_transmit(struct ipoib_priv *priv, struct sk_buff *skb)
 {
@@ -39,6 +52,8 @@ void ipoib_transmit(struct ipoib_priv *priv, struct sk_buff *skb)
 		length = skb_tcp_all_headers(skb) + skb_shinfo(skb)->gso_size;
 
 	memcpy(&header, skb->data, sizeof(header));
+	if (ipoib_seeks_neighbour(skb))
+		ipoib_link_doubt(priv->link, &header.destination.gid);
 	ipoib_link_transmit(priv->link, skb, &header, length - sizeof(header));
 }
 
@@ -69,57 +84,4 @@ void ipoib_host_drop(struct ipoib_priv *priv, struct sk_buff *skb, enum ipoib_dr
 void ipoib_host_keep(struct sk_buff *skb)
 {
 	skb_dst_force(skb);
-}
-
-void ipoib_receive(struct net_device *dev, struct napi_struct *napi,
-		   struct sk_buff *skb, const struct ipoib_rx_info *info)
-{
-	if (!napi) {
-		ipoib_backlog_add(ipoib_priv(dev), skb, info);
-		return;
-	}
-
-	if (!pskb_may_pull(skb, IPOIB_HEADER_LEN)) {
-		DEV_STATS_INC(dev, rx_length_errors);
-		goto drop;
-	}
-
-	memcpy(&skb->protocol, skb->data, sizeof(skb->protocol));
-	switch (ipoib_classify(ipoib_dev_address(dev), ntohs(skb->protocol),
-			       (const struct ipoib_gid *)&info->sgid, info->sqpn,
-			       (const struct ipoib_gid *)&info->dgid)) {
-	case IPOIB_FOR_HOST:
-		skb->pkt_type = PACKET_HOST;
-		break;
-	case IPOIB_FOR_GROUP:
-		skb->pkt_type = PACKET_MULTICAST;
-		DEV_STATS_INC(dev, multicast);
-		break;
-	case IPOIB_FOR_ALL:
-		skb->pkt_type = PACKET_BROADCAST;
-		break;
-	case IPOIB_OWN_ECHO:
-		consume_skb(skb);
-		return;
-	case IPOIB_OFF_LINK:
-	case IPOIB_BAD_PROTOCOL:
-		goto drop;
-	}
-
-	/* Packet sockets and GRO expect a whole link header. */
-	memset(skb_push(skb, IPOIB_RX_HEADROOM), 0, IPOIB_RX_HEADROOM);
-	skb_reset_mac_header(skb);
-	__skb_pull(skb, sizeof(struct ipoib_link_header));
-	skb->dev = dev;
-	dev_sw_netstats_rx_add(dev, skb->len);
-
-	if (ipoib_priv(dev)->vif_owner)
-		ipoib_vif_receive(ipoib_priv(dev), napi, skb, info);
-	else
-		napi_gro_receive(napi, skb);
-	return;
-
-drop:
-	DEV_STATS_INC(dev, rx_dropped);
-	kfree_skb(skb);
 }

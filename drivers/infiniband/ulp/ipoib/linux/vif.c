@@ -78,20 +78,3 @@ void ipoib_vif_destroy(struct net_device *vif, struct list_head *doomed)
 	ipoib_unregister(ipoib_priv(vif), doomed);
 }
 EXPORT_SYMBOL_GPL(ipoib_vif_destroy);
-
-/* Datagrams of either path and packets of connections all end here. */
-void ipoib_vif_receive(struct ipoib_priv *priv, struct napi_struct *napi, struct sk_buff *skb,
-		       const struct ipoib_rx_info *info)
-{
-	struct ipoib_vif_owner *owner = priv->vif_owner;
-	int slid = owner->slid(owner, &info->sgid);
-
-	if (slid < 0) {
-		DEV_STATS_INC(priv->dev, rx_dropped);
-		kfree_skb(skb);
-		return;
-	}
-
-	set_skb_oob_cb_data(skb, owner, napi, info->sqpn, slid);
-	owner->receive(owner, skb);
-}
