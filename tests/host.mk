@@ -3,7 +3,7 @@
 
 SEEDS ?= 100000
 FIRST_SEED ?= 1
-FUZZERS ?= packets rings rules ipoib eipoib
+FUZZERS ?= packets rings rules subnet ipoib eipoib
 FUZZ_SECONDS ?= 60
 HOST_JOBS ?= $(shell nproc)
 

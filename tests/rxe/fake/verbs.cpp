@@ -343,8 +343,12 @@ void Node::receive(const Frame &frame)
     auto *buffer = new rxe_host_buffer(frame.bytes);
     const rxe_batch batch{buffer,        frame.envelope.data(), u32(frame.envelope.size()),
                           buffer->bytes, frame.stride,          kLink};
-    support::as_rcu_reader(
-        [&] { rxe_core_receive(core, &batch, batch.bytes + kSkbOverhead, RXE_NO_VLAN); });
+    support::as_rcu_reader([&] {
+        if (takes_batches)
+            takes_batches(batch);
+        else
+            rxe_core_receive(core, &batch, batch.bytes + kSkbOverhead, RXE_NO_VLAN);
+    });
     rxe_host_buffer_put(buffer);
 }
 

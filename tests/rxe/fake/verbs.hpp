@@ -231,6 +231,8 @@ public:
     std::atomic<u64> fault_alarms = 0; // only the last one counts
     std::vector<rxe_fault_news> news;
 
+    std::function<void(const rxe_batch &)> takes_batches; // in place of RoCE
+
     // Its qdisc.
     u64 nanoseconds_per_byte = 0;
     u32 queue_limit = ~0U; // bytes
