@@ -174,8 +174,12 @@ Status Agent::port_info(Smp &smp, u8 arrival)
             port->link.apply(wanted);
         port->link.describe(info);
     } else {
+        const Lid former_sm = own_.settings().sm_lid;
         if (smp.is_set() && is_allowed)
             own_.apply(wanted);
+        // A change may have come while there was nobody to tell.
+        if (has_link_changed_ && own_.settings().sm_lid != former_sm)
+            own_.report_link_change();
         own_.describe(smp, info);
         LinkState(PortState::Active).describe(info);
         info.guids = 1;

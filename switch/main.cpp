@@ -15,6 +15,7 @@
 #include <climits>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <iostream>
 #include <optional>
 #include <random>
@@ -94,12 +95,24 @@ public:
     ~Socket() { close(fd_); }
 
     int fd() const { return fd_; }
-    u32 mtu() const { return std::min(ask(SIOCGIFMTU).ifr_mtu, 0xffff); }
+    // For IPv6, which a router may have lowered. Throws if the interface has gone.
+    u32 mtu() const
+    {
+        u32 bytes = 0;
+        std::ifstream("/proc/sys/net/ipv6/conf/" + name_ + "/mtu") >> bytes;
+        if (if_nametoindex(name_.c_str()) != index_)
+            throw std::runtime_error(name_ + " has gone");
+        if (bytes < hello::kLeastMtu)
+            throw std::runtime_error(name_ + " has no IPv6, which needs an MTU of 1280 or more");
+        return std::min(bytes, 0xffffU);
+    }
 
     // As the driver's, from the MAC address, but with other bytes in the middle.
     u64 guid() const
     {
-        const ifreq answer = ask(SIOCGIFHWADDR);
+        ifreq answer{};
+        name_.copy(answer.ifr_name, sizeof(answer.ifr_name) - 1);
+        checked(ioctl(fd_, SIOCGIFHWADDR, &answer), name_);
         const auto *mac = answer.ifr_hwaddr.sa_data;
         constexpr u64 kLocalBit = 2ULL << 56, kOfASwitch = 0x2000ULL << 24;
         return (u64{kxx::load<kxx::Be24>(mac).get()} << 40 | kOfASwitch |
@@ -136,14 +149,6 @@ private:
         checked(setsockopt(fd_, level, option, &value, sizeof(value)), name_);
     }
 
-    ifreq ask(unsigned long request) const
-    {
-        ifreq answer{};
-        name_.copy(answer.ifr_name, sizeof(answer.ifr_name) - 1);
-        checked(ioctl(fd_, request, &answer), name_);
-        return answer;
-    }
-
     const std::string name_;
     const u32 index_;
     const int fd_;
@@ -151,26 +156,73 @@ private:
 };
 
 // Two switches would split the segment's hosts between two subnets, at random.
+void probe(const Socket &socket)
+{
+    const hello::Hello message{.preamble = {.type = hello::Type::Probe}};
+    socket.send(kAllNodes, kSwitchUdpPort,
+                {reinterpret_cast<const u8 *>(&message), sizeof(message)});
+}
+
+bool is_from_another_switch(const Socket::Datagram &datagram)
+{
+    return datagram.from.udp_port == kSwitchUdpPort &&
+           datagram.bytes.size() == sizeof(hello::Answer) &&
+           kxx::load<hello::Preamble>(datagram.bytes.data()).reason == hello::Reason::Taken;
+}
+
 void refuse_a_second_switch(Socket &socket)
 {
     constexpr int kProbes = 3, kWaitMs = 100;
-    const hello::Hello probe{.preamble = {.type = hello::Type::Probe}};
     for (int sent = 0; sent < kProbes; sent++) {
-        socket.send(kAllNodes, kSwitchUdpPort,
-                    {reinterpret_cast<const u8 *>(&probe), sizeof(probe)});
+        probe(socket);
         poll(nullptr, 0, kWaitMs);
-        for (u32 read = 0; read <= kMostSwitchPorts; read++) {
-            const auto heard = socket.receive();
-            if (heard && heard->from.udp_port == kSwitchUdpPort &&
-                heard->bytes.size() == sizeof(hello::Answer) &&
-                kxx::load<hello::Preamble>(heard->bytes.data()).reason == hello::Reason::Taken)
+        for (u32 read = 0; read <= kMostSwitchPorts; read++)
+            if (const auto heard = socket.receive(); heard && is_from_another_switch(*heard))
                 throw std::runtime_error("this segment has a switch already, at " +
                                          text_of(heard->from.host));
-        }
     }
 }
 
-void serve(const std::string &interface, u32 ports)
+// Until `stop` is readable, and then true; or until the MTU changes. A switch that it finds now is
+// only named, or any host could end this one.
+bool serve(Socket &socket, const Config &config, int stop, Log &log)
+{
+    constexpr u32 kMostInARow = 256; // datagrams, between two ticks
+    constexpr u64 kLookInterval = 2000 * kMillisecond;
+
+    auto send = [&socket](Sender to, ConstBytes bytes) {
+        socket.send(address_of(to.host), to.udp_port, bytes);
+    };
+    Switch hub(config, {send, std::ref(log)});
+    std::array<pollfd, 2> waits{{{stop, POLLIN}, {socket.fd(), POLLIN}}};
+    HostId rival = HostId::None;
+    for (u64 look_due = 0; !waits[0].revents;) {
+        for (u32 count = 0; count < kMostInARow; count++) {
+            const auto datagram = socket.receive();
+            if (!datagram)
+                break;
+            if (!is_from_another_switch(*datagram))
+                hub.receive(datagram->from, datagram->bytes, now());
+            else if (kxx::exchange(rival, datagram->from.host) != datagram->from.host)
+                log("this segment has another switch, at " + text_of(rival) +
+                    ": stop one of the two");
+        }
+
+        const u64 time = now();
+        if (time >= look_due) {
+            look_due = time + kLookInterval;
+            probe(socket);
+            if (socket.mtu() != config.mtu)
+                break;
+        }
+        poll(waits.data(), waits.size(),
+             int(kxx::div_round_up(hub.tick(time) - time, kMillisecond)));
+    }
+    hub.stop();
+    return waits[0].revents;
+}
+
+void serve_until_signalled(const std::string &interface, u32 ports)
 {
     sigset_t signals;
     sigemptyset(&signals);
@@ -179,35 +231,21 @@ void serve(const std::string &interface, u32 ports)
     sigprocmask(SIG_BLOCK, &signals, nullptr);
     const int stop = checked(signalfd(-1, &signals, 0), "signalfd");
 
-    Socket socket(interface);
-    if (socket.mtu() < hello::kLeastMtu)
-        throw std::runtime_error(interface + " needs an MTU of 1280 or more, for IPv6");
-    refuse_a_second_switch(socket);
-
     std::array<char, HOST_NAME_MAX + 1> host{};
     gethostname(host.data(), host.size() - 1);
-    Log log;
-    Switch hub(
-        {socket.guid(), ports, socket.mtu(), std::random_device()(),
-         std::string(host.data()) + " rxepp-switch"},
-        {[&](Sender to, ConstBytes bytes) { socket.send(address_of(to.host), to.udp_port, bytes); },
-         std::ref(log)});
-    log("serving " + std::to_string(ports) + " ports on " + interface + ", with an MTU of " +
-        std::to_string(socket.mtu()));
+    Socket socket(interface);
+    refuse_a_second_switch(socket);
 
-    constexpr u32 kMostInARow = 256; // datagrams, between two ticks
-    for (std::array<pollfd, 2> waits{{{stop, POLLIN}, {socket.fd(), POLLIN}}}; !waits[0].revents;) {
-        for (u32 count = 0; count < kMostInARow; count++) {
-            const auto datagram = socket.receive();
-            if (!datagram)
-                break;
-            hub.receive(datagram->from, datagram->bytes, now());
-        }
-        const u64 ticked = now();
-        poll(waits.data(), waits.size(),
-             int(kxx::div_round_up(hub.tick(ticked) - ticked, kMillisecond)));
-    }
-    hub.stop();
+    Log log;
+    Config config{.guid = socket.guid(),
+                  .ports = ports,
+                  .description = std::string(host.data()) + " rxepp-switch"};
+    do {
+        config.mtu = socket.mtu();
+        config.seed = std::random_device()();
+        log("serving " + std::to_string(ports) + " ports on " + interface + ", with an MTU of " +
+            std::to_string(config.mtu));
+    } while (!serve(socket, config, stop, log));
 }
 
 bool read_ports(std::string_view text, u32 &ports)
@@ -237,7 +275,7 @@ int run(int count, char **arguments)
         std::cerr << kUsage;
         return kWrongUsage;
     }
-    serve(arguments[optind], ports);
+    serve_until_signalled(arguments[optind], ports);
     return 0;
 }
 

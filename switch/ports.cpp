@@ -79,6 +79,11 @@ void Ports::hear(Sender from, ConstBytes message)
     if (!is_from_driver || hello.guid.get() == 0)
         return;
 
+    if (hello.preamble.type == Type::Search) {
+        const hello::Answer offer{.preamble = {.type = Type::Offer}, .session = hello.session};
+        return output_.send(from, bytes_of(offer));
+    }
+
     // A goodbye may come from the host's next address.
     const u8 number = number_with(hello.guid.get());
     if (hello.preamble.type == Type::Hello)
@@ -142,6 +147,7 @@ void Ports::attach(u8 number, HostId host, const hello::Hello &hello)
     port.traffic = hello.traffic;
     port.link.come_up();
     by_host_[host] = number;
+    refused_.erase(port.guid);
     has_link_changed_ = true;
     follow(port, hello);
     output_.log("port " + std::to_string(number) + " is up: " + name_of(port.guid));
@@ -207,7 +213,10 @@ void Ports::refuse(Sender to, u64 session, Reason reason)
 
 void Ports::refuse(HostId to, const hello::Hello &hello, Reason reason, const char *why)
 {
-    if (kxx::exchange(last_refused_[reason], hello.guid.get()) != hello.guid.get())
+    constexpr size_t kMostRemembered = 4096;
+    if (refused_.size() == kMostRemembered)
+        refused_.clear();
+    if (kxx::exchange(refused_[hello.guid.get()], reason) != reason)
         output_.log("no port for " + name_of(hello.guid.get()) + ": " + why);
     refuse({to, kAdapterUdpPort}, hello.session.get(), reason);
 }

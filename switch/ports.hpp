@@ -101,7 +101,7 @@ private:
     std::map<HostId, u8> by_host_; // the links that hosts believe in
     u32 attachments_;
     bool has_link_changed_ = false;
-    std::map<hello::Reason, u64> last_refused_; // a refused host tries twice a second
+    std::map<u64, hello::Reason> refused_; // as logged, by GUID: such a host tries twice a second
 
     std::vector<hello::Entry> directory_;
     u32 edition_ = 1; // a host has 0 at first

@@ -10,8 +10,6 @@ namespace {
 
 using enum pma::Tally::Item;
 
-constexpr Pkey kDefaultPkey{0xffff};
-
 template <size_t N>
 void copy_start(u8 (&to)[N], ConstBytes from)
 {
@@ -59,20 +57,16 @@ void Switch::receive(Sender from, ConstBytes datagram, u64 now)
     Packet packet{datagram, {}, ports_.number_of(from.host)};
     if (!packet.arrival)
         return;
-    // Any process on a host can send from its address, but not from the driver's UDP port.
-    if (!read_envelope(datagram, packet.envelope) ||
-        (lrh.is_management() && from.udp_port != kAdapterUdpPort))
-        return count(packet.arrival, kReceiveErrors);
-    if (!lrh.is_management() && ports_.find(packet.arrival)->link.state() < PortState::Armed)
-        return count(packet.arrival, kRelayErrors);
-
-    if (lrh.destination() == kPermissiveLid ||
-        agent_.own_port().settings().lids.has(lrh.destination())) {
-        take(packet, now);
-        ports_.hang_up_if_down();
-    } else {
+    if (!read_envelope(datagram, packet.envelope))
+        count(packet.arrival, kReceiveErrors);
+    else if (lrh.is_management())
+        on_smp(packet, now);
+    else if (ports_.find(packet.arrival)->link.state() < PortState::Armed)
+        count(packet.arrival, kRelayErrors);
+    else if (agent_.own_port().settings().lids.has(lrh.destination()))
+        answer_general(packet);
+    else
         forward(packet);
-    }
 }
 
 void Switch::forward(const Packet &packet)
@@ -82,58 +76,64 @@ void Switch::forward(const Packet &packet)
         const Agent::PortSet members = agent_.ports_for(lrh.destination());
         for (u32 number = 1; number <= config_.ports; number++)
             if (members[number] && number != packet.arrival)
-                transmit(u8(number), packet.bytes, PortState::Armed);
+                transmit(u8(number), packet.bytes);
     } else if (const u8 number = agent_.port_for(lrh.destination()); ports_.find(number)) {
-        transmit(number, packet.bytes, lrh.is_management() ? PortState::Init : PortState::Armed);
+        transmit(number, packet.bytes);
     } else {
         count(packet.arrival, kRelayErrors);
     }
 }
 
-// An SMP that has taken its own link down still gets its answer.
-void Switch::transmit(u8 number, ConstBytes packet, PortState least)
+void Switch::transmit(u8 number, ConstBytes packet)
 {
-    const Port *port = ports_.find(number);
-    if (port && (least == PortState::Init ? ports_.has_host(number) : port->link.state() >= least))
-        output_.send({port->host, kAdapterUdpPort}, packet);
-    else if (port)
+    const Port &port = *ports_.find(number);
+    if (port.link.state() >= PortState::Armed)
+        output_.send({port.host, kAdapterUdpPort}, packet);
+    else
         count(number, kTransmitDiscards);
 }
 
-void Switch::take(const Packet &packet, u64 now)
+void Switch::answer_general(const Packet &packet)
 {
     const Lrh &lrh = packet.envelope.lrh();
-    const bool came_by_lid = lrh.destination() != kPermissiveLid;
     Header header;
     Mad mad;
     if (!read_mad(packet.envelope, packet.bytes.after(packet.envelope.lead()), header, mad))
         return count(packet.arrival, kReceiveErrors);
-    count(0, kReceivePackets);
-    count(0, kReceiveWords, lrh.words.get());
-    if (!lrh.is_management() && came_by_lid)
-        return answer_general(packet, header, mad);
+    count_own(kReceivePackets, kReceiveWords);
+    const Pkey pkey = agent_.key_for(header.pkey);
+    if (!pkey.valid())
+        return count(0, kReceiveConstraintErrors);
+    if (header.destination != kGsiQpn || header.qkey != kGsiQkey || !agent_.answer(mad))
+        return;
 
+    const Lrh back = Lrh::make(own_lid(), lrh.source(), lrh.level(), NextHeader::Transport);
+    count_own(kTransmitPackets, kTransmitWords);
+    forward({MadPacket(back, header.source, pkey, mad.data()).bytes(), Envelope(back, {}), 0});
+}
+
+void Switch::on_smp(const Packet &packet, u64 now)
+{
+    const Lrh &lrh = packet.envelope.lrh();
+    const bool came_by_lid = lrh.destination() != kPermissiveLid;
+    Header header;
+    Mad mad{};
+    const bool is_mad = read_mad(packet.envelope, packet.bytes.after(sizeof(lrh)), header, mad);
     auto smp = kxx::load<sma::Smp>(mad.data());
-    if (!lrh.is_management() || header.destination != kSmiQpn || !smp.header.is_smp())
-        count(packet.arrival, kReceiveErrors);
-    else if (smp.is_directed() && smp.is_returning())
+    if (!is_mad || header.destination != kSmiQpn || !smp.header.is_smp() ||
+        header.qkey != hello::password_of(ports_.find(packet.arrival)->session))
+        return count(packet.arrival, kReceiveErrors);
+    if (came_by_lid && !agent_.own_port().settings().lids.has(lrh.destination()))
+        return transmit(agent_.port_for(lrh.destination()), lrh, smp);
+
+    count_own(kReceivePackets, kReceiveWords);
+    if (smp.is_directed() && smp.is_returning())
         go_back(smp);
     else if (smp.is_directed())
         go_outward(smp, packet.arrival, came_by_lid, now);
     else if (agent_.answer(smp, packet.arrival, now))
         came_by_lid ? send_by_lid(lrh.source(), smp) : hop(packet.arrival, smp);
-}
-
-void Switch::answer_general(const Packet &packet, const Header &header, Mad mad)
-{
-    const Lrh &lrh = packet.envelope.lrh();
-    const Pkey pkey = agent_.key_for(header.pkey);
-    if (!pkey.valid())
-        return count(0, kReceiveConstraintErrors);
-    if (header.destination == kGsiQpn && header.qkey == kGsiQkey && agent_.answer(mad))
-        originate(MadPacket(Lrh::make(own_lid(), lrh.source(), lrh.level(), NextHeader::Transport),
-                            kGsiQpn, header.source, pkey, mad.data())
-                      .bytes());
+    ports_.hang_up_if_down();
 }
 
 // The hop pointer names the hop that an SMP has just made, and is 0 before the first. A route may
@@ -169,23 +169,33 @@ void Switch::go_back(sma::Smp &smp)
 
 void Switch::hop(u8 number, const sma::Smp &smp)
 {
-    const Lrh lrh = Lrh::make(kPermissiveLid, kPermissiveLid, 0, NextHeader::Transport);
-    transmit(number, MadPacket(lrh, kSmiQpn, kSmiQpn, kDefaultPkey, &smp).bytes(), PortState::Init);
+    count_own(kTransmitPackets, kTransmitWords);
+    transmit(number, Lrh::make(kPermissiveLid, kPermissiveLid, 0, NextHeader::Transport), smp);
 }
 
 void Switch::send_by_lid(Lid to, const sma::Smp &smp)
 {
-    const Lrh lrh = Lrh::make(own_lid(), to, 0, NextHeader::Transport);
-    originate(MadPacket(lrh, kSmiQpn, kSmiQpn, kDefaultPkey, &smp).bytes());
+    count_own(kTransmitPackets, kTransmitWords);
+    transmit(agent_.port_for(to), Lrh::make(own_lid(), to, 0, NextHeader::Transport), smp);
 }
 
-void Switch::originate(ConstBytes packet)
+// An SMP that has taken its own link down still gets its answer.
+void Switch::transmit(u8 number, const Lrh &lrh, const sma::Smp &smp)
 {
-    Packet own{packet, {}, 0};
-    count(0, kTransmitPackets);
-    count(0, kTransmitWords, packet.size() / sizeof(u32));
-    if (read_envelope(packet, own.envelope))
-        forward(own);
+    const Port *port = ports_.find(number);
+    if (!port)
+        count(0, kRelayErrors);
+    else if (!ports_.has_host(number))
+        count(number, kTransmitDiscards);
+    else
+        output_.send({port->host, kAdapterUdpPort},
+                     MadPacket(lrh, hello::password_of(port->session), &smp).bytes());
+}
+
+void Switch::count_own(pma::Tally::Item packets, pma::Tally::Item words)
+{
+    count(0, packets);
+    count(0, words, sizeof(MadPacket) / sizeof(u32));
 }
 
 void Switch::count(u8 number, pma::Tally::Item item, u64 amount)

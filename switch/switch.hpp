@@ -36,14 +36,15 @@ private:
     };
 
     void forward(const Packet &packet);
-    void transmit(u8 number, ConstBytes packet, PortState least);
-    void take(const Packet &packet, u64 now);
-    void answer_general(const Packet &packet, const Header &header, Mad mad);
+    void transmit(u8 number, ConstBytes packet);
+    void on_smp(const Packet &packet, u64 now);
+    void answer_general(const Packet &packet);
     void go_outward(sma::Smp &smp, u8 arrival, bool came_by_lid, u64 now);
     void go_back(sma::Smp &smp);
     void hop(u8 number, const sma::Smp &smp);
     void send_by_lid(Lid to, const sma::Smp &smp);
-    void originate(ConstBytes packet);
+    void transmit(u8 number, const Lrh &lrh, const sma::Smp &smp);
+    void count_own(pma::Tally::Item packets, pma::Tally::Item words);
     void count(u8 number, pma::Tally::Item item, u64 amount = 1);
     Lid own_lid() { return agent_.own_port().settings().lids.base; }
 

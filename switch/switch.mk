@@ -2,6 +2,8 @@
 # rxepp-switch, from its own sources and the parts of the driver's core that it shares.
 
 SWITCH ?= build/rxepp-switch
+PREFIX ?= /usr/local
+UNITS ?= $(PREFIX)/lib/systemd/system
 CXXFLAGS ?= -O2 -g
 
 switch_core := drivers/infiniband/sw/rxe
@@ -16,8 +18,7 @@ switch: $(SWITCH) ## build the InfiniBand switch, as build/rxepp-switch
 install-switch: $(SWITCH) ## install it under PREFIX, with its systemd unit and manual page
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(SWITCH)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man8 switch/rxepp-switch.8
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib/systemd/system switch/rxepp-switch@.service
-install-switch: PREFIX ?= /usr/local
+	install -D -m 644 -t $(DESTDIR)$(UNITS) switch/rxepp-switch@.service
 
 $(SWITCH): $(switch_objects)
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^

@@ -31,20 +31,27 @@ LOCAL = _limit("one copy of 64 KiB", 64 * KIB, 64 * KIB, "copy")
 SOCKETS = _limit("64 KiB from socket to socket", 64 * KIB, 2 * KIB, "copy send check copy")
 
 
+def stream(setting: Setting, server: End, client: End, verb: str, size: int, depth: int,
+           seconds: int) -> float:
+    """Messages a second."""
+    program = verbs.install("stream", client.guest)
+    before = client.bytes_carried()
+    messages, time = map(float, client.run(
+        f"{program} {client.address} {server.address} {verb} {size} {depth} {seconds}"
+    ).stdout.split())
+    crossed(setting, client, messages * size, before)
+    return messages / time
+
+
 def _stream(name: str, setting: Setting, verb: str, size: int, depth: int, limit: Benchmark,
             floor: float | None = None) -> Benchmark:
     [bound] = limit.rows
 
     def measure(server: End, client: End, seconds: int) -> list[float]:
-        program = verbs.install("stream", client.guest)
         if client.guest.driver == "stock":  # with tables for a CRC, it would flatter us
             client.run("test -e /sys/module/vector_crc/holders/rdma_rxe")
-        before = client.bytes_carried()
-        messages, time = map(float, client.run(
-            f"{program} {client.address} {server.address} {verb} {size} {depth} {seconds}"
-        ).stdout.split())
-        crossed(setting, client, messages * size, before)
-        return [messages / time * (size / 1e6 if bound.unit == "MB/s" else 1e-3)]
+        rate = stream(setting, server, client, verb, size, depth, seconds)
+        return [rate * (size / 1e6 if bound.unit == "MB/s" else 1e-3)]
 
     row = Row(f"{name} {setting.name}", bound.unit, TABLE, floor=floor, ceilings=(bound.name,))
     return Benchmark(setting, measure, (row,), DRIVERS)

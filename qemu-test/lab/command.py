@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-"""rxepp-lab: a user's command, or a shell, in guests that have rxe0 and ib0."""
+"""rxepp-lab: a user's command, or a shell, in guests that have an RDMA device and ib0."""
 
 import argparse
 import math
@@ -15,7 +15,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from . import faults, host, output, session, terminal, topology
+from . import faults, host, output, session, subnet, terminal, topology
 from .cluster import boot
 from .errors import CommandTimedOut, LabError, WrongUsage
 from .feeder import Feeder
@@ -52,7 +52,7 @@ def _equip(options: argparse.Namespace, guest: Guest) -> None:
     guest.run(f"ip link set eth0 mtu {options.mtu}")
     if options.nic_like:
         topology.make_eth0_nic_like(guest, options.mtu)
-    if not options.bare:
+    if not options.bare and options.fabric == "roce":
         guest.add_rxe()
         if guest.driver == "ours":
             topology.add_ib0(guest)
@@ -80,6 +80,9 @@ def _lab(options: argparse.Namespace) -> Iterator[tuple[list[Guest], Session]]:
             pclmul=options.pclmul, kvm=not options.no_kvm, append=options.append,
             logs=stack.enter_context(_own_logs()), wires=wires, output=options.output))
         on_each(guests, partial(_equip, options))
+        if options.fabric == "infiniband":
+            ports = {end.guest: end for end in subnet.build(topology.ends(guests)).ends}
+            on_each(guests, lambda guest: subnet.ib0(ports[guest]))
         users = Session(guests, options.seed, options.output)
         users.prepare(with_ssh=options.nodes > 1 or getattr(options, "lead", False))
         if not options.bare:

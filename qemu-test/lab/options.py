@@ -5,6 +5,7 @@ import argparse
 import math
 import os
 import random
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn, TypeVar
@@ -48,6 +49,8 @@ def _guests() -> Parser:
     add("--kernel", type=_kernel, default=kernel.MAIN, help=KERNELS)
     add("--driver", choices=DRIVERS, default="ours", help="the stock one gives no ib0")
     add("--nodes", type=_between(int, 1, MOST_NODES), default=1, help="on one switched segment")
+    add("--fabric", choices=("roce", "infiniband"), default="roce",
+        help="infiniband gives rxi0 in place of rxe0, with a switch and opensm on the first node")
     add("--peer-driver", choices=DRIVERS, help="the second node's, if it differs")
     add("--loss", type=_between(float, 0, 100), default=0, metavar="PERCENT",
         help="of the packets on the wire, each way")
@@ -88,6 +91,11 @@ def _mistake(options: argparse.Namespace) -> str | None:
         return f"--output: the guests need their own {options.output}"
     if options.programs and not (options.programs / "usr/bin").is_dir():
         return f"--programs: there is no folder {options.programs}/usr/bin"
+    if options.fabric == "infiniband" and (options.bare or "stock" in options.drivers):
+        return "--fabric infiniband needs our driver on every node, and so not --bare"
+    programs = options.programs or Path("/")
+    if options.fabric == "infiniband" and not shutil.which("opensm", path=programs / "usr/sbin"):
+        return f"--fabric infiniband needs {programs / 'usr/sbin/opensm'}, of the package opensm"
     ours = [node for node, driver in enumerate(options.drivers, start=1) if driver == "ours"]
     for rule in options.fault:
         if not rule.text.strip():
@@ -100,7 +108,7 @@ def _mistake(options: argparse.Namespace) -> str | None:
 
 def parse() -> argparse.Namespace:
     parser = Parser(prog="rxepp-lab", description="Throw-away guests that see your files, and "
-                    "have the RDMA device rxe0 and the IPoIB interface ib0.")
+                    "have an RDMA device and the IPoIB interface ib0.")
     verbs = parser.add_subparsers(dest="verb", required=True)
     run = verbs.add_parser("run", parents=[_guests()], help="run a command on each node")
     run.add_argument("--timeout", type=_between(float, 0.1, math.inf), default=600,

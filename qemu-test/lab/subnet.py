@@ -9,13 +9,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import host
-from .errors import LabError
 from .guest import Guest, on_each
 from .job import Job
 from .paths import BUILD, ROOT
 from .topology import End, ib0_address
 
-DEVICE = "rxi0"
 LOG = "/var/log/opensm.log"
 # A crowded emulator can take longer than the usual 200 ms to answer.
 PATIENT = "--timeout 2000"
@@ -47,15 +45,11 @@ def start_switch(end: End, options: str = "") -> Job:
 
 
 def add_port(end: End) -> None:
-    end.guest.load_rxe(then=f"""
-        modprobe ib_umad
-        {end.prefix} rdma link add {end.device} type rxe_ib netdev {end.netdev}""")
+    end.run(f"rdma link add {end.device} type rxe_ib netdev {end.netdev}")
 
 
 def start_opensm(end: End, options: str = PATIENT) -> Job:
     """On the end's port, whatever others its guest has."""
-    if end.guest.run("type opensm", check=False).status:
-        raise LabError("an InfiniBand subnet needs opensm: install it, or give --programs")
     return end.start(f"opensm --guid {guid(end)} {options}", math.inf)
 
 
@@ -105,7 +99,9 @@ class Subnet:
 def build(ends: Sequence[End], options: str = PATIENT) -> Subnet:
     """Give each end a port. The first has the switch and opensm, which finds all links up."""
     ports = [replace(end, device=end.device.replace("rxe", "rxi"), by_lid=True) for end in ends]
-    install_switch(list({end.guest: None for end in ports}))
+    guests = list({end.guest: None for end in ports})
+    install_switch(guests)
+    on_each(guests, lambda guest: guest.load_rxe(then="modprobe ib_umad"))
     switch = start_switch(ports[0])
     for end in ports:  # one by one, so that they take the switch's ports in order
         add_port(end)

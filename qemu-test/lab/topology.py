@@ -158,31 +158,44 @@ def namespaces(guest: Guest, nic_like: bool = False) -> list[End]:
 
 
 @contextmanager
-def veth(guest: Guest, mtu: int = 1500, nic_like: bool = False) -> Iterator[list[End]]:
-    """Both ends in the first namespace, the only one in which the stock driver works.
-
-    The IPv4 addresses are both local, so rules ahead of the local table force them over the link.
-    """
-    both = _veth_ends(guest, namespaces=False, mtu=mtu, nic_like=nic_like)
+def forced_over_the_link(both: list[End]) -> Iterator[None]:
+    """The IPv4 addresses are both local, so this takes rules ahead of the local table."""
+    guest = both[0].guest
     rules, routes = ["pref 100 lookup local"], []
     for table, (end, other) in enumerate((both, both[::-1]), start=101):
         rules += [f"pref 10 iif {end.netdev} to {end.address} lookup local",
                   f"pref 20 from {end.address} to {other.address} lookup {table}"]
         routes.append(f"route add {other.address} dev {end.netdev} table {table}")
     guest.run(f"""
-        for settings in /proc/sys/net/ipv4/conf/veth[12]; do
+        for settings in /proc/sys/net/ipv4/conf/{{{both[0].netdev},{both[1].netdev}}}; do
             echo 1 >$settings/accept_local
             echo 0 >$settings/rp_filter
         done
         {_ip(*routes, *(f"rule add {rule}" for rule in rules), "rule del pref 0")}""")
     try:
-        yield both
+        yield
     finally:
         guest.stop_jobs()
+        guest.run(_ip("rule add pref 0 lookup local", *(f"rule del {rule}" for rule in rules)))
+
+
+@contextmanager
+def bare_veth(guest: Guest, mtu: int = 1500, nic_like: bool = False) -> Iterator[list[End]]:
+    """Both ends in the first namespace. IPv4 between them does not cross the link."""
+    both = _veth_ends(guest, namespaces=False, mtu=mtu, nic_like=nic_like)
+    try:
+        yield both
+    finally:
         guest.run(f"""
-            {_ip("rule add pref 0 lookup local", *(f"rule del {rule}" for rule in rules))}
             {"; ".join(f"rdma link del {end.device}" for end in both)}
             ip link del veth1""")
+
+
+@contextmanager
+def veth(guest: Guest, mtu: int = 1500, nic_like: bool = False) -> Iterator[list[End]]:
+    """Both ends in the first namespace, the only one in which the stock driver works."""
+    with bare_veth(guest, mtu, nic_like) as both, forced_over_the_link(both):
+        yield both
 
 
 @contextmanager

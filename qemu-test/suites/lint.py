@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from lab import BUILD, ROOT, STOCK_KERNELS, LabError, host, kernel, modules, verbs
@@ -127,9 +128,9 @@ def _configure_verbs() -> Path:
 
 
 def clang_tidy() -> None:
-    """Every C++ file that is compiled for the host: the drivers strictly, the tests lightly."""
+    """Every C++ file that is compiled for the host: the product strictly, the tests lightly."""
     def findings(tree: Path, command: dict[str, str]) -> str:
-        product = Path(command["file"]).is_relative_to(ROOT / "drivers")
+        product = Path(command["file"]).relative_to(ROOT).parts[0] in ("drivers", "switch")
         checks = ROOT / (".clang-tidy" if product else "scripts/clang-tidy-tests.yaml")
         return tidy.findings(tree, command, checks, _root())
 
@@ -148,6 +149,25 @@ def warnings(name: str) -> None:
     target = kernel.to_build_for(name)
     shutil.rmtree(modules.tree(target), ignore_errors=True)
     _reject([line for line in modules.make(target).splitlines() if "warning" in line.lower()])
+
+
+def circles() -> None:
+    """No C file of ib_ipoib needs one that needs it in turn."""
+    target = kernel.to_build_for(kernel.MAIN)
+    modules.make(target)
+    folder = modules.tree(target) / "drivers/infiniband/ulp/ipoib/linux"
+    symbols = re.findall(r"(\w+)\.o: *\w* +([A-Z]) (\w+)",
+                         host.run("nm", "-A", *folder.glob("*.o")))
+    homes = {name: file for file, kind, name in symbols if kind != "U"}
+    order = TopologicalSorter[str]()
+    for file, kind, name in symbols:
+        if kind == "U" and name in homes:
+            order.add(file, homes[name])
+    try:
+        if not [*order.static_order()]:
+            raise LabError("found no file to check")
+    except CycleError as error:
+        raise LabError(f"each of these is needed by the next: {error.args[1]}") from None
 
 
 def sparse() -> None:
@@ -170,6 +190,7 @@ LINTERS: dict[str, Callable[[], None]] = {
     "clang-format": clang_format,
     "clang-tidy": clang_tidy,
     **{f"no warning on {name}": partial(warnings, name) for name in STOCK_KERNELS},
+    "circles": circles,
     "sparse": sparse,
 }
 

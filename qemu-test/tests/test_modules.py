@@ -121,6 +121,8 @@ def test_install_displaces_nothing_that_it_cannot_replace(guest):
         assert refused.status and reason in refused.stderr and "installed" not in refused.stdout
 
     assert install(guest, infiniband, "MODULES=rdma_rxe").stdout == "installed:rdma_rxe.ko,"
+    ours = f"{infiniband}; put /sys/class/infiniband/mlx5_0/board_id rxepp"
+    assert install(guest, ours).stdout.count("installed") == 3
     undone = install(guest, "", "uninstall")
     assert (undone.status, undone.stdout) == (0, "")
 

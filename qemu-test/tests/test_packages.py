@@ -31,7 +31,7 @@ def packages(tmp_path_factory):
 
 
 def test_lintian_finds_no_error(packages):
-    assert len([*packages.glob("*.deb")]) == 4
+    assert len([*packages.glob("*.deb")]) == 6  # one has the switch's debug symbols
     host.run("lintian", "--fail-on=error", *packages.glob("*.changes"))
 
 
@@ -86,6 +86,23 @@ def test_ipoib_refuses_a_host_with_infiniband(guest, packages):
         dpkg --install {packages}/rxepp-ipoib-dkms_*.deb'""", timeout=300, check=False)
     assert refusal.status and "has a real InfiniBand port" in refusal.stderr
     guest.run("! ls /usr/src/rxepp-ipoib-*")
+
+
+@pytest.mark.kernels("6.12")
+def test_switch_its_unit_and_the_udev_rule(guest, packages):
+    guest.run(f"""
+        mkdir /run/packages; cd /run/packages
+        for package in {packages}/rxepp-{{switch,rxe-dkms}}_*.deb; do dpkg-deb -x $package .; done
+        cp usr/bin/rxepp-switch /usr/bin
+        install -D -t /run/udev/rules.d lib/udev/rules.d/*
+        cp lib/systemd/system/rxepp-switch@.service rxepp-switch@eth0.service
+        systemd-analyze verify --man=no ./rxepp-switch@eth0.service
+        rdma link add rxi0 type rxe_ib netdev eth0""")
+    guest.start("/usr/bin/rxepp-switch eth0").expect("port 1 is up")
+    for device, is_infiniband in ("rxi0", True), ("rxe0", False):
+        found = guest.run(f"udevadm test /sys/class/infiniband/{device}").stdout
+        assert ("rdma-load-modules@infiniband.service" in found) == is_infiniband
+    guest.run("test -e /sys/class/infiniband/rxi0; rm -r /run/packages /run/udev/rules.d")
 
 
 def test_dkms_installs_from_a_clone(tmp_path):

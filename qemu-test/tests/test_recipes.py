@@ -28,10 +28,11 @@ def follow(heading, folder, page="recipes.md", status=0):
     return ran
 
 
-def test_mpi(tmp_path):
+@pytest.mark.parametrize("heading", ["MPI", "MPI on InfiniBand"])
+def test_mpi(tmp_path, heading):
     host.run("mpicc", "-O2", "-Wall", "-Werror", "-o", tmp_path / "my_program",
              Path(__file__).with_name("mpi_check.c"), root=find(MAIN).system)
-    follow("MPI", tmp_path)
+    follow(heading, tmp_path)
     assert (tmp_path / "out/result").read_text() == "4 ranks, 0 wrong words\n"
     [counters] = json.loads((tmp_path / "out/counters.json").read_text())
     # Its share of the all-to-all, and its put.
@@ -63,6 +64,12 @@ def test_three_faults(tmp_path):
     ran = follow("Does my program survive this?", tmp_path)
     assert re.findall(r"^(survives|fails):", ran.stdout, re.M) == ["survives", "survives", "fails"]
     assert "transport retry counter exceeded" in ran.stderr and "never fired" not in ran.stderr
+
+
+def test_a_subnet_in_the_lab(tmp_path):
+    ran = follow("In the lab", tmp_path, "infiniband.md")
+    assert ran.stdout.count("Active/  LinkUp") == 3 and "1 received" in ran.stdout
+    assert "never fired" not in ran.stderr
 
 
 def test_the_labs_first_example(tmp_path):

@@ -37,7 +37,10 @@ public:
         const u8 from =
             input_.pick<u8>({to_port ? Subnet::kSwitchHost : Subnet::kSmHost, Subnet::kSmHost, 9});
         const u16 from_udp = input_.rarely() ? 50'000 : to_port ? kSwitchUdp : kPortUdp;
-        const bool is_trusted = to_port ? from_udp == kSwitchUdp : from_udp == kPortUdp;
+        const bool is_trusted =
+            to_port ? from_udp == kSwitchUdp
+                    : from == Subnet::kSmHost || from_udp == kPortUdp || was_plugged_;
+        was_plugged_ |= !to_port && from_udp == kPortUdp;
         const rxe_port_status before = port_.status();
         for (u32 copies = input_.pick({1, 1, 3}); copies > 0; copies--)
             net_.send(from, from_udp, to_port ? 1 : Subnet::kSwitchHost,
@@ -59,7 +62,8 @@ private:
     Data draw_hello()
     {
         Data message = hello(input_.near<u64>({9, port_.guid, Subnet::kSmHost, 0}),
-                             input_.near<u64>({1, session_}), input_.near<u8>({1, 1, 2, 3}));
+                             input_.near<u64>({Subnet::kSmSession, session_}),
+                             input_.near<u8>({1, 1, 2, 3, 7}));
         set_field(message, 26, 2, input_.near<u16>({9, 1, 0xbfff}));
         message[28] = input_.near<u8>({0, 7});
         message[29] = input_.near<u8>({0, 3, 255});
@@ -72,7 +76,7 @@ private:
         const u8 entries = input_.near<u8>({0, 1, 3});
         Data message(24 + 12 * entries);
         message[0] = 1;
-        message[2] = input_.near<u8>({4, 5, 5, 6});
+        message[2] = input_.near<u8>({4, 5, 5, 6, 8});
         set_field(message, 8, 8, session_);
         set_field(message, 16, 4, input_.byte() % 2);
         set_field(message, 20, 2, input_.near<u16>({1500, 1280, 0}));
@@ -110,7 +114,9 @@ private:
         const bool management = input_.byte() % 4 < 3;
         const Packet packet{
             .opcode = input_.near<u8>({kUd + kSendOnly, kUd + kSendOnly, kWriteOnly}),
-            .qkey = input_.near<u32>({0x80010000, kQkey}),
+            .qkey = management
+                        ? input_.near<u32>({Subnet::kSmSession, Subnet::kSmSession, u32(session_)})
+                        : input_.near<u32>({0x80010000, kQkey}),
             .qpn = management ? input_.near<u32>({0}) : input_.near<u32>({1, qp_.qpn, 0xffffff}),
             .payload = draw_mad()};
         return with_lrh(input_.near<u16>({Subnet::kSmLid, kPermissive}),
@@ -123,6 +129,7 @@ private:
     Port &port_ = net_.add_port();
     Qp &qp_ = port_.node.qp({.type = RXE_QPT_UD});
     u64 session_ = 0;
+    bool was_plugged_ = false; // a stranger, into the switch
     bool was_adopted_ = false; // by a stranger, whom a port with no link cannot tell from a switch
 };
 

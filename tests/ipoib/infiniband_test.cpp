@@ -107,6 +107,44 @@ TEST_F(Infiniband, AGroupsNewLidIsFoundWithinSeconds)
     EXPECT_TRUE(reaches(group(9)));
 }
 
+TEST_F(Infiniband, NoGroupIsJoinedOnTermsThatMayBeStale)
+{
+    far.groups = {group(9)};
+    far.update();
+    network.run(10);
+    ASSERT_TRUE(reaches(group(9)));
+    const u32 joins = near.joins + far.joins;
+    network.sa_has_broadcast = false;
+    network.forget_members();
+    network.run(2500);
+    EXPECT_EQ(near.joins + far.joins - joins, 4U) << "each has tried the broadcast group twice";
+
+    network.sa_has_broadcast = true;
+    network.group_terms.rate = 16;
+    network.run(5000);
+    EXPECT_EQ(far.starts, 2U);
+    EXPECT_TRUE(reaches(group(9)));
+}
+
+TEST_F(Infiniband, SendingToManyGroupsDoesNotFloodTheAdministrator)
+{
+    for (u32 number = 0; number < 100'000; number++) {
+        near.send(group(number), 100);
+        if (number % 100 == 0)
+            network.run(3);
+    }
+    EXPECT_LT(near.joins, 4 * Paths::kCapacity) << "in three seconds";
+}
+
+TEST_F(Infiniband, AGidThatTheSmSetsLaterIsFound)
+{
+    const std::vector<ipoib_source> sources = std::exchange(far.sources, {});
+    EXPECT_EQ(far.update().state, IPOIB_NO_ADDRESS);
+    far.sources = sources;
+    network.run(1100);
+    EXPECT_EQ(far.outcome.state, IPOIB_RUNNING);
+}
+
 TEST_F(Infiniband, APeersNewLidIsFoundOnceTheStackDoubtsIt)
 {
     ASSERT_TRUE(reaches(far.address()));

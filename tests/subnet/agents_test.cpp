@@ -115,16 +115,26 @@ TEST_F(Agents, AnSmpComesOnlyFromTheSwitch)
     Data info = net.direct(route, kGet, kPortInfo)->data;
     info[32] = info[33] = 0;
     info[17] = 66;
-    const Data packet =
-        encode({.opcode = kUd + kSendOnly, .payload = net.smp(kSet, kPortInfo, 0, info)});
-    const Data smp = with_lrh(Subnet::kSmLid, 1, true, packet);
+    u32 password = 0;
+    net.loses = [&password](const Frame &frame) {
+        if (frame.from() == 1 && frame.bytes.size() == 64)
+            password = field(frame.bytes, 20, 4);
+        return false;
+    };
+    net.world.run(kSecond);
+    auto smp = [&](u32 qkey, bool management = true) {
+        return with_lrh(Subnet::kSmLid, 1, management,
+                        encode({.opcode = kUd + kSendOnly,
+                                .qkey = qkey,
+                                .payload = net.smp(kSet, kPortInfo, 0, info)}));
+    };
 
-    net.send(Subnet::kSmHost, kSwitchUdp, 1, kPortUdp, smp);
-    net.send(Subnet::kSwitchHost, 40'000, 1, kPortUdp, smp);
-    net.send(Subnet::kSmHost, 40'000, Subnet::kSwitchHost, kSwitchUdp, smp);
-    net.send(9, kPortUdp, Subnet::kSwitchHost, kSwitchUdp, smp);
-    net.send(Subnet::kSwitchHost, kSwitchUdp, 1, kPortUdp,
-             with_lrh(Subnet::kSmLid, 1, false, packet));
+    net.send(Subnet::kSmHost, kSwitchUdp, 1, kPortUdp, smp(password));
+    net.send(Subnet::kSwitchHost, 40'000, 1, kPortUdp, smp(password));
+    net.send(Subnet::kSwitchHost, kSwitchUdp, 1, kPortUdp, smp(password, false));
+    net.send(Subnet::kSwitchHost, kSwitchUdp, 1, kPortUdp, smp(password + 1));
+    net.send(Subnet::kSmHost, kPortUdp, Subnet::kSwitchHost, kSwitchUdp, smp(password));
+    net.send(9, kPortUdp, Subnet::kSwitchHost, kSwitchUdp, smp(Subnet::kSmSession));
 
     Qp &user = port.node.qp({.type = RXE_QPT_UD});
     Mr &mad = port.node.mr(256);
@@ -135,8 +145,9 @@ TEST_F(Agents, AnSmpComesOnlyFromTheSwitch)
     net.world.run(kMillisecond);
     EXPECT_EQ(port.status().lid, 1);
     EXPECT_EQ(port.count(RXE_DROP_BAD_ADDRESS) + port.count(RXE_DROP_BAD_HEADER), 4U);
+    EXPECT_EQ(port.count(RXE_DROP_BAD_QKEY), 1U);
 
-    net.send(Subnet::kSmHost, kPortUdp, Subnet::kSwitchHost, kSwitchUdp, smp);
+    net.send(Subnet::kSmHost, kPortUdp, Subnet::kSwitchHost, kSwitchUdp, smp(Subnet::kSmSession));
     net.world.run(kMillisecond);
     EXPECT_EQ(port.status().lid, 66);
 }

@@ -137,10 +137,11 @@ TEST_F(Link, ATwinAndAHostTooManyAreRefusedWithOneLineEach)
     net.add_port();
     net.add_port();
     const Port &surplus = net.add_port();
+    net.add_port();
     net.world.run(60 * kSecond);
     EXPECT_EQ(twin.troubles, Troubles{RXE_TROUBLE_DUPLICATE_GUID});
     EXPECT_EQ(surplus.troubles, Troubles{RXE_TROUBLE_FULL});
-    EXPECT_EQ(net.log.size(), 4U + 2U);
+    EXPECT_EQ(net.log.size(), 4U + 3U);
     EXPECT_EQ(port.count(RXE_LINK_DOWNED), 0U);
 }
 
@@ -163,6 +164,24 @@ TEST_F(Link, OnlyTheDriversUdpPortTakesALinkAndOnlyItsSessionEndsIt)
     net.world.run(kMillisecond);
     EXPECT_TRUE(net.to_strangers.empty());
     EXPECT_EQ(state_at_switch(cable), kInit);
+}
+
+TEST_F(Link, WhatTheWholeSegmentHasSeenCannotTakeItDown)
+{
+    Data search;
+    net.loses = [&search](const Frame &frame) {
+        if (frame.is_multicast())
+            search = frame.bytes;
+        return false;
+    };
+    Port &second = net.add_port();
+    Data refusal{1, 0, 6, 1, 0, 0, 0, 0};
+    refusal.insert(refusal.end(), &search.at(16), &search.at(24));
+    refusal.resize(24);
+    net.send(Subnet::kSwitchHost, kSwitchUdp, 2, kPortUdp, refusal);
+    net.world.run(kMillisecond);
+    EXPECT_EQ(second.count(RXE_LINK_DOWNED), 0U);
+    EXPECT_EQ(second.count(RXE_DROP_BAD_STATE), 1U);
 }
 
 TEST(Switch, Has254Ports)

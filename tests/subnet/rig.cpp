@@ -204,7 +204,7 @@ void Subnet::tick_switch()
 
 void Subnet::say_hello()
 {
-    send(kSmHost, kPortUdp, kSwitchHost, kSwitchUdp, hello(kSmHost, 1));
+    send(kSmHost, kPortUdp, kSwitchHost, kSwitchUdp, hello(kSmHost, kSmSession));
     world.after(kSecond / 2, [this] { say_hello(); });
 }
 
@@ -267,7 +267,7 @@ std::optional<Data> Subnet::exchange(u16 lid, const Data &mad)
 {
     const bool is_smp = (mad[1] & 0x7f) == 1;
     const Packet packet{.opcode = kUd + kSendOnly,
-                        .qkey = is_smp ? 0 : 0x80010000,
+                        .qkey = is_smp ? kSmSession : 0x80010000,
                         .source = !is_smp,
                         .qpn = !is_smp,
                         .payload = mad};
@@ -331,6 +331,7 @@ void Subnet::sweep()
             change_port(route, port, [state](Data &info) { info[32] |= state; });
     };
 
+    direct({}, kSet, kSwitchInfo, 0, {0, 0, 0, 0, 0, 0, 0, 255, 0, 0, 0, 4});
     Data table(256, 0xff);
     table[kSwitchLid] = 0;
     table[kSmLid] = direct({}, kGet, kNodeInfo).value().data[36];
@@ -347,7 +348,6 @@ void Subnet::sweep()
     }
     for (u32 block = 0; block < 4; block++)
         direct({}, kSet, kLinear, block, Data(&table[64 * block], &table[64 * block] + 64));
-    direct({}, kSet, kSwitchInfo, 0, {0, 0, 0, 0, 0, 0, 0, 255, 0, 0, 0, 4});
     world.run(50 * kMillisecond);
 }
 

@@ -66,6 +66,7 @@ struct Response {
 class Subnet {
 public:
     static constexpr u8 kSwitchHost = 250, kSmHost = 251;
+    static constexpr u32 kSmSession = 0x5e55;
     static constexpr u16 kSmLid = 100, kSwitchLid = 101;
 
     using Route = std::vector<u8>; // ports of the switch: none leads to itself

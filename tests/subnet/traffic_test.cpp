@@ -164,8 +164,11 @@ TEST_F(Traffic, ADatagramSaysWhereItCameFrom)
     }
     EXPECT_EQ(field(remote.read(0, 40), 16, 8), near.guid);
 
-    address.destination[15]++;
-    EXPECT_FALSE(datagram(handle(address))) << "another port's GID";
+    for (u8 *wrong : {&address.destination[15], &address.destination[7], &address.source[0]}) {
+        *wrong ^= 1;
+        EXPECT_FALSE(datagram(handle(address))) << "another port's GID, or a group as the source";
+        *wrong ^= 1;
+    }
 }
 
 TEST_F(Traffic, AHandleFollowsItsLidToAnotherHost)

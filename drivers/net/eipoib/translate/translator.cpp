@@ -97,12 +97,23 @@ Fate Translator::transmit_ipv6(Outgoing &out)
 // InfiniBand have no GID to be known by, so none is carried.
 bool Translator::is_underlay(const Outgoing &out, const Ipv6Header &ip)
 {
-    constexpr u32 kPortAt = sizeof(ip) + 2;
+    constexpr u8 kFragment = 44;
     constexpr u16 kRocePort = 4791, kInfinibandPort = 4794, kSwitchPort = 4795;
+
+    // Without its first fragment, the rest of a packet is too short to be fragmented again.
+    struct {
+        u8 next, reserved;
+        kxx::Be16 offset_and_flags;
+        u32 id;
+    } fragment{};
+    const bool is_first_fragment = ip.next == kFragment && out.packet.read(sizeof(ip), fragment) &&
+                                   fragment.offset_and_flags.get() >> 3 == 0;
+    const u32 udp_at = sizeof(ip) + (is_first_fragment ? sizeof(fragment) : 0);
 
     const auto source = kxx::load<Gid>(&ip.source);
     kxx::Be16 port;
-    if (ip.next != ip_protocol::kUdp || !is_link_local(source) || !out.packet.read(kPortAt, port))
+    if ((is_first_fragment ? fragment.next : ip.next) != ip_protocol::kUdp ||
+        !is_link_local(source) || !out.packet.read(udp_at + sizeof(port), port))
         return false;
     if (port.get() != kRocePort)
         return port.get() == kInfinibandPort || port.get() == kSwitchPort;

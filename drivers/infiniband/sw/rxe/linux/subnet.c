@@ -52,19 +52,24 @@ static unsigned long rxe_subnet_run(struct rxe_host_device *rxe)
 {
 	struct net_device *netdev = rxe->netdev;
 	struct rxe_port_facts facts = {
-		.mtu = READ_ONCE(netdev->mtu),
 		.is_enabled = netif_running(netdev),
 		/* Until the consumers have come there is no QP0 to answer the SM. */
 		.has_carrier = rxe_port_has_carrier(rxe) && !READ_ONCE(rxe->leaving),
 	};
 	struct rxe_port_news news;
 	struct in6_addr address;
+	struct inet6_dev *ipv6;
 	struct rxe_counts counts;
 
 	rcu_read_lock();
-	facts.link = rxe_link(netdev);
-	if (!ipv6_dev_get_saddr(dev_net(netdev), netdev, &in6addr_linklocal_allnodes, 0, &address))
+	/* An interface that has lost this may have lost its namespace too. */
+	ipv6 = __in6_dev_get(netdev);
+	if (ipv6 && !ipv6_dev_get_saddr(dev_net(netdev), netdev, &in6addr_linklocal_allnodes, 0,
+					&address)) {
+		facts.link = rxe_link(netdev);
+		facts.mtu = READ_ONCE(ipv6->cnf.mtu6);
 		memcpy(facts.address, &address, sizeof(address));
+	}
 	rcu_read_unlock();
 
 	rxe_sum_counters(rxe, counts.of);

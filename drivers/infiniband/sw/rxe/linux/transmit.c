@@ -78,7 +78,7 @@ static enum rxe_sent rxe_transmit(struct rxe_host_device *rxe, struct rxe_host_q
 		rxe_ask_for_segmentation(skb, packets);
 	if (packets->fragment_to) {
 		skb->ignore_df = true;
-		IP6CB(skb)->frag_max_size = packets->fragment_to;
+		IP6CB(skb)->frag_max_size = min_t(u32, packets->fragment_to, dst_mtu(skb_dst(skb)));
 	}
 	if (qp && (!packets->unqueued_until_resolved || !rxe_awaits_neighbour(skb)))
 		skb_set_owner_w(skb, qp->sk);

@@ -26,6 +26,7 @@ struct Adapter : kxx::Pinned {
     kxx::Atomic<u32> mtu{RXE_MAX_MTU};
     // The most that a connected QP puts in a packet, whatever its path MTU.
     kxx::Atomic<u32> packet_limit{RXE_MAX_MTU};
+    kxx::Atomic<u32> smp_qkey; // see hello::password_of()
     faults::Faults faults;
     PacketFaults &packet_faults;
     LateCompletions late_completions{faults};

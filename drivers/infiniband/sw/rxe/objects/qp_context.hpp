@@ -34,7 +34,7 @@ public:
     bool can_receive() const { return state() >= RXE_QPS_RTR && state() < RXE_QPS_ERR; }
     bool can_send() const { return state() == RXE_QPS_RTS || state() == RXE_QPS_SQD; }
     Pkey pkey() const { return adapter.partitions.at(attr.pkey_index); }
-    u32 qkey() const { return is_gsi ? kGsiQkey : attr.qkey; }
+    u32 qkey() const { return is_gsi ? kGsiQkey : is_smi ? adapter.smp_qkey.load() : attr.qkey; }
     Claim claim(u32 access) const { return {&pd, qpn, access}; }
 
     // Of the attributes that `mask` names. The address is the Path's.

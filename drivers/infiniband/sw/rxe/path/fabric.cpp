@@ -73,13 +73,13 @@ rxe_counter Fabric::judge(const Envelope &outer, const Envelope &envelope) const
     else if (lid.is_multicast())
         is_ours = is_from_switch(outer);
     else
-        is_ours =
-            lids().has(lid) && (!envelope.has_gids() || has_guid(envelope.destination().guid()));
+        is_ours = lids().has(lid) && (!envelope.has_gids() || has_gid(envelope.destination()));
     return is_ours ? RXE_RCVD_PKTS : RXE_DROP_BAD_ADDRESS;
 }
 
-bool Fabric::has_guid(u64 guid) const
+bool Fabric::has_gid(const Gid &gid) const
 {
+    const u64 guid = gid.prefix() == prefix.load() ? gid.guid() : 0;
     for (const kxx::Atomic<u64> &ours : guids)
         if (guid && ours.load() == guid)
             return true;

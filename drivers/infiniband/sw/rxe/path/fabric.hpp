@@ -30,6 +30,7 @@ public:
     kxx::Atomic<u32> mtu;            // of IP, throughout the subnet
 
     kxx::Atomic<PortState> state{PortState::Down};
+    kxx::Atomic<u64> prefix{kLinkLocalPrefix};
     kxx::Atomic<u64> guids[RXE_MAX_GUIDS];
 
     LidRange lids() const
@@ -52,7 +53,7 @@ public:
 
     // The IP and UDP headers for these packets. False if the port's state forbids them.
     bool tunnel(const Lrh &lrh, u32 flow, bool ecn_capable, Envelope &outer) const;
-    // For what only the driver may send: its source port is one that no process can have.
+    // For what only the driver may send: no process on this host can have its source port.
     Envelope management_tunnel(const Gid &destination) const;
 
     // The reason to drop packets that have come through `outer`, or RXE_RCVD_PKTS.
@@ -60,7 +61,7 @@ public:
     bool is_from_switch(const Envelope &outer) const;
 
 private:
-    bool has_guid(u64 guid) const;
+    bool has_gid(const Gid &gid) const;
 
     kxx::Atomic<u32> lids_;
     kxx::Atomic<u8> ports_[Lid::kFirstMulticast]; // zero for none

@@ -99,6 +99,7 @@ void AdapterAgent::apply(const PortInfo &wanted, const rxe_counts &counts)
     const EndPort::Settings &now = port_.settings();
     port_.apply(wanted);
     fabric_.set_lids(now.lids);
+    fabric_.prefix.store(now.prefix);
     note(RXE_PORT_LID_CHANGE, now.lids != was.lids);
     note(RXE_PORT_SM_CHANGE, now.sm_lid != was.sm_lid || now.sm_level != was.sm_level);
     note(RXE_PORT_GID_CHANGE, now.prefix != was.prefix);

@@ -34,7 +34,7 @@ bool rxe_core_port_change_capabilities(struct rxe_core_port *port, u32 set, u32 
 struct rxe_port_facts {
 	u64 link;
 	u8 address[16];		/* the one that it would send link-local packets from */
-	u32 mtu;
+	u32 mtu;		/* for IPv6 */
 	bool is_enabled;
 	bool has_carrier;
 };

@@ -9,24 +9,20 @@ namespace rxe {
 // A MAD as a whole InfiniBand packet, for a sender that has no QP: a trap's, and the switch.
 class MadPacket {
 public:
-    // From `source`, which is QP0 or QP1.
-    MadPacket(Lrh lrh, Qpn source, Qpn destination, Pkey pkey, const void *mad)
+    // From QP1.
+    MadPacket(const Lrh &lrh, Qpn destination, Pkey pkey, const void *mad)
+        : MadPacket(lrh,
+                    {.pkey = pkey, .destination = destination, .qkey = kGsiQkey, .source = kGsiQpn},
+                    mad)
     {
-        Header header;
-        header.opcode = Opcode(Service::Ud, Kind::Send, kOnly);
-        header.pkey = pkey;
-        header.destination = destination;
-        header.source = source;
-        header.qkey = source == kSmiQpn ? 0 : kGsiQkey;
-        header.payload = mad::kBytes;
-        if (source == kSmiQpn)
-            lrh.use_management_lane();
-        lrh.words = u16(sizeof(*this) / sizeof(u32));
+    }
 
-        kxx::store(bytes_, lrh);
-        encode(header, &bytes_[sizeof(lrh)]);
-        __builtin_memcpy(&bytes_[kMadAt], mad, mad::kBytes);
-        kxx::store(&bytes_[kIcrcAt], icrc_of(Envelope(lrh, {}), Bytes(bytes_).after(sizeof(lrh))));
+    // Between QP0s.
+    MadPacket(const Lrh &lrh, u32 qkey, const void *smp)
+        : MadPacket(lrh,
+                    {.pkey = Pkey(0xffff), .destination = kSmiQpn, .qkey = qkey, .source = kSmiQpn},
+                    smp)
+    {
     }
 
     ConstBytes bytes() const { return bytes_; }
@@ -40,6 +36,20 @@ public:
     }
 
 private:
+    MadPacket(Lrh lrh, Header header, const void *mad)
+    {
+        header.opcode = Opcode(Service::Ud, Kind::Send, kOnly);
+        header.payload = mad::kBytes;
+        if (header.source == kSmiQpn)
+            lrh.use_management_lane();
+        lrh.words = u16(sizeof(*this) / sizeof(u32));
+
+        kxx::store(bytes_, lrh);
+        encode(header, &bytes_[sizeof(lrh)]);
+        __builtin_memcpy(&bytes_[kMadAt], mad, mad::kBytes);
+        kxx::store(&bytes_[kIcrcAt], icrc_of(Envelope(lrh, {}), Bytes(bytes_).after(sizeof(lrh))));
+    }
+
     static constexpr u32 kMadAt = sizeof(Lrh) + opcodes::header_bytes(kDeth);
     static constexpr u32 kIcrcAt = kMadAt + mad::kBytes;
 

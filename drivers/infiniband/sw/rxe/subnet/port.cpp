@@ -67,7 +67,7 @@ public:
         if (Envelope tunnel; section && has_trap) {
             to_sm.use_management_lane();
             if (fabric_.tunnel(to_sm, 0, false, tunnel))
-                send(tunnel, MadPacket(to_sm, kSmiQpn, kSmiQpn, Pkey(0xffff), &trap).bytes());
+                send(tunnel, MadPacket(to_sm, device_.smp_qkey.load(), &trap).bytes());
         }
         return news;
     }

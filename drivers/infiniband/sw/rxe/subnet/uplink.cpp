@@ -41,7 +41,9 @@ bool Uplink::hear(const Envelope &outer, BufferCursor message, u32 bytes)
     };
 
     u8 raw[sizeof(hello::Answer)] = {};
-    if (is_attached() ? !fabric_.is_from_switch(outer) : outer.source_port() != kSwitchUdpPort)
+    const HostId from = host_at(outer.source());
+    const bool is_searching = chosen_ == HostId::None;
+    if (outer.source_port() != kSwitchUdpPort || (!is_searching && from != chosen_))
         return drop(RXE_DROP_BAD_ADDRESS);
     if (!message.read(raw, kxx::min<u32>(bytes, sizeof(raw))))
         return drop(RXE_DROP_BAD_LENGTH);
@@ -57,8 +59,17 @@ bool Uplink::hear(const Envelope &outer, BufferCursor message, u32 bytes)
         return drop(RXE_DROP_BAD_STATE);
 
     const hello::Type type = answer.preamble.type;
+    if (is_searching != (type == hello::Type::Offer))
+        return drop(RXE_DROP_BAD_STATE);
+    if (is_searching) {
+        // The whole segment has seen the session of the search.
+        chosen_ = from;
+        begin_session();
+        hello_due_ = 0;
+        return true;
+    }
     if (type == hello::Type::Welcome || type == hello::Type::Directory)
-        return on_welcome(host_at(outer.source()), answer, message, bytes - sizeof(answer));
+        return on_welcome(answer, message, bytes - sizeof(answer));
     if (type != hello::Type::Refusal)
         return drop(RXE_DROP_BAD_HEADER);
 
@@ -70,7 +81,7 @@ bool Uplink::hear(const Envelope &outer, BufferCursor message, u32 bytes)
     return was_attached;
 }
 
-bool Uplink::on_welcome(HostId from, const hello::Answer &answer, BufferCursor entries, u32 bytes)
+bool Uplink::on_welcome(const hello::Answer &answer, BufferCursor entries, u32 bytes)
 {
     const u32 mtu = answer.mtu.get();
     const bool has_directory = answer.preamble.type == hello::Type::Directory;
@@ -93,7 +104,7 @@ bool Uplink::on_welcome(HostId from, const hello::Answer &answer, BufferCursor e
         troubles_told_ = 0;
         fabric_.mtu.store(mtu);
         adapter_.packet_limit.store(packet_limit_within(mtu));
-        fabric_.switch_host.store(from);
+        fabric_.switch_host.store(chosen_);
         agent_.on_link_up();
     }
     if (has_directory) {
@@ -143,6 +154,8 @@ Uplink::Message Uplink::tick(const rxe_port_facts &facts, const rxe_counts &coun
     if (hangs_up) {
         Message goodbye = say(hello::Type::Goodbye, counts);
         goodbye.is_due = own != HostId::None;
+        if (missed_ >= hello::kMostMissed)
+            chosen_ = HostId::None;
         detach();
         hello_due_ = now + hello::kInterval;
         return goodbye;
@@ -162,10 +175,16 @@ Uplink::Message Uplink::tick(const rxe_port_facts &facts, const rxe_counts &coun
         missed_ = 0;
     else if (now >= hello_due_)
         missed_ = kxx::min(missed_ + 1, hello::kMostMissed);
-    if (missed_ == hello::kMostMissed && !is_attached() && !trouble_)
-        trouble_ = is_willing_ ? RXE_TROUBLE_NO_SWITCH : RXE_TROUBLE_NO_ADDRESS;
+    if (missed_ == hello::kMostMissed && !is_attached()) {
+        if (is_willing_ && kxx::exchange(chosen_, HostId::None) != HostId::None)
+            begin_session();
+        else if (!trouble_)
+            trouble_ = is_willing_ ? RXE_TROUBLE_NO_SWITCH : RXE_TROUBLE_NO_ADDRESS;
+    }
     hello_due_ = now + hello::kInterval;
-    return is_willing_ ? say(hello::Type::Hello, counts) : Message{};
+    if (!is_willing_)
+        return {};
+    return say(chosen_ == HostId::None ? hello::Type::Search : hello::Type::Hello, counts);
 }
 
 Uplink::Message Uplink::say(hello::Type type, const rxe_counts &counts) const
@@ -178,8 +197,7 @@ Uplink::Message Uplink::say(hello::Type type, const rxe_counts &counts) const
     const LidRange lids = fabric_.lids();
     return {
         true,
-        fabric_.management_tunnel(is_attached() ? address_of(fabric_.switch_host.load())
-                                                : kAllNodes),
+        fabric_.management_tunnel(type == hello::Type::Search ? kAllNodes : address_of(chosen_)),
         {
             .preamble = {.type = type},
             .directory = directory_,
@@ -201,11 +219,17 @@ void Uplink::detach()
     agent_.on_link_down();
     fabric_.switch_host.store(HostId::None);
     fabric_.learn({});
-    session_ = new_session();
+    begin_session();
     directory_ = 0;
-    missed_ = 0;
     hang_up_at_ = 0;
     is_willing_ = false;
+}
+
+void Uplink::begin_session()
+{
+    session_ = u64{rxe_host_random()} << 32 | rxe_host_random();
+    adapter_.smp_qkey.store(hello::password_of(session_));
+    missed_ = 0;
 }
 
 rxe_port_trouble Uplink::take_trouble()

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // The port's end of its link to the switch.
 //
-// Twice a second the port says hello: to every host of the segment while its link is down, and then
-// to the switch that first welcomed it. The link goes down when that switch refuses it or falls
-// silent, when the interface fails, or when the SM wants it to. The port then says goodbye and
-// begins a new session, so that the switch too sees the link go down, and no late answer counts.
+// A port that knows no switch searches the segment, and chooses the first that makes an offer. It
+// then says hello to that one twice a second, and has a link once it is welcomed. The link goes
+// down when the switch refuses it or falls silent, when the interface fails, or when the SM wants
+// it to. The port then says goodbye and begins a new session, so that the switch too sees the link
+// go down, and no late answer counts. It searches again only if the switch is silent.
 #pragma once
 
 #include <objects/clock.hpp>
@@ -26,6 +27,7 @@ public:
     Uplink(Adapter &adapter, Fabric &fabric, sma::AdapterAgent &agent)
         : adapter_(adapter), fabric_(fabric), agent_(agent)
     {
+        begin_session();
     }
 
     // Returns whether a tick is wanted soon.
@@ -40,20 +42,20 @@ private:
     // For the answer to the SMP that took the link down.
     static constexpr u64 kLastWords = 100 * kMillisecond;
 
-    static u64 new_session() { return u64{rxe_host_random()} << 32 | rxe_host_random(); }
-
     bool is_attached() const { return fabric_.switch_host.load() != HostId::None; }
-    bool on_welcome(HostId from, const hello::Answer &answer, BufferCursor entries, u32 bytes);
+    bool on_welcome(const hello::Answer &answer, BufferCursor entries, u32 bytes);
     bool read_directory(BufferCursor entries, u32 count);
     bool must_hang_up(const rxe_port_facts &facts, u64 now);
     Message say(hello::Type type, const rxe_counts &counts) const;
     void detach();
+    void begin_session();
 
     Adapter &adapter_;
     Fabric &fabric_;
     sma::AdapterAgent &agent_;
 
-    u64 session_ = new_session();
+    HostId chosen_ = HostId::None;
+    u64 session_ = 0;
     u32 attachment_ = 0;
     u32 directory_ = 0;
     u8 switch_port_ = 0;

@@ -20,10 +20,9 @@ inline bool admit(const QpContext &qp, const Header &header)
         return drop(RXE_DROP_BAD_OPCODE);
     if (header.opcode.is_cnp() && qp.service == Service::Ud)
         return drop(RXE_DROP_CNP);
-    if (qp.is_smi)
-        return true;
-    // QP1 serves every partition of its port.
-    if (qp.is_gsi ? !qp.adapter.partitions.match(header.pkey) : !qp.pkey().admits(header.pkey))
+    // QP1 serves every partition of its port, and QP0 comes before partitions.
+    if (qp.is_gsi ? !qp.adapter.partitions.match(header.pkey)
+                  : !qp.is_smi && !qp.pkey().admits(header.pkey))
         return drop(RXE_DROP_BAD_PKEY);
     return qp.service != Service::Ud || header.qkey == qp.qkey() || drop(RXE_DROP_BAD_QKEY);
 }

@@ -20,7 +20,7 @@ Header Sender::header_for(const Wqe &wqe) const
     if (qp_.service == Service::Ud) {
         header.destination = Qpn(request.ud.qpn);
         header.source = qp_.qpn;
-        header.qkey = request.ud.qkey & kUseOwnQkey ? qp_.qkey() : request.ud.qkey;
+        header.qkey = (request.ud.qkey & kUseOwnQkey) || qp_.is_smi ? qp_.qkey() : request.ud.qkey;
         if (qp_.is_gsi)
             header.pkey = qp_.adapter.partitions.at(request.ud.pkey_index);
     } else if (is_atomic(wqe.kind)) {

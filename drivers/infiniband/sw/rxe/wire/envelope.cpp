@@ -71,7 +71,8 @@ bool Envelope::parse_infiniband(const u8 (&start)[kMostBytes], u32 bytes)
     if (!has_gids())
         ib_.grh = {};
     if (lrh.version() != kSubnetVersion || lrh.words.get() * sizeof(u32) != bytes ||
-        bytes < lead() + kBthBytes + kIcrcBytes || !agrees_on_multicast())
+        bytes < lead() + kBthBytes + kIcrcBytes || !agrees_on_multicast() ||
+        lrh.source().is_multicast() || source().is_multicast())
         return false;
     if (!has_gids())
         return lrh.next() == NextHeader::Transport && (lrh.lane() == 0 || lrh.is_management());

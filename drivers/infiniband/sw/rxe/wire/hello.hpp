@@ -17,11 +17,13 @@ enum class Type : u8 {
     // To the switch, as a Hello.
     Hello = 1,
     Goodbye = 2,
-    Probe = 3, // from a switch that is starting
+    Probe = 3,  // from a switch, to all
+    Search = 7, // from a port, to all
     // From the switch, as an Answer.
     Welcome = 4,
     Directory = 5, // a Welcome with entries
     Refusal = 6,
+    Offer = 8, // for a Search
 };
 
 enum class Reason : u8 { None, LinkDown, Disabled, Full, DuplicateGuid, SmallMtu, Version, Taken };
@@ -61,6 +63,13 @@ struct Answer {
     u8 port;
     u8 entries; // that follow a Directory
 };
+
+// Any process can forge an address, but only a port and its switch have seen their session. So the
+// SMPs between them show a part of it, in place of the Q_Key that an SMP has no use for.
+constexpr u32 password_of(u64 session)
+{
+    return u32(session);
+}
 
 // Where some LIDs are.
 struct Entry {

@@ -46,6 +46,13 @@ Membership::State Groups::join_broadcast(const Gid &source, u64 now)
     return state;
 }
 
+bool Groups::has_terms() const
+{
+    Terms terms;
+    return groups_[0].is_joined &&
+           subnet_.state_of(groups_[0].membership, config_, terms) == Membership::State::Joined;
+}
+
 Groups::Missed Groups::follow(const ipoib_facts &facts)
 {
     // A bond hands down addresses that were made with another P_Key.
@@ -69,6 +76,8 @@ Groups::Missed Groups::follow(const ipoib_facts &facts)
             groups_[count_++].mgid = mgid;
     }
 
+    if (!has_terms())
+        return missed;
     missed.failed = !attach_broadcast();
     for (Group &group : kxx::Span(groups_, count_).after(1)) {
         Terms terms;

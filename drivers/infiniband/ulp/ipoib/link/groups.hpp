@@ -31,6 +31,8 @@ public:
     Membership::State join_broadcast(const Gid &source, u64 now);
     // The broadcast group's, as last heard; zeros before that.
     const Terms &terms() const { return terms_; }
+    // Whether those hold now. A group that was made on others would be closed to the link's peers.
+    bool has_terms() const;
     // Whether it has had to be joined again, since the last call.
     bool take_rejoined() { return kxx::exchange(was_rejoined_, false); }
 

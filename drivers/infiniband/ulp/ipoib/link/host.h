@@ -83,8 +83,8 @@ struct ipoib_query *ipoib_host_ask_path(struct ipoib_priv *priv, const struct ip
 /*
  * The port is a member for as long as the query lives, or until the SA is found to
  * have forgotten. The first needs no ipoib_host_start(). The second makes the group
- * if need be, like the last broadcast group whose terms were read. Either has the
- * link updated when it ends, besides serviced.
+ * if need be, like the last broadcast group whose terms were read. Unless it is
+ * only to send, the link is updated when it ends, besides serviced.
  */
 struct ipoib_query *ipoib_host_join_broadcast(struct ipoib_priv *priv,
 					      const struct ipoib_gid *source,
@@ -98,6 +98,11 @@ struct ipoib_group_terms {
 	u32 qkey;
 	u32 mtu;	/* bytes */
 	u16 lid;
+	u32 flow_label;
+	u8 rate;
+	u8 sl;
+	u8 traffic_class;
+	u8 hop_limit;
 };
 
 /* False unless the join has succeeded, and still holds. */

@@ -33,6 +33,14 @@ ipoib_state best_state(const ipoib_facts &facts, const ipoib_source *source)
     return facts.pkey_index < 0 ? IPOIB_NO_PKEY : IPOIB_RUNNING;
 }
 
+// All of them are the model of the link's other groups, but for the LID.
+bool are_alike(const Terms &one, const Terms &other)
+{
+    return one.qkey == other.qkey && one.mtu == other.mtu && one.flow_label == other.flow_label &&
+           one.rate == other.rate && one.sl == other.sl &&
+           one.traffic_class == other.traffic_class && one.hop_limit == other.hop_limit;
+}
+
 } // namespace
 
 Link::Link(ipoib_priv *priv, const ipoib_config &config)
@@ -58,7 +66,13 @@ ipoib_outcome Link::update(const ipoib_facts &facts)
         bind(facts, *source, outcome);
     } else {
         unbind();
-        outcome.retry_ms = outcome.state == IPOIB_ADDRESS_PENDING ? kAddressPollMs : 0;
+        // ib_core tells nobody of a GID that an SM has set.
+        const bool lacks_gid =
+            outcome.state == IPOIB_NO_ADDRESS || outcome.state == IPOIB_NO_SUCH_ADDRESS;
+        if (lacks_gid && subnet_.habits.has_administrator)
+            outcome.retry_ms = kRetryMs;
+        else if (outcome.state == IPOIB_ADDRESS_PENDING)
+            outcome.retry_ms = kAddressPollMs;
     }
 
     mtu_.follow(subnet_.sizes(config_, facts, groups_.terms()));
@@ -81,7 +95,7 @@ void Link::bind(const ipoib_facts &facts, const ipoib_source &source, ipoib_outc
     outcome.retry_ms = broadcast == Failed ? kRetryMs : 0;
     if (groups_.take_rejoined())
         paths_.doubt_all();
-    if (kxx::exchange(qkey_, groups_.terms().qkey) != groups_.terms().qkey)
+    if (!are_alike(kxx::exchange(terms_, groups_.terms()), groups_.terms()))
         stop();
     if (!running_.load() && broadcast != Joined) {
         outcome.state = broadcast == Pending ? IPOIB_JOINING : IPOIB_NO_BROADCAST;
@@ -113,7 +127,7 @@ bool Link::start(const ipoib_source &source)
 
     recovery_.forget();
     inbound_.open({binding_.entry, config_.pkey, binding_.port_mtu});
-    if (!ipoib_host_start(priv_, source.entry, static_cast<u16>(binding_.pkey_index), qkey_,
+    if (!ipoib_host_start(priv_, source.entry, static_cast<u16>(binding_.pkey_index), terms_.qkey,
                           services, listens() ? IPOIB_MAX_SERVICES : 0)) {
         inbound_.close();
         return false;
@@ -153,7 +167,7 @@ kxx::Result<> Link::set_connected(bool connected)
 
 u32 Link::service(u64 now)
 {
-    paths_.service(now);
+    paths_.service(now, groups_.has_terms());
     outbound_.service(paths_, binding_.port_mtu, now);
     inbound_.service(now);
     if (const u32 wait_ms = running_.load() ? recovery_.service(now) : 0)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // One interface: when it runs, under which address, and which way each packet goes.
 //
-// The link runs while it is bound to a source GID, a LID, a P_Key index, an IB MTU and the Q_Key of
+// The link runs while it is bound to a source GID, a LID, a P_Key index, an IB MTU and the terms of
 // its broadcast group. When any of them changes it stops, which forgets every path, group and
 // connection, and starts afresh.
 #pragma once
@@ -67,7 +67,7 @@ private:
     const Subnet &subnet_;
     kxx::Atomic<bool> running_;
     Binding binding_{};
-    u32 qkey_ = 0;
+    Terms terms_{};
     Mtu mtu_;
     Paths paths_;
     Outbound outbound_;

@@ -38,8 +38,9 @@ void Paths::doubt(const Gid &gid)
         ports_.doubt(gid);
 }
 
-void Paths::service(u64 now)
+void Paths::service(u64 now, bool may_join)
 {
+    may_join_ = may_join;
     if (kxx::exchange(doubts_all_, false))
         ports_.sweep([this](Path &path) {
             ports_.doubt(path.key);
@@ -49,8 +50,11 @@ void Paths::service(u64 now)
     ports_.sweep([&](Path &path) { return step(path, now); });
 
     u32 kept = 0;
-    groups_.sweep(
-        [&](Path &path) { return step(path, now) && (path.state.query || ++kept <= kGroupsKept); });
+    const u32 least_ms = subnet_.habits.has_administrator ? kFailureMs : 0;
+    groups_.sweep([&](Path &path) {
+        return step(path, now) &&
+               (path.state.query || ++kept <= kGroupsKept || now < path.state.settled + least_ms);
+    });
 }
 
 void Paths::clear()
@@ -75,6 +79,10 @@ bool Paths::step(Path &path, u64 now)
             return true;
         if (state.failed || (now >= state.due && !table_for(path.key).take_used(path)))
             return false;
+        if (is_multicast(path.key) && !may_join_) {
+            settle(path, true, now);
+            return true;
+        }
         ask(path, subnet_.habits.first_wait_ms);
     }
 
@@ -114,7 +122,7 @@ void Paths::settle(Path &path, bool timed_out, u64 now)
     Query query = kxx::move(state.query);
     state.settled = now;
     if (timed_out && state.ah && subnet_.habits.has_administrator) {
-        state.due = now + kRefreshMs;
+        state.due = now < state.due ? state.due : now + kRefreshMs;
         return;
     }
 

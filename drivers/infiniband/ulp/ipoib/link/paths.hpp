@@ -11,7 +11,8 @@
 //
 // Any process can send to any number of groups, so groups have a table of their own, and
 // broadcast has another. A group's path is quickly made: beyond kGroupsKept it is forgotten
-// as soon as its packets have left, which leaves room for neighbour discovery.
+// as soon as its packets have left, which leaves room for neighbour discovery. If it has cost the
+// SA a join, that is after a second, so the table's size bounds their rate.
 #pragma once
 
 #include "subnet.hpp"
@@ -38,7 +39,7 @@ public:
     void doubt(const Gid &gid);
 
     void doubt_all() { doubts_all_ = true; }
-    void service(u64 now);
+    void service(u64 now, bool may_join);
     ipoib_ah *find(const Gid &gid);
     bool empty() const { return ports_.empty() && groups_.empty() && broadcast_.empty(); }
     void clear();
@@ -73,6 +74,7 @@ private:
     ipoib_priv *const priv_;
     const Subnet &subnet_;
     bool doubts_all_ = false;
+    bool may_join_ = false;
     PathTable ports_;
     PathTable groups_;
     PathTable broadcast_;

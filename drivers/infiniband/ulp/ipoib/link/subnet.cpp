@@ -80,11 +80,11 @@ public:
         return {most, most};
     }
 
-    // Where the port is a member already, that needs no word with the SA, which may be gone.
+    // The port is a full member of the broadcast group, so that needs no word with the SA.
     Query find(ipoib_priv *priv, const Gid &gid, u32 wait_ms) const override
     {
         if (is_multicast(gid))
-            return Query(ipoib_host_join(priv, &gid, !has_member(priv, gid)));
+            return Query(ipoib_host_join(priv, &gid, !is_broadcast(gid)));
         const u16 lid = kxx::load<kxx::Be16>(&gid.raw[kLidAt]).get();
         return Query(ipoib_host_ask_path(priv, is_port(gid) ? &gid : nullptr, lid, wait_ms));
     }

@@ -67,7 +67,7 @@ static void ipoib_hca_event(struct ib_event_handler *handler, struct ib_event *e
 {
 	if (event->event == IB_EVENT_GID_CHANGE || event->event == IB_EVENT_PKEY_CHANGE ||
 	    event->event == IB_EVENT_PORT_ERR || event->event == IB_EVENT_PORT_ACTIVE ||
-	    event->event == IB_EVENT_LID_CHANGE)
+	    event->event == IB_EVENT_LID_CHANGE || event->event == IB_EVENT_CLIENT_REREGISTER)
 		ipoib_update_all_soon();
 }
 

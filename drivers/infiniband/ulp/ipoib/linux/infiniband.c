@@ -34,6 +34,7 @@ struct ipoib_join {
 	struct ib_sa_multicast *member;
 	struct ib_sa_mcmember_rec group;	/* once it has succeeded */
 	bool is_broadcast;
+	bool receives;
 };
 
 struct ib_sa_client ipoib_sa_client;
@@ -48,6 +49,8 @@ static void ipoib_infiniband_gather(struct ipoib_priv *priv, struct ipoib_facts 
 	int index;
 
 	facts->port_mtu = ib_mtu_enum_to_int(priv->hca->max_mtu);
+	/* A port that does not answer is one with no GID, which the core asks again. */
+	facts->lower_up = true;
 	if (ib_query_port(device, port, &attr))
 		return;
 	facts->lower_up = attr.state == IB_PORT_ACTIVE;
@@ -166,10 +169,11 @@ static void ipoib_path_free(struct ipoib_query *query)
 {
 	struct ipoib_path_query *asking = container_of(query, struct ipoib_path_query, query);
 
-	if (asking->id >= 0) {
+	/* Once it has ended, its ID and its address may both be another query's. */
+	if (READ_ONCE(query->status) == -EINPROGRESS)
 		ib_sa_cancel_query(asking->id, asking->asked);
+	if (asking->id >= 0)
 		wait_for_completion(&asking->done);
-	}
 	kfree(asking);
 }
 
@@ -223,7 +227,8 @@ static int ipoib_joined(int status, struct ib_sa_multicast *member)
 	else
 		join->group = member->rec;
 	ipoib_query_end(&join->query, ipoib_sa_status(status));
-	ipoib_update_soon(priv);
+	if (join->receives)
+		ipoib_update_soon(priv);
 	return 0;
 }
 
@@ -260,6 +265,7 @@ static struct ipoib_query *ipoib_join(struct ipoib_priv *priv, struct ib_sa_mcme
 		.free = ipoib_join_free,
 	};
 	join->is_broadcast = is_broadcast;
+	join->receives = wanted->join_state == IPOIB_FULL_MEMBER;
 	join->member = ib_sa_join_multicast(&ipoib_sa_client, rn->hca, rn->port_num, wanted,
 					    IPOIB_WHO_JOINS | (is_broadcast ? 0 : IPOIB_GROUP_TERMS),
 					    GFP_KERNEL, ipoib_joined, join);
@@ -318,5 +324,10 @@ bool ipoib_host_group_terms(struct ipoib_query *query, struct ipoib_group_terms 
 	terms->qkey = be32_to_cpu(join->group.qkey);
 	terms->mtu = max(ib_mtu_enum_to_int(join->group.mtu), 0);
 	terms->lid = be16_to_cpu(join->group.mlid);
+	terms->flow_label = be32_to_cpu(join->group.flow_label);
+	terms->rate = join->group.rate;
+	terms->sl = join->group.sl;
+	terms->traffic_class = join->group.traffic_class;
+	terms->hop_limit = join->group.hop_limit;
 	return true;
 }
