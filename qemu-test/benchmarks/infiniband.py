@@ -15,6 +15,7 @@ from .native import stream
 from .settings import VETH
 
 TABLE = "InfiniBand"
+LEAVE = "rmmod ib_ipoib"  # while the SA is there, or it would be waited for
 SIZE, DEPTH = 65536, 16
 
 
@@ -26,6 +27,7 @@ def _by_lid(guests: list[Guest]) -> Iterator[list[End]]:
         ends = [subnet.ib0(port, f"192.168.0.{side}") for side, port in enumerate(ports, 1)]
         with topology.forced_over_the_link(ends):
             yield [replace(end, netdev=port.netdev) for end, port in zip(ends, ports)]
+            guests[0].run(LEAVE)
     guests[0].unload()
 
 
@@ -39,6 +41,7 @@ def _ib0(driver: str, mode: str, guests: list[Guest]) -> Iterator[list[End]]:
     if ("version: accelerated" in facts) != (driver == "ours"):
         raise LabError(f"ib0 is not that of {driver}:\n{facts}")
     yield ends
+    guest.run(LEAVE)
     guest.stop_jobs()
     guest.use_driver("ours")
     guest.run("; ".join(f"ip netns del {end.namespace}" for end in ends))

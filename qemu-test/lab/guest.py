@@ -125,7 +125,9 @@ class Guest:
                 [ -d $path ] || continue
                 # The stock drivers are pinned by their devices.
                 if [[ $path =~ /(rdma_rxe|siw)$ ]]; then
-                    for device in /sys/class/infiniband/*; do rdma link del ${{device##*/}}; done
+                    for device in /sys/class/infiniband/*; do
+                        rdma link del ${{device##*/}} || true  # it may be going by itself
+                    done
                 fi
                 rmmod ${{path##*/}}
             done""")

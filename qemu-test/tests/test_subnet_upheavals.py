@@ -3,7 +3,7 @@
 
 import pytest
 from lab import fio, nvme, subnet
-from lab.topology import ends
+from lab.topology import ends, namespaces
 
 pytestmark = [pytest.mark.full, pytest.mark.debug]
 
@@ -97,6 +97,16 @@ def test_paths_in_use_outlast_the_sm(pair):
     near.run(f"ping -c 1 -w 20 {far.address}")
     net.opensm.stop()
     assert " 45 received" in near.run(f"ping -c 45 {far.address}", timeout=90).stdout
+
+
+def test_an_interface_does_not_wait_for_its_ports_consumers(guest):
+    """They try to leave their groups for longer than the kernel waits without complaint."""
+    both = namespaces(guest)
+    for end in subnet.build(both).ends:
+        subnet.ib0(end, end.address.replace("10.1.", "10.9."))
+    guest.stop_jobs()
+    guest.run("ip netns del side1 && ip netns del side2")
+    guest.wait_until("! ls /sys/class/infiniband | grep veth", timeout=90)
 
 
 def test_a_port_goes_and_comes_under_traffic(pair):

@@ -19,6 +19,6 @@ def build(kernel: Kernel, destination: Path) -> None:
     shutil.copytree(Path(__file__).parent, tree, dirs_exist_ok=True)
     host.run("make", "-C", kernel.headers, "ARCH=um", f"M={tree}", root=kernel.builder)
     shutil.copy(tree / "vector_crc.ko", destination)
-    [stock] = modules.stock(kernel)
+    [stock] = (each for each in modules.stock(kernel) if each.name.startswith("rdma_rxe"))
     host.run("objcopy", "--redefine-sym", "crc32_le=vector_crc32_le", stock,
              destination / stock.name, root=kernel.builder)

@@ -29,6 +29,8 @@ static void rxe_follow(struct net_device *netdev, enum rdma_link_layer layer, un
 {
 	struct ib_device *ib = rxe_get_by_netdev(netdev, layer);
 
+	if (event == NETDEV_UNREGISTER && layer == IB_LINK_LAYER_INFINIBAND)
+		rxe_subnet_unplug(netdev);
 	if (!ib)
 		return;
 	if (event == NETDEV_UNREGISTER) {
@@ -78,6 +80,7 @@ static int rxe_client_add(struct ib_device *ib)
 	if (ib->ops.owner != THIS_MODULE)
 		return -EOPNOTSUPP;
 	WRITE_ONCE(to_rxe(ib)->leaving, false);
+	WRITE_ONCE(to_rxe(ib)->subnet.has_qp0, true);
 	rxe_client_rename(ib, NULL);
 	return 0;
 }

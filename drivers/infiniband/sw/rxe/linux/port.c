@@ -20,7 +20,9 @@ void rxe_port_event(struct ib_device *ib, enum ib_event_type type)
 
 bool rxe_port_has_carrier(const struct rxe_host_device *rxe)
 {
-	return netif_running(rxe->netdev) && netif_carrier_ok(rxe->netdev) &&
+	const struct net_device *netdev = READ_ONCE(rxe->netdev);
+
+	return netif_running(netdev) && netif_carrier_ok(netdev) &&
 	       !READ_ONCE(rxe->faults.port_is_down);
 }
 

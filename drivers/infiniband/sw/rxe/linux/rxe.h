@@ -51,12 +51,13 @@ struct rxe_subnet {
 	struct rxe_core_port *port;	/* NULL on RoCE */
 	struct list_head list;		/* of all such devices, under RTNL */
 	struct timer_list tick;
+	bool has_qp0;			/* without which it could not answer an SM */
 };
 
 struct rxe_host_device {
 	struct ib_device ib;
 	struct rxe_core_device *core;
-	struct net_device *netdev;
+	struct net_device *netdev;	/* RCU on InfiniBand; see rxe_subnet_unplug() */
 	struct rxe_counts __percpu *counts;
 	struct rxe_tenant tenant;
 	struct rxe_sysfs sysfs;
@@ -314,6 +315,7 @@ int rxe_subnet_start(struct rxe_host_device *rxe, const char *name);
 void rxe_subnet_kick(struct rxe_host_device *rxe);
 struct ib_device *rxe_subnet_get_by_netdev(const struct net_device *netdev);
 void rxe_subnet_deliver(struct sk_buff *skb, int ifindex, struct rxe_batch *batch);
+void rxe_subnet_unplug(struct net_device *netdev);
 void rxe_subnet_cleanup(struct rxe_host_device *rxe);
 
 /* sysfs.c */

@@ -50,11 +50,10 @@ static void rxe_subnet_announce(struct rxe_host_device *rxe, const struct rxe_po
 /* Returns in how many jiffies to run it again. */
 static unsigned long rxe_subnet_run(struct rxe_host_device *rxe)
 {
-	struct net_device *netdev = rxe->netdev;
+	struct net_device *netdev = READ_ONCE(rxe->netdev);
 	struct rxe_port_facts facts = {
 		.is_enabled = netif_running(netdev),
-		/* Until the consumers have come there is no QP0 to answer the SM. */
-		.has_carrier = rxe_port_has_carrier(rxe) && !READ_ONCE(rxe->leaving),
+		.has_carrier = rxe_port_has_carrier(rxe) && READ_ONCE(rxe->subnet.has_qp0),
 	};
 	struct rxe_port_news news;
 	struct in6_addr address;
@@ -62,8 +61,7 @@ static unsigned long rxe_subnet_run(struct rxe_host_device *rxe)
 	struct rxe_counts counts;
 
 	rcu_read_lock();
-	/* An interface that has lost this may have lost its namespace too. */
-	ipv6 = __in6_dev_get(netdev);
+	ipv6 = facts.is_enabled ? __in6_dev_get(netdev) : NULL;
 	if (ipv6 && !ipv6_dev_get_saddr(dev_net(netdev), netdev, &in6addr_linklocal_allnodes, 0,
 					&address)) {
 		facts.link = rxe_link(netdev);
@@ -91,21 +89,36 @@ void rxe_subnet_kick(struct rxe_host_device *rxe)
 	timer_reduce(&rxe->subnet.tick, jiffies);
 }
 
-/* Under RCU. */
+/* Under RCU. Of two devices on the interface, the older is being removed. */
 void rxe_subnet_deliver(struct sk_buff *skb, int ifindex, struct rxe_batch *batch)
 {
 	const struct rxe_tenant *tenant;
+	struct rxe_host_device *rxe = NULL;
 
-	list_for_each_entry_rcu(tenant, rxe_net_subnet_ports(dev_net(skb->dev)), list) {
-		struct rxe_host_device *rxe = tenant->rxe;
+	list_for_each_entry_rcu(tenant, rxe_net_subnet_ports(dev_net(skb->dev)), list)
+		if (READ_ONCE(tenant->rxe->netdev)->ifindex == ifindex)
+			rxe = tenant->rxe;
+	if (!rxe)
+		dev_core_stats_rx_dropped_inc(skb->dev);
+	else if (rxe_core_port_receive(rxe->subnet.port, batch, skb->truesize))
+		rxe_subnet_kick(rxe);
+}
 
-		if (rxe->netdev->ifindex != ifindex || READ_ONCE(rxe->leaving))
+/*
+ * Under RTNL, when the interface goes. It must not have to wait for its device,
+ * whose consumers may spend many seconds on an SA that they can no longer reach.
+ */
+void rxe_subnet_unplug(struct net_device *netdev)
+{
+	struct rxe_host_device *rxe;
+
+	list_for_each_entry(rxe, &rxe_subnet_devices, subnet.list) {
+		if (rxe->netdev != netdev)
 			continue;
-		if (rxe_core_port_receive(rxe->subnet.port, batch, skb->truesize))
-			rxe_subnet_kick(rxe);
-		return;
+		dev_hold(blackhole_netdev);
+		WRITE_ONCE(rxe->netdev, blackhole_netdev);
+		dev_put(netdev);
 	}
-	dev_core_stats_rx_dropped_inc(skb->dev);
 }
 
 /* Under RTNL. As ib_device_get_by_netdev(). */
@@ -150,6 +163,7 @@ void rxe_subnet_cleanup(struct rxe_host_device *rxe)
 	rtnl_unlock();
 	timer_delete_sync(&rxe->subnet.tick);
 	/* It says goodbye. */
+	rxe->subnet.has_qp0 = false;
 	rxe_subnet_run(rxe);
 	rxe_core_port_destroy(rxe->subnet.port);
 }

@@ -24,8 +24,12 @@
 static ssize_t parent_show(struct device *device, struct device_attribute *attr, char *buf)
 {
 	struct rxe_host_device *rxe = rdma_device_to_drv_device(device, struct rxe_host_device, ib);
+	ssize_t bytes;
 
-	return sysfs_emit(buf, "%s\n", rxe->netdev->name);
+	rcu_read_lock();
+	bytes = sysfs_emit(buf, "%s\n", READ_ONCE(rxe->netdev)->name);
+	rcu_read_unlock();
+	return bytes;
 }
 static DEVICE_ATTR_RO(parent);
 

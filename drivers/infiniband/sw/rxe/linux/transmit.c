@@ -54,7 +54,7 @@ static bool rxe_awaits_neighbour(struct sk_buff *skb)
 static enum rxe_sent rxe_transmit(struct rxe_host_device *rxe, struct rxe_host_qp *qp,
 				  const struct rxe_batch *packets)
 {
-	struct net_device *netdev = rxe_is_infiniband(rxe) ? rxe->netdev :
+	struct net_device *netdev = rxe_is_infiniband(rxe) ? READ_ONCE(rxe->netdev) :
 							      rxe_gid_netdev(rxe, packets->link);
 	struct sk_buff *skb = rxe_skb(packets->buffer);
 	bool ipv4 = packets->envelope[0] >> 4 == 4;
@@ -63,7 +63,7 @@ static enum rxe_sent rxe_transmit(struct rxe_host_device *rxe, struct rxe_host_q
 	/* Room that the batch has not filled must not count against its QP, or its peer. */
 	if (skb_is_nonlinear(skb))
 		skb->truesize -= skb->len - packets->bytes;
-	if (!netdev || pskb_trim(skb, packets->bytes))
+	if (!netdev || netdev == blackhole_netdev || pskb_trim(skb, packets->bytes))
 		goto nowhere;
 	memcpy(skb_push(skb, packets->envelope_bytes), packets->envelope, packets->envelope_bytes);
 	skb_reset_network_header(skb);
