@@ -67,6 +67,7 @@ TEST_F(Infiniband, TrafficOutlastsTheAdministrator)
     ASSERT_TRUE(reaches(far.address()));
     network.sa_is_alive = false;
     for (u32 second = 0; second < 200; second++) {
+        network.sa_host_refuses = second >= 100;
         ASSERT_TRUE(reaches(far.address())) << second;
         network.run(950);
     }

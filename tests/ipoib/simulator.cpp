@@ -360,7 +360,7 @@ ipoib_query *ipoib_host_ask_path(Node *node, const Gid *gid, u16 lid, u32 wait_m
 
     Network &network = node->network;
     const bool is_answered = network.sa_is_alive && !network.chance(network.loss);
-    ipoib_query::State answer{.ended = true, .refused = is_answered};
+    ipoib_query::State answer{.ended = true, .refused = is_answered || network.sa_host_refuses};
     for (const Node &port : network.nodes)
         if (is_answered && port.lower_up && (gid ? port.entry.gid == *gid : port.lid == lid))
             answer = {

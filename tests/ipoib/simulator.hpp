@@ -138,6 +138,7 @@ public:
 
     // The subnet administrator.
     bool sa_is_alive = true;
+    bool sa_host_refuses = false; // queries for paths, while the SA is not alive
     bool sa_has_broadcast = true;
     ipoib_group_terms group_terms{.qkey = 0xb1b, .mtu = 2048, .lid = 0xc000};
 

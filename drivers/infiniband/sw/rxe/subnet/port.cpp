@@ -184,7 +184,8 @@ bool rxe_core_answer_mad(rxe_core_port *port, const u8 request[RXE_MAD_BYTES],
 
     const Bytes answer{response, RXE_MAD_BYTES};
     const pma::Tally tally = pma::Tally::of_adapter(*counts, port ? kTunnelBytes : 0);
-    const pma::Tally *selected = pma::port_asked_for(asked) == 1 ? &tally : nullptr;
+    // An adapter has no port 0, which is what `perfquery LID` asks for.
+    const pma::Tally *selected = pma::port_asked_for(asked) <= 1 ? &tally : nullptr;
     __builtin_memset(response, 0, RXE_MAD_BYTES);
     if (port)
         pma::answer(asked, selected, &port->lock()->baselines, answer);

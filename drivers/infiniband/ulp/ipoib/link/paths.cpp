@@ -121,12 +121,14 @@ void Paths::settle(Path &path, bool timed_out, u64 now)
     State &state = path.state;
     Query query = kxx::move(state.query);
     state.settled = now;
-    if (timed_out && state.ah && subnet_.habits.has_administrator) {
+    Ah ah(query ? ipoib_host_create_ah(query.get()) : nullptr);
+    // The host of a dead SM refuses a query in its place, and ib_sa does not say who has refused.
+    const bool may_be_silence = timed_out || (!ah && !is_multicast(path.key));
+    if (may_be_silence && state.ah && subnet_.habits.has_administrator) {
         state.due = now < state.due ? state.due : now + kRefreshMs;
         return;
     }
 
-    Ah ah(query ? ipoib_host_create_ah(query.get()) : nullptr);
     state.failed = !ah;
     state.due = now + (ah ? kRefreshMs : kFailureMs);
     // The old handle goes only once no new packet can find it.
