@@ -67,4 +67,10 @@ static inline void compat_ignore_port_event(struct ib_device *ib, struct net_dev
 #define COMPAT_WITH_ATOMIC_WRITE(...)
 #endif
 
+#ifdef HAVE_ODP_SUPPORT_FLUSH
+#define COMPAT_ODP_SUPPORT_FLUSH_AND_ATOMIC_WRITE (IB_ODP_SUPPORT_FLUSH | IB_ODP_SUPPORT_ATOMIC_WRITE)
+#else
+#define COMPAT_ODP_SUPPORT_FLUSH_AND_ATOMIC_WRITE 0
+#endif
+
 #endif

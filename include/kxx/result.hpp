@@ -8,9 +8,13 @@ namespace kxx {
 // Linux's numbers, so that C returns them as they are.
 enum class Errno : int {
     None = 0,
+    Permission = 1,
     NoEntry = 2,
+    Interrupted = 4,
     Io = 5,
+    Again = 11,
     NoMemory = 12,
+    Fault = 14,
     Busy = 16,
     Invalid = 22,
     NoSpace = 28,

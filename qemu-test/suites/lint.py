@@ -22,7 +22,8 @@ NOT_SOURCE = re.compile(r"\.(md|svg|json)$|^\.gitignore$|^LICENSES?\b|^debian/(?
 INCLUDE = re.compile(r'^#\s*include [<"](.*)[>"]', re.MULTILINE)
 LAYERS = {
     "infiniband/sw/rxe": (
-        "wire", "faults", "objects", "path", "transport", "runner", "subnet", "accel", "linux"),
+        "wire", "faults", "paging", "objects", "path", "transport", "runner", "subnet", "accel",
+        "linux"),
     "infiniband/ulp/ipoib": ("link", "linux"),
     "net/eipoib": ("translate", "linux"),
 }

@@ -207,7 +207,7 @@ TEST_P(Keys, FollowAReregistration)
 {
     const Wr write = touch(RXE_WR_RDMA_WRITE, local, remote.all());
     EXPECT_EQ(remote.reregister(*far.pd, RXE_ACCESS_REMOTE_READ), 0);
-    EXPECT_EQ(remote.reregister(*far.pd, kAllRights | 1 << 6), -EOPNOTSUPP);
+    EXPECT_EQ(remote.reregister(*far.pd, kAllRights | 1 << 12), -EOPNOTSUPP);
     EXPECT_EQ(attempt(write), RXE_WC_REM_ACCESS_ERR);
     EXPECT_EQ(remote.reregister(*far.pd, kAllRights | RXE_ACCESS_ZERO_BASED), 0);
     EXPECT_EQ(attempt(write), RXE_WC_REM_ACCESS_ERR);

@@ -30,7 +30,7 @@ TEST_P(Seeds, BreakNoRuleOfTheModel)
     for (const rxe_counter counter :
          {RXE_DUPLICATE_REQUEST, RXE_OUT_OF_SEQ_REQUEST, RXE_RCVD_RNR_ERR, RXE_COMPLETER_RETRY_ERR,
           RXE_SEND_ERR, RXE_SENT_PROBES, RXE_SAME_DEVICE_BYTES, RXE_DROP_BAD_ICRC,
-          RXE_DROP_NO_MEMORY, RXE_RP_CNP_HANDLED})
+          RXE_DROP_NO_MEMORY, RXE_RP_CNP_HANDLED, RXE_PAGE_FAULTS, RXE_PAGE_INVALIDATIONS})
         EXPECT_GT(total.counters[counter], 0U) << "counter " << counter;
 }
 

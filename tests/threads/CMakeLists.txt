@@ -16,7 +16,7 @@ set_target_properties(threads_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_S
 target_compile_options(threads_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-set(shared basics.cpp buffer.cpp faults.cpp memory.cpp packet.cpp verbs.cpp)
+set(shared basics.cpp buffer.cpp faults.cpp memory.cpp packet.cpp space.cpp verbs.cpp)
 list(TRANSFORM shared PREPEND ../rxe/fake/)
 add_executable(threads_test ${sources} ${shared} ../support/main.cpp)
 target_link_libraries(threads_test threads_core z GTest::gtest)

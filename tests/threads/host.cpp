@@ -52,6 +52,11 @@ u32 fake::buffer_piece_bytes()
     return 32 << 10;
 }
 
+void fake::run_pager(u64 after_nanoseconds, std::function<void()> task)
+{
+    Machine::current().any_pager().at(threads::now() + after_nanoseconds, std::move(task));
+}
+
 void Qp::cancel_callbacks()
 {
     const std::lock_guard none_running(callbacks);

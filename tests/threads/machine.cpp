@@ -23,6 +23,8 @@ Machine::~Machine()
         cpu.stop();
     for (Cpu &cpu : softirqs_)
         cpu.stop();
+    for (Cpu &cpu : pagers_)
+        cpu.stop();
     timers.stop();
     nic.stop();
     injectors.stop();

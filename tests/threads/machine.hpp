@@ -11,6 +11,9 @@ namespace threads {
 
 // There is one at a time: host.h's functions act on it.
 class Machine {
+    // They go last: a fetch that has not ended may outlive its region.
+    Cpu pagers_[2];
+
 public:
     Machine();
     ~Machine();
@@ -20,6 +23,7 @@ public:
     // Hands a frame to a softirq of its destination. Frames of one flow stay in order.
     void deliver(fake::Frame frame);
     Cpu &any_worker() { return workers_[random().below(std::size(workers_))]; }
+    Cpu &any_pager() { return pagers_[random().below(std::size(pagers_))]; }
 
     // Set these before any traffic.
     u32 percent_lost = 0;

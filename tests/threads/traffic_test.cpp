@@ -12,9 +12,9 @@ constexpr u32 kMostBytes = 70'000;
 
 // One end of a connection. In each round it WRITEs and READs back, counts, and trades a SEND.
 struct Program {
-    Program(Node &own, Node &other, const QpOptions &options)
-        : qp(own.qp(options)), source(own.mr(kMostBytes)), echo(own.mr(kMostBytes)),
-          small(own.mr(16)), remote(other.mr(kMostBytes))
+    Program(Node &own, Node &other, const QpOptions &options, u32 access = kAllRights)
+        : qp(own.qp(options)), source(own.mr(kMostBytes, access)), echo(own.mr(kMostBytes, access)),
+          small(own.mr(16, access)), remote(other.mr(kMostBytes, access))
     {
     }
 
@@ -112,6 +112,32 @@ TEST_P(Traffic, GoesOnWhileFaultsComeAndGo)
     });
 }
 
+TEST_P(Traffic, GoesOnWhileItsPagesMove)
+{
+    Mr &counter = far.mr(8, kPaged);
+    const u64 blank = counter.word(0);
+    Program one(near, far, {}, kPaged);
+    Program other(far, near, {}, kPaged);
+    connect(one.qp, other.qp);
+    const Mr &others_counter = near.mr(8, kPaged);
+
+    auto shuffle = [&](const std::stop_token &stop) {
+        while (!stop.stop_requested()) {
+            Program &program = threads::random().percent(50) ? one : other;
+            threads::random()
+                .pick({&program.source, &program.echo, &program.small, &program.remote, &counter})
+                ->space->shuffle(threads::random());
+            std::this_thread::sleep_for(std::chrono::microseconds(300));
+        }
+    };
+    {
+        const std::jthread shufflers[] = {std::jthread(shuffle), std::jthread(shuffle)};
+        in_parallel({[&] { one.run(counter); }, [&] { other.run(others_counter); }});
+    }
+    EXPECT_EQ(counter.word(0) - blank, kRounds);
+    EXPECT_GT(count(far, RXE_PAGE_INVALIDATIONS), kRounds);
+}
+
 // WRITEs stream until `end` makes one fail. Each must complete, whatever its status.
 void end_under_traffic(Node &near, Node &far, const std::function<void(Qp &, Qp &, Mr &)> &end)
 {
@@ -120,7 +146,7 @@ void end_under_traffic(Node &near, Node &far, const std::function<void(Qp &, Qp 
     for (u32 trial = 0; trial < 20; trial++) {
         Qp &client = near.qp({.user = trial % 2 == 0});
         Qp &server = far.qp({.user = trial % 2 == 0});
-        Mr &remote = far.mr(kMostBytes);
+        Mr &remote = far.mr(kMostBytes, trial % 4 ? kAllRights : kPaged);
         client.attr.retry_count = 0;
         client.attr.timeout = 12;
         connect(client, server);
@@ -135,6 +161,8 @@ void end_under_traffic(Node &near, Node &far, const std::function<void(Qp &, Qp 
         };
         auto interrupt = [&] {
             std::this_thread::sleep_for(std::chrono::microseconds(threads::random().below(5000)));
+            if (remote.space)
+                remote.space->remap(0, kMostBytes, Space::Mapping::Swapped);
             end(client, server, remote);
         };
         in_parallel({stream, interrupt});

@@ -32,6 +32,11 @@ u32 fake::buffer_piece_bytes()
     return world().piece_bytes;
 }
 
+void fake::run_pager(u64 after_nanoseconds, std::function<void()> task)
+{
+    world().after(after_nanoseconds, std::move(task));
+}
+
 void Qp::cancel_callbacks()
 {
     core = nullptr;

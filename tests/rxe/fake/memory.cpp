@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include "memory.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace fake {
@@ -32,6 +33,7 @@ template <typename Visit>
 void Memory::each_run(u32 offset, u32 bytes, Visit visit) const
 {
     require(u64{offset} + bytes <= size, "a test has left its own buffer");
+    const auto still = lock ? std::unique_lock(*lock) : std::unique_lock<std::recursive_mutex>();
     for (u32 done = 0; done < bytes;) {
         const u32 at = iova % kPage + offset + done;
         const u32 run = std::min(bytes - done, kPage - at % kPage);
@@ -101,7 +103,17 @@ u64 Memory::word(u32 offset) const
 
 bool Memory::is_blank() const
 {
-    return blank_run(block_.data(), block_.size());
+    return std::ranges::all_of(pages_, [](const u8 *page) { return blank_run(page, kPage); });
+}
+
+void Memory::move_page(size_t page)
+{
+    constexpr u8 kWiped = 0xdd;
+
+    Data frame(pages_[page], pages_[page] + kPage);
+    std::memset(pages_[page], kWiped, kPage);
+    pages_[page] = frame.data();
+    moved_[page] = std::move(frame);
 }
 
 bool Memory::is_blank_around() const

@@ -6,6 +6,8 @@
 #include <core.h>
 
 #include <map>
+#include <memory>
+#include <mutex>
 
 namespace fake {
 
@@ -42,13 +44,19 @@ public:
 
     rxe_pages pages() const
     {
-        return {pages_.data(), pages_.size(), iova % kPage, kShift, persistent, persistent};
+        return {pages_.data(), nullptr,    pages_.size(), iova % kPage,
+                kShift,        persistent, persistent};
     }
+
+    // Gives the page another frame, and wipes the old one.
+    void move_page(size_t page);
 
     const u64 iova;
     const u32 size;
     u32 key = 0;
     bool persistent = false; // from the next registration on
+    // Set if its pages can move, and held while one does.
+    std::shared_ptr<std::recursive_mutex> lock;
 
 private:
     static constexpr u32 kShift = 12;
@@ -59,6 +67,7 @@ private:
 
     Data block_;
     std::vector<u8 *> pages_;
+    std::map<size_t, Data> moved_;
 };
 
 u32 length_of(const Sges &sges);

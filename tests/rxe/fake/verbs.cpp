@@ -95,7 +95,7 @@ void Ring::post_receive(u64 id, const Sges &sges) const
     produce(&entry, sizeof(entry), sges.data(), sges.size() * sizeof(Sge));
 }
 
-Pd::Pd(Node &node)
+Pd::Pd(Node &node) : device(node.core)
 {
     check(rxe_core_pd_create(node.core, &core));
 }
@@ -108,6 +108,10 @@ Ah::Ah(Pd &pd, const rxe_address &address)
 Mr::Mr(Pd &pd, u32 bytes, u32 access, u64 start, rxe_mr_kind kind) : Memory(bytes, start)
 {
     check(rxe_core_mr_create(pd.core, kind, &core, &key));
+    if (access & RXE_ACCESS_ON_DEMAND) {
+        lock = std::make_shared<std::recursive_mutex>();
+        space = std::make_shared<Space>(pd.device, *this);
+    }
     if (kind == RXE_MR_FAST) {
         const rxe_pages mapped = pages();
         rxe_core_mr_unmap(core);
@@ -121,15 +125,17 @@ Mr::Mr(Pd &pd, u32 bytes, u32 access, u64 start, rxe_mr_kind kind) : Memory(byte
 int Mr::reregister(Pd &pd, u32 access)
 {
     const rxe_registration registration{pd.core, iova, size, access};
-    const rxe_pages pinned = pages();
-    return rxe_core_mr_register(core, &registration, &pinned);
+    rxe_pages backing = pages();
+    if (space)
+        backing = {.space = space->core, .offset = backing.offset, .shift = backing.shift};
+    return rxe_core_mr_register(core, &registration, &backing);
 }
 
 int Mr::deregister()
 {
     const int error = core ? rxe_core_mr_destroy(core) : 0;
-    if (!error)
-        core = nullptr;
+    if (!error && std::exchange(core, nullptr) && space)
+        space->close();
     return error;
 }
 

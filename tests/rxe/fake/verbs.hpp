@@ -3,7 +3,7 @@
 // rings alone, as the provider drives them. A node destroys whatever its test has left.
 #pragma once
 
-#include "memory.hpp"
+#include "space.hpp"
 
 #include <atomic>
 #include <functional>
@@ -34,6 +34,7 @@ int error_of(const std::function<void()> &action);
 inline constexpr u32 kRemoteRights = RXE_ACCESS_REMOTE_WRITE | RXE_ACCESS_REMOTE_READ |
                                      RXE_ACCESS_REMOTE_ATOMIC | RXE_ACCESS_FLUSH_GLOBAL;
 inline constexpr u32 kAllRights = kRemoteRights | RXE_ACCESS_LOCAL_WRITE | RXE_ACCESS_MW_BIND;
+inline constexpr u32 kPaged = kAllRights | RXE_ACCESS_ON_DEMAND;
 inline constexpr u32 kQkey = 0x1234;
 
 class Node;
@@ -84,6 +85,7 @@ struct Pd : Object {
     explicit Pd(Node &node);
     ~Pd() override { rxe_core_pd_destroy(core); }
 
+    rxe_core_device *const device;
     rxe_core_pd *core = nullptr;
 };
 
@@ -105,6 +107,7 @@ struct Mr : Object, Memory {
     int deregister();
 
     rxe_core_mr *core = nullptr;
+    std::shared_ptr<Space> space; // if it was made with RXE_ACCESS_ON_DEMAND
 };
 
 struct Mw : Object {

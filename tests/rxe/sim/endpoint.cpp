@@ -65,7 +65,17 @@ Memory &CoreEndpoint::memory(u32 bytes)
 {
     const WithMemory with_memory;
     const u64 iova = world_.random.next() >> 4 << 3;
-    return *regions_.emplace_back(&qp_.node.make<Mr>(*qp_.node.pd, bytes, kAllRights, iova));
+    const u32 access = world_.random.percent(percent_paged) ? kPaged : kAllRights;
+    Mr &region = qp_.node.make<Mr>(*qp_.node.pd, bytes, access, iova);
+    if (region.space)
+        region.space->fault_time = world_.random.pick({1, 1, 100, 3000, 30'000}) * kMicrosecond;
+    return *regions_.emplace_back(&region);
+}
+
+void CoreEndpoint::shuffle_pages()
+{
+    if (const Mr *region = regions_[world_.random.below(regions_.size())]; region->space)
+        region->space->shuffle(world_.random);
 }
 
 void CoreEndpoint::ring()

@@ -83,7 +83,12 @@ public:
     // Takes away something that traffic needs.
     void sabotage();
 
+    // Takes some pages of its paged regions away, to be faulted in again.
+    void shuffle_pages();
+
     Qp &qp() const { return qp_; }
+
+    u32 percent_paged = 0; // of the regions to come
 
 private:
     World &world_ = World::current();

@@ -3,11 +3,12 @@
 
 namespace sim {
 
-Flow::Flow(Node &from, Node &to, u32 type, const Terms &terms)
+Flow::Flow(Node &from, Node &to, u32 type, const Terms &terms, u32 access)
     : longest_(type == RXE_QPT_UD ? 1024 : 4 * terms.mtu), salt_(world_.random.next()),
       sender_(from.qp({.type = type})), receiver_(to.qp({.type = type, .depth = kReceives})),
-      source_(from.mr(kMessages * slot_bytes())), target_(to.mr(kMessages * slot_bytes())),
-      inbox_(to.mr(kReceives * slot_bytes()))
+      source_(from.mr(kMessages * slot_bytes(), access)),
+      target_(to.mr(kMessages * slot_bytes(), access)),
+      inbox_(to.mr(kReceives * slot_bytes(), access))
 {
     source_.write(0, world_.random.data(source_.size));
     sender_.attr.mtu = receiver_.attr.mtu = terms.mtu;
@@ -33,6 +34,8 @@ void Flow::send()
 {
     if (last_arrived_)
         return;
+    if (source_.space && world_.random.percent(30))
+        world_.random.pick({&source_, &target_, &inbox_})->space->shuffle(world_.random);
     const u32 message = std::min(posted_, kMessages - 1);
     const bool write = !ah_ && message % 3 == 0;
     sender_.post({.opcode = write ? RXE_WR_RDMA_WRITE_WITH_IMM : RXE_WR_SEND_WITH_IMM,

@@ -9,7 +9,7 @@ namespace sim {
 // arrives is whole; and the last is sent again and again, until it arrives.
 class Flow {
 public:
-    Flow(Node &from, Node &to, u32 type, const Terms &terms);
+    Flow(Node &from, Node &to, u32 type, const Terms &terms, u32 access);
 
     bool is_finished() const { return last_arrived_ && completed_ == posted_; }
     void check_memory() const;

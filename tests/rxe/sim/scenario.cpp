@@ -60,6 +60,7 @@ private:
     Random &random_ = world_.random;
     Weather weather_;
     const u64 storm_;
+    const bool is_paged_ = random_.percent(35);
     std::vector<Node *> nodes_;
     std::deque<Connection> connections_;
     std::deque<Flow> flows_;
@@ -92,7 +93,8 @@ Scenario::Scenario(u64 seed, bool print_packets)
         Node &from = any_node();
         Node &to = any_node();
         const Terms terms = draw_terms();
-        flows_.emplace_back(from, to, random_.pick({RXE_QPT_UC, RXE_QPT_UD}), terms);
+        flows_.emplace_back(from, to, random_.pick({RXE_QPT_UC, RXE_QPT_UD}), terms,
+                            is_paged_ ? kPaged : kAllRights);
     }
     begin_storm();
 }
@@ -143,6 +145,7 @@ void Scenario::add_connection()
         const QpOptions options{.user = random_.percent(70), .depth = random_.pick({3U, 15U, 63U})};
         const bool srq = random_.percent(15);
         auto end = std::make_unique<CoreEndpoint>(node, options, srq);
+        end->percent_paged = is_paged_ ? random_.pick({50, 100}) : 0;
         has_srq |= srq;
         ours.push_back(end.get());
         return end;
@@ -168,6 +171,8 @@ void Scenario::add_connection()
 
     for (u32 count = random_.pick({0, 0, 2, 6}); count > 0; count--)
         in_storm([end = ours[random_.below(ours.size())]] { end->disturb(); });
+    for (u32 count = is_paged_ ? random_.pick({10, 100, 400}) : 0; count > 0; count--)
+        in_storm([end = ours[random_.below(ours.size())]] { end->shuffle_pages(); });
     if (random_.percent(15)) {
         in_storm([&connection, end = ours[random_.below(ours.size())]] {
             connection.poll();
@@ -224,7 +229,7 @@ void Scenario::change_rules(Node &node)
                       "packet duplicate chance=20%", "packet reorder chance=20% times=30",
                       "packet corrupt chance=5%", "packet opcode=ack drop times=3",
                       "send rnr chance=30%", "receive rnr chance=30% times=5", "port down for=5ms",
-                      "port down nth=3 for=1ms"}),
+                      "port down nth=3 for=1ms", "page delay=20ms chance=30%"}),
         random_.next());
 }
 
@@ -240,7 +245,8 @@ void Scenario::heal()
     }
 }
 
-// Linux's rxe completes a READ with half its data if an ACK lands inside the response.
+// Linux's rxe completes a READ with half its data if an ACK lands inside the response. It passes
+// over an RNR NAK for a packet that it has had.
 void Scenario::inspect(const Frame &frame)
 {
     for (u32 i = 0; i < frame.packets(); i++) {
@@ -253,7 +259,9 @@ void Scenario::inspect(const Frame &frame)
 
         Response &response = responses_[{frame.to(), qpn}];
         if (opcode == kAck) {
-            response.interrupted = true;
+            const bool is_rnr = bytes[12] >> 5 == 1;
+            const bool is_older = ((response.next_psn - 1 - psn) & kPsnMask) < kPsnMask / 2;
+            response.interrupted |= !(is_rnr && is_older);
             continue;
         }
         if ((opcode == kReadMiddle || opcode == kReadLast) && response.interrupted &&

@@ -15,6 +15,9 @@ ProtectionDomain *behind(rxe_core_pd *);
 AddressHandle *behind(rxe_core_ah *);
 Region *behind(rxe_core_mr *);
 Window *behind(rxe_core_mw *);
+PageMap *behind(rxe_core_space *);
+Fetch *behind(rxe_core_fetch *);
+PageWait *behind(rxe_core_prefetch *);
 CompletionQueue *behind(rxe_core_cq *);
 ReceiveQueue *behind(rxe_core_srq *);
 QueuePair *behind(rxe_core_qp *);
@@ -88,6 +91,24 @@ Result<Box<QueuePair>> make_qp(const rxe_qp_init &init)
     Box<QueuePair> qp = KXX_TRY(QueuePair::make(device, init, parts));
     KXX_TRY(device.add(*qp));
     return qp;
+}
+
+Result<Box<PageWait>> prefetch(const ProtectionDomain &pd, rxe_advice advice, const Sge &sge,
+                               bool is_awaited)
+{
+    Box<Fetch> fetch = KXX_TRY(kxx::make<Fetch>(KXX_MAY_SLEEP));
+    Box<PageWait> wait;
+    if (is_awaited)
+        wait = KXX_TRY(kxx::make<PageWait>(KXX_MAY_SLEEP));
+
+    const RunSection section;
+    const Miss miss = KXX_TRY(pd.adapter.keys.advised(pd, advice, sge));
+    if (miss.needed > 0) {
+        fetch->aim(miss, advice == RXE_PREFETCH_NO_FAULT ? Fetch::Purpose::Survey
+                                                         : Fetch::Purpose::Prefetch);
+        KXX_TRY(miss.map->start(kxx::move(fetch), wait.get()));
+    }
+    return wait;
 }
 
 template <typename T>
@@ -242,6 +263,77 @@ int rxe_core_mw_create(rxe_core_pd *pd, u32 type, rxe_core_mw **mw, u32 *key)
 void rxe_core_mw_destroy(rxe_core_mw *mw)
 {
     keys_of(of(mw)).destroy(of(mw));
+}
+
+int rxe_core_space_create(rxe_core_device *device, rxe_host_space *host, u64 pages, u32 shift,
+                          rxe_core_space **space)
+{
+    return give_handle(kxx::make<PageMap>(KXX_MAY_SLEEP, of(device).host, host,
+                                          kxx::min(pages, PageTable::kMostPages), shift),
+                       space);
+}
+
+void rxe_core_space_invalidate(rxe_core_space *space, u64 first, u64 end)
+{
+    of(space).invalidate({first, end});
+}
+
+void rxe_core_space_close(rxe_core_space *space)
+{
+    of(space).close();
+}
+
+void rxe_core_space_destroy(rxe_core_space *space)
+{
+    kxx::destroy(&of(space));
+}
+
+void rxe_core_space_counts(rxe_core_space *space, rxe_page_counts *counts)
+{
+    *counts = of(space).counts();
+}
+
+rxe_fetch_step rxe_core_fetch_next(rxe_core_fetch *fetch, rxe_look *look)
+{
+    return of(fetch).next(*look);
+}
+
+void rxe_core_fetch_found(rxe_core_fetch *fetch, u8 *const *pages, int result)
+{
+    if (result > 0)
+        of(fetch).on_pages({pages, size_t(result)});
+    else
+        of(fetch).on_no_page(Errno(-result));
+}
+
+void rxe_core_fetch_end(rxe_core_fetch *fetch)
+{
+    of(fetch).end();
+}
+
+bool rxe_core_fetch_is_outdated(rxe_core_fetch *fetch)
+{
+    return of(fetch).is_outdated();
+}
+
+int rxe_core_prefetch_start(rxe_core_pd *pd, rxe_advice advice, const rxe_abi_sge *sge,
+                            rxe_core_prefetch **handle)
+{
+    Result<Box<PageWait>> wait = prefetch(of(pd), advice, *sge, handle != nullptr);
+    return handle ? give_handle(kxx::move(wait), handle) : to_errno(wait);
+}
+
+bool rxe_core_prefetch_is_done(rxe_core_prefetch *prefetch)
+{
+    return !of(prefetch).is_pending();
+}
+
+int rxe_core_prefetch_end(rxe_core_prefetch *prefetch)
+{
+    const Box<PageWait> wait(&of(prefetch));
+    const Result<> result = wait->is_pending() ? Errno::Interrupted : wait->result();
+    wait->abandon();
+    return to_errno(result);
 }
 
 int rxe_core_cq_plan(u32 entries, rxe_ring *ring)

@@ -96,6 +96,37 @@ int rxe_core_mw_create(struct rxe_core_pd *pd, u32 type, struct rxe_core_mw **mw
 		       u32 *key);
 void rxe_core_mw_destroy(struct rxe_core_mw *mw);
 
+/* On-demand paging. A space is the @pages of a process that one region can reach. */
+
+int rxe_core_space_create(struct rxe_core_device *device, struct rxe_host_space *host,
+			  u64 pages, u32 shift, struct rxe_core_space **space);
+/* Before those pages leave the process, or lose a right. It does not sleep. */
+void rxe_core_space_invalidate(struct rxe_core_space *space, u64 first, u64 end);
+/* Once no region has it. It needs its device no longer, and its fetches end soon... */
+void rxe_core_space_close(struct rxe_core_space *space);
+/* ...and after the last, the host calls this. */
+void rxe_core_space_destroy(struct rxe_core_space *space);
+void rxe_core_space_counts(struct rxe_core_space *space, struct rxe_page_counts *counts);
+
+/*
+ * A fetch's thread asks for steps until it is done, and then ends it. For a look, it first lets
+ * the changes pass whose invalidations have begun. It then answers with the first @result pages,
+ * which it need not keep afterwards, or else with an errno: -EAGAIN if it would have had to wait,
+ * and -EINTR if its wait was cut short.
+ */
+enum rxe_fetch_step rxe_core_fetch_next(struct rxe_core_fetch *fetch, struct rxe_look *look);
+void rxe_core_fetch_found(struct rxe_core_fetch *fetch, u8 *const *pages, int result);
+void rxe_core_fetch_end(struct rxe_core_fetch *fetch);
+/* Whether a look that sleeps should be cut short. */
+bool rxe_core_fetch_is_outdated(struct rxe_core_fetch *fetch);
+
+/* In the background if @prefetch is NULL. Otherwise it must be ended, done or not. May sleep. */
+int rxe_core_prefetch_start(struct rxe_core_pd *pd, enum rxe_advice advice,
+			    const struct rxe_abi_sge *sge, struct rxe_core_prefetch **prefetch);
+/* Call these two as an RCU reader. */
+bool rxe_core_prefetch_is_done(struct rxe_core_prefetch *prefetch);
+int rxe_core_prefetch_end(struct rxe_core_prefetch *prefetch);
+
 /*
  * Rings. A *_plan() function checks the size asked for and fills in the shape;
  * the host adds zeroed memory, and keeps it while the core has the ring.

@@ -33,6 +33,9 @@
 	X(NP_ECN_MARKED_ROCE_PACKETS, np_ecn_marked_roce_packets)	\
 	X(NP_CNP_SENT, np_cnp_sent)				\
 	X(RP_CNP_HANDLED, rp_cnp_handled)			\
+	X(PAGE_FAULTS, page_faults)				\
+	X(PAGE_INVALIDATIONS, page_invalidations)		\
+	X(PAGE_PREFETCH, page_prefetch)				\
 	X(DROP_BAD_ICRC, drop_bad_icrc)				\
 	X(DROP_BAD_LENGTH, drop_bad_length)			\
 	X(DROP_BAD_HEADER, drop_bad_header)			\
@@ -47,6 +50,7 @@
 	X(DROP_NO_GROUP, drop_no_group)				\
 	X(DROP_NO_RECEIVE, drop_no_receive)			\
 	X(DROP_NO_MEMORY, drop_no_memory)			\
+	X(DROP_NO_PAGE, drop_no_page)				\
 	X(DROP_BACKLOG, drop_backlog)				\
 	X(DROP_CNP, drop_cnp)					\
 	X(DROP_OVERSIZE_SEND, drop_oversize_send)		\

@@ -16,6 +16,8 @@ struct rxe_host_qp;
 struct rxe_host_cq;
 struct rxe_host_srq;
 struct rxe_host_buffer;
+struct rxe_host_space;
+struct rxe_core_fetch;
 
 /* Monotonic nanoseconds, never zero. */
 u64 rxe_host_now(void);
@@ -67,6 +69,12 @@ void rxe_host_qp_watch(struct rxe_host_qp *qp, const u32 *word, u32 value);
  * has passed. It may take the place of one asked for before. The calls do not overlap.
  */
 void rxe_host_faults_set_timer(struct rxe_host_device *device, u64 deadline);
+
+/*
+ * Has a thread that may sleep carry out @fetch, as core.h says, and keeps @space until that has
+ * ended. Called with locks held. False without memory.
+ */
+bool rxe_host_fetch_start(struct rxe_host_space *space, struct rxe_core_fetch *fetch);
 
 #define RXE_PROCESS_NAME_BYTES 16
 

@@ -14,6 +14,8 @@ struct rxe_core_pd;
 struct rxe_core_ah;
 struct rxe_core_mr;
 struct rxe_core_mw;
+struct rxe_core_space;
+struct rxe_core_prefetch;
 struct rxe_core_cq;
 struct rxe_core_srq;
 struct rxe_core_qp;
@@ -47,11 +49,43 @@ enum rxe_mr_kind {
 /* The host keeps the array and its pages until it replaces or unmaps them. */
 struct rxe_pages {
 	u8 *const *pages;
+	struct rxe_core_space *space;	/* in place of the array, if they come on demand */
 	u64 count;
 	u64 offset;	/* of the region's first byte in its first page */
 	u32 shift;
 	bool some_persistent;
 	bool all_persistent;
+};
+
+enum rxe_fetch_step {
+	RXE_FETCH_LOOK,
+	RXE_FETCH_PAUSE,
+	RXE_FETCH_DONE,
+};
+
+#define RXE_LOOK_PAGES 64
+
+/* What a fetch wants of its host next. */
+struct rxe_look {
+	u64 first;	/* the page's number in its space */
+	u32 pages;	/* at most RXE_LOOK_PAGES */
+	bool to_write;	/* so they are the process's own, and count as dirty */
+	bool may_fault;
+	bool may_wait;	/* for a disk or another process */
+	u64 pause;	/* nanoseconds */
+};
+
+enum rxe_advice {
+	RXE_PREFETCH,
+	RXE_PREFETCH_WRITE,
+	RXE_PREFETCH_NO_FAULT,
+};
+
+/* In pages. */
+struct rxe_page_counts {
+	u64 faults;
+	u64 invalidations;
+	u64 prefetch;
 };
 
 struct rxe_ring {

@@ -42,7 +42,7 @@ u32 AccelSender::send_locally(Job &job)
     u32 index = 0;
     auto open = [&] { return job.segments.payload(index); };
     while (index < job.segments.count() && select(job, index) &&
-           qp_.device.local.send_datagram(job.route, job.flow, job.header, open))
+           qp_.device.local.send_datagram(job.route, job.flow, job.header, open).was_readable)
         index++;
     return index;
 }

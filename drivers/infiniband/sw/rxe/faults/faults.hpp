@@ -7,7 +7,7 @@
 //   path/packet_faults.hpp          packets
 //   transport/request_faults.hpp    work requests, and those of a peer
 //   objects/late_completions.hpp    their completions
-//   objects/object_faults.hpp       the device, the port, QPs, CQs and SRQs; and verbs
+//   objects/object_faults.hpp       the device, the port, QPs, CQs and SRQs; verbs; page faults
 //   runner/injector.hpp             all that happens at a time, and not on an occasion
 #pragma once
 
@@ -19,9 +19,9 @@ namespace rxe::faults {
 
 // What must be watched for besides the subjects of rules.
 enum Condition : u16 {
-    kPortIsDown = 1 << 10,
-    kDeviceIsDead = 1 << 11,
-    kCompletionsAreHeld = 1 << 12,
+    kPortIsDown = 1 << 11,
+    kDeviceIsDead = 1 << 12,
+    kCompletionsAreHeld = 1 << 13,
 };
 
 // Any context, but for add().

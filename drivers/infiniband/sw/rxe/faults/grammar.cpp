@@ -38,7 +38,7 @@ struct Keyword {
     Action action = kNothing;
 };
 
-constexpr u16 kOfAQp = kRequests | kObjects;
+constexpr u16 kOfAQp = kRequests | kObjects | kPage;
 constexpr char kWantsCount[] = "needs a whole number from 1 on";
 constexpr char kWantsDelay[] = "needs a time from 1us to 60s, such as 20ms";
 
@@ -58,7 +58,7 @@ constexpr Keyword kKeywords[] = {
     {"name", Field::Verb, kVerb, "needs a verb that can fail, such as reg_mr"},
 
     {"drop", Field::Action, kPacket, nullptr, kDrop},
-    {"delay", Field::Action, kPacket, kWantsDelay, kDelay},
+    {"delay", Field::Action, kPacket | kPage, kWantsDelay, kDelay},
     {"duplicate", Field::Action, kPacket, nullptr, kDuplicate},
     {"reorder", Field::Action, kPacket, nullptr, kReorder},
     {"corrupt", Field::Action, kPacket, nullptr, kCorrupt},
@@ -71,6 +71,7 @@ constexpr Keyword kKeywords[] = {
     {"up", Field::Action, kPort, nullptr, kUp},
     {"overrun", Field::Action, kCq, nullptr, kOverrun},
     {"limit", Field::Action, kSrq, nullptr, kLimit},
+    {"fail", Field::Action, kPage, nullptr, kFail},
 
     {"nth", Field::Nth, kAnySubject, kWantsCount},
     {"times", Field::Times, kAnySubject, kWantsCount},
@@ -78,7 +79,7 @@ constexpr Keyword kKeywords[] = {
      "needs a percentage from 0.0001% to 100%, with its sign"},
     {"seed", Field::Seed, kAnySubject, "needs a number of up to 64 bits"},
     {"after", Field::After, kAnySubject, "needs a time of up to 86400s, such as 2s"},
-    {"for", Field::For, kPacket | kRequests | kVerb | kPort,
+    {"for", Field::For, kPacket | kRequests | kVerb | kPort | kPage,
      "needs a time from 1us to 86400s, such as 2s"},
 };
 
@@ -156,8 +157,8 @@ Refusal Parser::run(Text rest)
     const Text first = take_word(rest);
     const Name *subject = find(kSubjects, first);
     if (!subject)
-        return {first, "is no subject: packet, send, receive, remote, verb, device, port, qp, cq "
-                       "or srq comes first"};
+        return {first, "is no subject: packet, send, receive, remote, verb, device, port, qp, cq, "
+                       "srq or page comes first"};
     effect_.subject = Subject(subject->value);
 
     for (Text next = take_word(rest); !next.empty(); next = take_word(rest))

@@ -23,7 +23,7 @@ inline const Name *find(Span<const Name> names, Text text)
 inline constexpr Name kSubjects[] = {
     {"packet", kPacket}, {"send", kSend},     {"receive", kReceive}, {"remote", kRemote},
     {"verb", kVerb},     {"device", kDevice}, {"port", kPort},       {"qp", kQp},
-    {"cq", kCq},         {"srq", kSrq},
+    {"cq", kCq},         {"srq", kSrq},       {"page", kPage},
 };
 
 inline constexpr Name kOperationNames[] = {

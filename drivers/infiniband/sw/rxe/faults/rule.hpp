@@ -26,10 +26,11 @@ enum Subject : u16 {
     kQp = 1 << 7,
     kCq = 1 << 8,
     kSrq = 1 << 9,
+    kPage = 1 << 10, // a QP's page fault
 
     kRequests = kSend | kReceive | kRemote,
     kObjects = kDevice | kPort | kQp | kCq | kSrq,
-    kAnySubject = kPacket | kRequests | kVerb | kObjects,
+    kAnySubject = kPacket | kRequests | kVerb | kObjects | kPage,
 };
 
 enum Action : u16 {
@@ -48,6 +49,7 @@ enum Action : u16 {
     kUp = 1 << 11,
     kOverrun = 1 << 12,
     kLimit = 1 << 13,
+    kFail = 1 << 14,
 };
 
 enum Operation : u16 {

@@ -13,6 +13,11 @@
 #define RXE_FLUSH_PERSISTENT \
 	(IS_ENABLED(CONFIG_ARCH_HAS_PMEM_API) ? IB_DEVICE_FLUSH_PERSISTENT : 0)
 
+#define RXE_PAGING_UD	(IB_ODP_SUPPORT_SEND | IB_ODP_SUPPORT_RECV | IB_ODP_SUPPORT_SRQ_RECV)
+#define RXE_PAGING_UC	(RXE_PAGING_UD | IB_ODP_SUPPORT_WRITE)
+#define RXE_PAGING_RC	(RXE_PAGING_UC | IB_ODP_SUPPORT_READ | IB_ODP_SUPPORT_ATOMIC | \
+			 COMPAT_ODP_SUPPORT_FLUSH_AND_ATOMIC_WRITE)
+
 struct rxe_ucontext {
 	struct ib_ucontext ib;
 };
@@ -56,11 +61,24 @@ static const struct ib_device_attr rxe_limits = {
 	.local_ca_ack_delay = 15,
 };
 
+static const struct ib_odp_caps rxe_paging = {
+	.general_caps = IB_ODP_SUPPORT | IB_ODP_SUPPORT_IMPLICIT,
+	.per_transport_caps = {
+		.rc_odp_caps = RXE_PAGING_RC,
+		.uc_odp_caps = RXE_PAGING_UC,
+		.ud_odp_caps = RXE_PAGING_UD,
+	},
+};
+
 static int rxe_query_device(struct ib_device *ib, struct ib_device_attr *attr,
 			    struct ib_udata *udata)
 {
 	*attr = rxe_limits;
 	attr->sys_image_guid = ib->node_guid;
+	if (RXE_HAS_PAGING) {
+		attr->kernel_cap_flags |= IBK_ON_DEMAND_PAGING;
+		attr->odp_caps = rxe_paging;
+	}
 	return 0;
 }
 

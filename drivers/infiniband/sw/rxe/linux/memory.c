@@ -12,8 +12,12 @@ struct rxe_mr {
 	struct ib_mr ib;
 	struct rxe_core_mr *core;
 	struct ib_umem *umem;
+	struct rxe_host_space *space;	/* RCU; in place of @umem and @table, if it is paged */
 	u8 **table;		/* what @pages points to */
 	struct rxe_pages pages;
+	u64 start;		/* in its process */
+	u64 length;
+	u64 iova;
 	u32 capacity;		/* of a fast region's table */
 	u32 access;
 };
@@ -24,6 +28,8 @@ static void rxe_release_pages(struct rxe_mr *mr)
 {
 	kvfree(mr->table);
 	ib_umem_release(mr->umem);
+	if (mr->space)
+		rxe_space_close(mr->space);
 }
 
 static int rxe_dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
@@ -107,12 +113,7 @@ static int rxe_pin(struct rxe_mr *mr, struct ib_device *device, u64 start, u64 l
 	struct ib_block_iter block;
 	unsigned long page_size;
 	struct ib_umem *umem;
-	int err;
 
-	err = rxe_core_mr_check_access(access);
-	/* An empty region has no pages, wherever it begins. */
-	if (err || !length)
-		return err;
 	umem = ib_umem_get_va(device, start, length, access);
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
@@ -135,21 +136,44 @@ static int rxe_pin(struct rxe_mr *mr, struct ib_device *device, u64 start, u64 l
 	return 0;
 }
 
-/* Pins the memory anew and registers it. On failure @mr is as it was. */
-static int rxe_pin_and_register(struct rxe_mr *mr, struct ib_pd *pd, u64 start, u64 length,
-				u64 iova, u32 access)
+/* Fills in the space and pages of @mr. */
+static int rxe_follow(struct rxe_mr *mr, struct ib_device *device, u64 start, u64 length)
+{
+	struct rxe_host_space *space = rxe_space_open(to_rxe(device), start, length);
+
+	if (IS_ERR(space))
+		return PTR_ERR(space);
+	mr->space = space;
+	mr->pages.space = space->core;
+	mr->pages.shift = PAGE_SHIFT;
+	mr->pages.offset = offset_in_page(start);
+	return 0;
+}
+
+/* Takes the memory anew and registers it. On failure @mr is as it was. */
+static int rxe_register_anew(struct rxe_mr *mr, struct ib_pd *pd, u64 start, u64 length, u64 iova,
+			     u32 access)
 {
 	struct rxe_mr *spare = kzalloc(sizeof(*spare), GFP_KERNEL);
 	int err;
 
 	if (!spare)
 		return -ENOMEM;
-	err = rxe_pin(spare, pd->device, start, length, iova, access) ?:
-	      rxe_register(mr, pd, iova, length, access, &spare->pages);
+	err = rxe_core_mr_check_access(access);
+	/* An empty region has no pages, wherever it begins. */
+	if (!err && length)
+		err = access & IB_ACCESS_ON_DEMAND ? rxe_follow(spare, pd->device, start, length) :
+		      rxe_pin(spare, pd->device, start, length, iova, access);
+	if (!err)
+		err = rxe_register(mr, pd, iova, length, access, &spare->pages);
 	if (!err) {
 		swap(mr->umem, spare->umem);
 		swap(mr->table, spare->table);
+		spare->space = xchg(&mr->space, spare->space);
 		mr->pages = spare->pages;
+		mr->start = start;
+		mr->length = length;
+		mr->iova = iova;
 	}
 	rxe_release_pages(spare);
 	kfree(spare);
@@ -164,7 +188,7 @@ static struct ib_mr *rxe_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u6
 
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);
-	return rxe_finish_mr(mr, rxe_pin_and_register(mr, pd, start, length, iova, access));
+	return rxe_finish_mr(mr, rxe_register_anew(mr, pd, start, length, iova, access));
 }
 
 /* The region changes in place, and keeps its keys. */
@@ -181,18 +205,30 @@ static struct ib_mr *rxe_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, u
 		return ERR_PTR(-EOPNOTSUPP);
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = mr->access;
-	if (!(flags & IB_MR_REREG_TRANS) && !mr->umem)
-		return ERR_PTR(rxe_register(mr, pd, ib->iova, 0, access, &mr->pages));
 	if (!(flags & IB_MR_REREG_TRANS)) {
-		start = mr->umem->address;
-		length = mr->umem->length;
-		iova = mr->umem->iova;
+		start = mr->start;
+		length = mr->length;
+		iova = mr->iova;
 	}
 
 	/* Pages that were pinned for reading may be shared with others. */
-	if ((flags & IB_MR_REREG_TRANS) || (ib_access_writable(access) && !mr->umem->writable))
-		return ERR_PTR(rxe_pin_and_register(mr, pd, start, length, iova, access));
+	if ((flags & IB_MR_REREG_TRANS) || ((access ^ mr->access) & IB_ACCESS_ON_DEMAND) ||
+	    (mr->umem && ib_access_writable(access) && !mr->umem->writable))
+		return ERR_PTR(rxe_register_anew(mr, pd, start, length, iova, access));
 	return ERR_PTR(rxe_register(mr, pd, iova, length, access, &mr->pages));
+}
+
+static int rxe_fill_stat_mr_entry(struct sk_buff *message, struct ib_mr *ib)
+{
+	struct rxe_page_counts counts;
+	struct rxe_host_space *space;
+
+	rcu_read_lock();
+	space = READ_ONCE(to_mr(ib)->space);
+	if (space)
+		rxe_core_space_counts(space->core, &counts);
+	rcu_read_unlock();
+	return space ? rxe_space_report(message, &counts) : 0;
 }
 
 static struct ib_mr *rxe_get_dma_mr(struct ib_pd *pd, int access)
@@ -269,6 +305,8 @@ static int rxe_dealloc_mw(struct ib_mw *ib)
 const struct ib_device_ops rxe_memory_ops = {
 	.reg_user_mr = rxe_reg_user_mr,
 	.rereg_user_mr = rxe_rereg_user_mr,
+	.advise_mr = rxe_advise_mr,
+	.fill_stat_mr_entry = rxe_fill_stat_mr_entry,
 	.get_dma_mr = rxe_get_dma_mr,
 	.alloc_mr = rxe_alloc_mr,
 	.map_mr_sg = rxe_map_mr_sg,

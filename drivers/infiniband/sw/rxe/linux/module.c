@@ -88,6 +88,7 @@ static int rxe_client_add(struct ib_device *ib)
 static void rxe_client_remove(struct ib_device *ib, void *data)
 {
 	WRITE_ONCE(to_rxe(ib)->leaving, true);
+	wake_up_all(&rxe_paging_news);
 	rxe_faults_hide(to_rxe(ib));
 	rtnl_lock();
 	rxe_sysfs_unlink(to_rxe(ib));
@@ -166,10 +167,13 @@ static int __init rxe_init(void)
 	if (!rxe_workqueue)
 		return -ENOMEM;
 
+	err = rxe_pagers_init();
+	if (err)
+		goto destroy_workqueue;
 	rxe_lane_init();
 	err = rxe_net_init();
 	if (err)
-		goto destroy_workqueue;
+		goto exit_pagers;
 	err = register_netdevice_notifier(&rxe_netdev_notifier);
 	if (err)
 		goto exit_net;
@@ -186,6 +190,8 @@ unregister_notifier:
 	unregister_netdevice_notifier(&rxe_netdev_notifier);
 exit_net:
 	rxe_net_exit();
+exit_pagers:
+	rxe_pagers_exit();
 destroy_workqueue:
 	destroy_workqueue(rxe_workqueue);
 	return err;
@@ -199,6 +205,7 @@ static void __exit rxe_exit(void)
 	ib_unregister_client(&rxe_client);
 	rxe_debugfs_exit();
 	unregister_netdevice_notifier(&rxe_netdev_notifier);
+	rxe_pagers_exit();
 	rxe_lane_exit();
 	rxe_net_exit();
 	/* A socket's callback may have been entered just before it was unhooked. */

@@ -9,11 +9,13 @@
 #include <rdma/rdma_user_rxe.h>
 
 #include <compat/core.h>
+#include <compat/mm.h>
 #include <compat/verbs.h>
 #include <core.h>
 #include <subnet/core.h>
 
 #define RXE_PORT 1
+#define RXE_HAS_PAGING IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING)
 
 extern struct workqueue_struct *rxe_workqueue;
 
@@ -98,6 +100,16 @@ struct rxe_watch {
 	struct list_head list;
 	const u32 *word;
 	u32 value;
+};
+
+/* Its region has a reference, and so has each fetch. */
+struct rxe_host_space {
+	struct mmu_interval_notifier notifier;
+	struct rxe_core_space *core;
+	struct kref references;
+	unsigned long start;		/* of its first page */
+	bool is_deserted;		/* by its process */
+	struct rcu_head rcu;
 };
 
 struct rxe_pd {
@@ -284,6 +296,11 @@ void rxe_net_leave(struct rxe_tenant *tenant);
 const struct list_head *rxe_net_gids(const struct net *net);
 const struct list_head *rxe_net_subnet_ports(const struct net *net);
 
+/* pager.c */
+extern struct wait_queue_head rxe_paging_news;
+int rxe_pagers_init(void);
+void rxe_pagers_exit(void);
+
 /* pages.c */
 bool rxe_pages_append(struct sk_buff *skb, u32 bytes);
 void rxe_pages_exit(void);
@@ -309,6 +326,14 @@ void rxe_roce_cleanup(struct rxe_host_device *rxe);
 bool rxe_route(struct net_device *netdev, struct sk_buff *skb, const struct rxe_host_qp *qp,
 	       enum rxe_routing routing);
 void rxe_route_end_turn(void);
+
+/* space.c */
+struct rxe_host_space *rxe_space_open(struct rxe_host_device *rxe, u64 start, u64 length);
+void rxe_space_close(struct rxe_host_space *space);
+void rxe_space_put(struct rxe_host_space *space);
+int rxe_space_report(struct sk_buff *message, const struct rxe_page_counts *counts);
+int rxe_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u32 flags,
+		  struct ib_sge *list, u32 count, struct uverbs_attr_bundle *attrs);
 
 /* subnet.c */
 int rxe_subnet_start(struct rxe_host_device *rxe, const char *name);

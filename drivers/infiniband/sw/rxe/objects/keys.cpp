@@ -11,12 +11,18 @@ constexpr u32 kRemoteRights =
 bool backs(const rxe_pages &pages, u64 length)
 {
     const u64 bytes = pages.count << pages.shift;
-    return length == 0 || (pages.offset <= bytes && length <= bytes - pages.offset);
+    return length == 0 || pages.space || (pages.offset <= bytes && length <= bytes - pages.offset);
 }
 
 bool can_honour(const rxe_pages &pages, u32 access)
 {
     return pages.all_persistent || !(access & RXE_ACCESS_FLUSH_PERSISTENT);
+}
+
+// Only a process has pages that can come on demand.
+bool suits(rxe_mr_kind kind, u32 access)
+{
+    return kind == RXE_MR_USER || !(access & RXE_ACCESS_ON_DEMAND);
 }
 
 // Completes a grant that names its first byte by the address that its owner uses.
@@ -48,7 +54,8 @@ bool can_carry_window(const Region *region, const ProtectionDomain &pd,
 Result<> Keys::check_access(u32 access)
 {
     constexpr u32 kKnown = kRemoteRights | RXE_ACCESS_LOCAL_WRITE | RXE_ACCESS_MW_BIND |
-                           RXE_ACCESS_ZERO_BASED | RXE_ACCESS_HUGETLB | RXE_ACCESS_OPTIONAL;
+                           RXE_ACCESS_ZERO_BASED | RXE_ACCESS_ON_DEMAND | RXE_ACCESS_HUGETLB |
+                           RXE_ACCESS_OPTIONAL;
     if (access & ~kKnown)
         return Errno::NotSupported;
     return {};
@@ -70,7 +77,7 @@ Result<> Keys::register_region(Region &region, Grant grant, const rxe_pages &pag
     KXX_TRY(check_access(grant.access));
     grant = KXX_TRY(checked(grant));
     if ((region.kind != RXE_MR_DMA && !backs(pages, grant.length)) ||
-        !can_honour(pages, grant.access))
+        !can_honour(pages, grant.access) || !suits(region.kind, grant.access))
         return Errno::Invalid;
 
     auto changes = changes_.lock();
@@ -79,9 +86,15 @@ Result<> Keys::register_region(Region &region, Grant grant, const rxe_pages &pag
     region.gate.close();
     grant.key = region.grant.key;
     region.grant = grant;
-    region.pages = pages;
+    set_pages(region, pages);
     region.gate.open();
     return {};
+}
+
+void Keys::set_pages(Region &region, const rxe_pages &pages)
+{
+    paged_.store(paged_.load() + (pages.space != nullptr) - (region.pages.space != nullptr));
+    region.pages = pages;
 }
 
 void Keys::map(Region &region, const rxe_pages &pages)
@@ -97,6 +110,7 @@ Result<> Keys::destroy(Region &region)
     if (region.windows)
         return Errno::Busy;
     region.gate.close();
+    set_pages(region, {});
     regions_.remove(region.grant.key.index());
     kxx::destroy(&region);
     return {};
@@ -142,6 +156,24 @@ Lease Keys::lease(const Claim &claim, const Sge &sge) const
     return {kxx::move(window), kxx::move(region), offset};
 }
 
+// The errors are those of ibv_advise_mr(3).
+Result<Miss> Keys::advised(const ProtectionDomain &pd, rxe_advice advice, const Sge &sge) const
+{
+    const Pass<Region> region{regions_.find(Key(sge.key).index())};
+    if (!region || region->grant.key != Key(sge.key))
+        return Errno::NoEntry;
+    const Grant &grant = region->grant;
+    const bool is_writable = grant.access & RXE_ACCESS_LOCAL_WRITE;
+    if (grant.pd != &pd || (advice == RXE_PREFETCH_WRITE && !is_writable))
+        return Errno::Permission;
+    if (!(grant.access & RXE_ACCESS_ON_DEMAND))
+        return Errno::Invalid;
+    if (!grant.covers(sge.address, sge.length))
+        return Errno::Fault;
+    return Miss{map_of(region->pages), region->pages.offset + (sge.address - grant.start),
+                sge.length, sge.length, advice != RXE_PREFETCH && is_writable};
+}
+
 Result<> Keys::fast_register(const ProtectionDomain &pd, const rxe_abi_request &request)
 {
     const auto &asked = request.bind;
@@ -155,7 +187,7 @@ Result<> Keys::fast_register(const ProtectionDomain &pd, const rxe_abi_request &
     if (!region || region->kind != RXE_MR_FAST || region->grant.pd != &pd || region->gate.is_open())
         return Errno::Invalid;
     if (grant.key.index() != index || !backs(region->pages, grant.length) ||
-        !can_honour(region->pages, grant.access))
+        !can_honour(region->pages, grant.access) || !suits(region->kind, grant.access))
         return Errno::Invalid;
     region->grant = grant;
     region->gate.open();

@@ -7,6 +7,7 @@
 
 #include <objects/gate.hpp>
 #include <objects/table.hpp>
+#include <paging/page_map.hpp>
 #include <types.h>
 #include <wire/numbers.hpp>
 
@@ -41,6 +42,12 @@ struct Claim {
     const ProtectionDomain *pd;
     Qpn qpn;
     u32 access;
+
+    bool writes() const
+    {
+        return access &
+               (RXE_ACCESS_LOCAL_WRITE | RXE_ACCESS_REMOTE_WRITE | RXE_ACCESS_REMOTE_ATOMIC);
+    }
 };
 
 // What a key stands for.
@@ -70,7 +77,7 @@ struct Region : kxx::RcuFreed {
     rxe_pages pages{};
     u32 windows = 0;
 
-    // Up to `most` bytes that lie side by side, from `offset` into the region.
+    // Up to `most` bytes that lie side by side, from `offset` into a region that is not paged.
     Bytes run(u64 offset, u32 most) const
     {
         if (kind == RXE_MR_DMA)
@@ -110,7 +117,11 @@ public:
     Result<Window *> create_window(const ProtectionDomain &pd, u32 type);
     void destroy(Window &window);
 
+    bool any_is_paged() const { return paged_.load(); }
+
     // The rest is for RCU readers.
+    // What a prefetch is to bring in.
+    Result<Miss> advised(const ProtectionDomain &pd, rxe_advice advice, const Sge &sge) const;
     Lease lease(const Claim &claim, const Sge &sge) const;
     bool allows(const Claim &claim, const Sge &sge) const { return bool(lease(claim, sge).region); }
 
@@ -124,8 +135,10 @@ private:
     struct Changes {};
 
     static void unbind(Window &window);
+    void set_pages(Region &region, const rxe_pages &pages);
 
     kxx::Guarded<Changes> changes_{"rxe keys"};
+    kxx::Atomic<u32> paged_;
     Table<Region, 1, RXE_MAX_MR> regions_;
     Table<Window, 1 + RXE_MAX_MR, RXE_MAX_MW> windows_;
 };

@@ -45,6 +45,11 @@ enum rxe_limits {
 	RXE_MAX_DEVICE_BACKLOG = 128 << 20,
 	RXE_MAX_KEPT_REACH = 2048,	/* PSNs past a gap */
 
+	/* Of on-demand paging. */
+	RXE_MAX_PREFETCHES = 1024,	/* of a region, in the background */
+	RXE_MAX_PAGE_WAITERS = 256,	/* threads that sleep in faults; others poll */
+	RXE_MAX_PROCESS_PAGE_WAITERS = 64,
+
 	/* Of injected faults. The messages in faults/ repeat some of these. */
 	RXE_MAX_RULES = 64,
 	RXE_MAX_RULE_BYTES = 255,

@@ -19,13 +19,24 @@ public:
     }
 
     // The next bytes that lie side by side: at least one and at most `most`. Empty if a key
-    // refuses them, or there are no more.
+    // refuses them, their page is absent, or there are no more.
     Bytes next(u32 most)
     {
         if (!lease_.region || offset_ == sges_[0].length)
             return next_slowly(most);
         return next_leased(most);
     }
+
+    // What next() was asked for, if it came back empty because a page is absent.
+    Miss miss() const
+    {
+        return absent_ ? Miss{absent_, absent_at_, lacking_, u32(sges_[0].length - offset_),
+                              claim_.writes()}
+                       : Miss();
+    }
+
+    // The same for the next `bytes`, without touching them. It uses the cursor up.
+    Miss first_miss(u32 bytes) { return keys_ && keys_->any_is_paged() ? search(bytes) : Miss(); }
 
     // Whether a program can change the bytes while they are read.
     bool may_change() const { return keys_; }
@@ -39,15 +50,22 @@ public:
     }
 
     // Ends the lease, which next() renews. Call it before taking any lock.
-    void release() { lease_ = {}; }
+    void release()
+    {
+        reading_ = {};
+        lease_ = {};
+    }
 
 private:
     Bytes next_slowly(u32 most);
+    Bytes next_paged(u32 most);
+    Miss search(u32 bytes);
 
     Bytes next_leased(u32 most)
     {
         most = kxx::min(most, u32(sges_[0].length - offset_));
-        const Bytes run = lease_.region->run(lease_.offset + offset_, most);
+        const Bytes run =
+            reading_ ? next_paged(most) : lease_.region->run(lease_.offset + offset_, most);
         offset_ += run.size();
         return run;
     }
@@ -58,6 +76,10 @@ private:
     Span<const Sge> sges_; // from the current one on
     u64 offset_ = 0;       // from its start
     Lease lease_;
+    PageMap::Reading reading_; // if its region is paged
+    PageMap *absent_ = nullptr;
+    u64 absent_at_ = 0;
+    u32 lacking_ = 0;
 };
 
 } // namespace rxe

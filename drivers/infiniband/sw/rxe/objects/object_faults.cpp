@@ -57,6 +57,13 @@ void meet_object_faults(QpContext &qp, CompletionQueue &cq, ReceiveQueue *srq, u
         srq->fail();
 }
 
+faults::Effect meet_page_faults(const QpContext &qp)
+{
+    if (!qp.adapter.faults.watches(faults::kPage))
+        return {};
+    return qp.adapter.faults.meet(occasion_of(qp, faults::kPage, faults::kDelay | faults::kFail));
+}
+
 void meet_device_faults(Adapter &adapter, u32 due_rule)
 {
     meet_as_an_object(adapter, {.subjects = faults::kDevice | faults::kPort,

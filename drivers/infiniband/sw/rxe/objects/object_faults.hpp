@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// Injected faults of the device, its port, QPs, CQs and SRQs, and of verbs.
+// Injected faults of the device, its port, QPs, CQs and SRQs, of verbs, and of page faults.
 #pragma once
 
 #include <objects/qp_context.hpp>
@@ -15,6 +15,9 @@ void meet_object_faults(QpContext &qp, CompletionQueue &cq, ReceiveQueue *srq,
                         u16 subjects = faults::kObjects, u32 due_rule = 0);
 // The moment of a rule for the device or the port.
 void meet_device_faults(Adapter &adapter, u32 due_rule);
+
+// A page that the QP wants is about to be fetched.
+faults::Effect meet_page_faults(const QpContext &qp);
 
 // `process` is null for the kernel.
 Result<> meet_verb_faults(Adapter &adapter, rxe_verb verb, const rxe_process *process);

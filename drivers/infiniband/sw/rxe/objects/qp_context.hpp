@@ -3,6 +3,7 @@
 
 #include <objects/adapter.hpp>
 #include <objects/completion_queue.hpp>
+#include <objects/page_waits.hpp>
 #include <wire/opcode.hpp>
 
 namespace rxe {
@@ -27,6 +28,7 @@ public:
     const bool user;
     Qpn qpn;
     rxe_qp_attr attr{}; // its `mtu` is what a packet holds, which may be less than `path_mtu`
+    PageWaits page_waits;
     u16 path_mtu = 0;
 
     rxe_qp_state state() const { return state_.load(); }

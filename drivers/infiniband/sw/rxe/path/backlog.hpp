@@ -33,7 +33,10 @@ public:
     // Empty past a limit.
     Charge charge(u32 bytes);
 
-    // Packets that wait for a lost one must leave room for it.
+    bool is_empty() const { return own_.load() == 0; }
+
+    // Packets that wait for a lost one must leave room for it, and those that wait for a page must
+    // leave room for other QPs.
     bool is_light() const
     {
         return own_.load() <= RXE_MAX_QP_BACKLOG / 2 &&

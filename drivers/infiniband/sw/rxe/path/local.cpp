@@ -3,11 +3,12 @@
 
 namespace rxe {
 
-Verdict LocalPath::send_slice(const Route &route, const Header &header, u32 packets,
-                              Memory &memory) const
+Verdict LocalPath::send_slice(QpContext &sender, const Route &route, const Header &header,
+                              u32 packets, Memory &memory) const
 {
     const Origin origin = route.as_origin(0, kNoQpn, 0);
     Request request{header, origin, Payload(memory), packets};
+    request.sender = &sender;
     if (header.opcode.kind() == Kind::Read)
         request.sink = &memory;
     return deliver(header.destination, request);

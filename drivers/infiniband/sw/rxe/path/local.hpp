@@ -16,12 +16,18 @@ public:
     LocalPath(Adapter &adapter, Receiver &receiver) : adapter_(adapter), receiver_(receiver) {}
 
     // `memory` is the slice's source, or a READ's destination.
-    Verdict send_slice(const Route &route, const Header &header, u32 packets, Memory &memory) const;
+    Verdict send_slice(QpContext &sender, const Route &route, const Header &header, u32 packets,
+                       Memory &memory) const;
+
+    struct Delivery {
+        bool was_readable = true;
+        Miss miss{}; // if that is why it was not
+    };
 
     // To whichever QPs of this device the route leads to: none, one, or a group's members. open()
-    // returns the payload from its start, as a Memory or a Payload. False if that was unreadable.
+    // returns the payload from its start, as a Memory or a Payload.
     template <typename Open>
-    bool send_datagram(const Route &route, u32 flow, const Header &header, Open open) const;
+    Delivery send_datagram(const Route &route, u32 flow, const Header &header, Open open) const;
 
 private:
     Verdict deliver(Qpn qpn, Request &request) const;
@@ -30,25 +36,34 @@ private:
     Receiver &receiver_;
 };
 
+// A datagram's sender does not wait for its receiver's pages, so such a receiver queues a copy.
 template <typename Open>
-bool LocalPath::send_datagram(const Route &route, u32 flow, const Header &header, Open open) const
+LocalPath::Delivery LocalPath::send_datagram(const Route &route, u32 flow, const Header &header,
+                                             Open open) const
 {
     auto deliver_to = [&](Qpn qpn) {
         const Origin origin = route.as_origin(flow, header.source, header.packet_bytes());
-        auto source = open();
-        Request request{header, origin, Payload(source)};
-        return deliver(qpn, request).outcome != Verdict::kUnreadable;
+        for (bool must_queue = false;; must_queue = true) {
+            auto source = open();
+            Request request{header, origin, Payload(source)};
+            request.must_queue = must_queue;
+            const Verdict::Outcome outcome = deliver(qpn, request).outcome;
+            if (outcome == Verdict::kUnreadable)
+                return Delivery{false, request.payload.miss()};
+            if (outcome != Verdict::kAbsent)
+                return Delivery();
+        }
     };
 
     if (route.is_local())
         return deliver_to(header.destination);
     if (!route.is_multicast() || header.destination != kMulticastQpn)
-        return true;
+        return {};
     const Groups::Members members = adapter_.groups.members(route.destination());
-    bool readable = true;
     for (const Qpn member : members.all())
-        readable = readable && deliver_to(member);
-    return readable;
+        if (const Delivery delivery = deliver_to(member); !delivery.was_readable)
+            return delivery;
+    return {};
 }
 
 } // namespace rxe

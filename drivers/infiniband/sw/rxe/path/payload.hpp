@@ -40,6 +40,8 @@ public:
 
     bool may_change() const { return memory_ && memory_->may_change(); }
 
+    Miss miss() const { return memory_ ? memory_->miss() : Miss(); }
+
     void release()
     {
         if (memory_)

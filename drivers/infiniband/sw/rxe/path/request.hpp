@@ -7,14 +7,19 @@
 
 namespace rxe {
 
+class QpContext;
+
 // One packet, or a slice of a message that stands for several.
 struct Request {
     const Header &header;
     const Origin &origin;
     Payload payload;
     u32 packets = 1;
-    bool can_wait = false;  // on UC, for packets that it has overtaken
-    Memory *sink = nullptr; // of a local READ, which has no response but the copy to here
+    // It is in the QP's own queue: it can wait there for a page, and on UC for what it overtook.
+    bool can_wait = false;
+    bool must_queue = false;     // a local datagram that has met an absent page
+    QpContext *sender = nullptr; // of a slice, which does its waiting
+    Memory *sink = nullptr;      // of a local READ, which has no response but the copy to here
 };
 
 struct Verdict {
@@ -25,6 +30,7 @@ struct Verdict {
         kEarly,
         kDropped,
         kUnreadable, // the requester's own memory failed
+        kAbsent,     // a page of the responder's is, so it must come again
     };
 
     Outcome outcome;

@@ -22,6 +22,8 @@ Result<> Device::add(QueuePair &qp)
 void Device::remove(QueuePair &qp)
 {
     qp.gate.close();
+    if (const RunSection section{})
+        qp.context.page_waits.clear();
     late_completions.release_all(qp.context);
     if (qp.context.is_special())
         special_[qp.context.qpn.value()].store(nullptr);

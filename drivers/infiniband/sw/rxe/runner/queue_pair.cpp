@@ -103,6 +103,7 @@ void QueuePair::reset()
     drop_all(mail_.requests, device, RXE_DROP_BAD_STATE);
     drop_all(mail_.responses, device, RXE_DROP_BAD_STATE);
     device.late_completions.release_all(context);
+    context.page_waits.clear();
     path_.reset();
     sequencer_.reset();
     replies_.clear();

@@ -3,7 +3,7 @@
 // queue_pair.cpp, and the turn and what leads to one in turn.cpp.
 //
 // Locks, outermost first: a QP's runner lock; any one QP's responder lock; then, one at a time,
-// those of queues, keys and groups. A lease on memory comes last of all.
+// those of queues, keys, page maps and groups. A lease on memory comes last of all.
 #pragma once
 
 #include <runner/bypass.hpp>
@@ -74,6 +74,8 @@ private:
     void follow(Scheduler::Plan plan);
     void kick(Share share) { follow({Scheduler::Where::Here, share}); }
     bool run(Share share);
+    Deadline deadline() const;
+    Verdict queue_copy(Request &request);
     void respond(Transmitter &out, Budget &receiving, Budget &replying, Clock &clock);
     void flush_receives(Budget &budget, Clock &clock);
     u32 collect_mail();

@@ -63,10 +63,26 @@ Verdict QueuePair::on_local_request(Request &request)
         return other->on_request(*other, request);
 
     const kxx::Locked locked(responder_);
-    if (path_.admits(request.origin))
-        return responder_.receive(request);
-    context.adapter.count(RXE_DROP_BAD_ADDRESS);
-    return {Verdict::kDropped};
+    if (!path_.admits(request.origin)) {
+        context.adapter.count(RXE_DROP_BAD_ADDRESS);
+        return {Verdict::kDropped};
+    }
+    // Nor may a datagram overtake one that waits for a page.
+    if (request.must_queue || (context.service == Service::Ud && context.user &&
+                               device.keys.any_is_paged() && !backlog_.is_empty()))
+        return queue_copy(request);
+    return responder_.receive(request);
+}
+
+Verdict QueuePair::queue_copy(Request &request)
+{
+    bool unreadable = false;
+    Box<Arrival> arrival = Arrival::copy_of(device, backlog_, request, unreadable);
+    if (!arrival)
+        return {unreadable ? Verdict::kUnreadable : Verdict::kDropped};
+    inbox_.lock()->requests.push_back(kxx::move(arrival));
+    scheduler_.call_worker();
+    return {Verdict::kExecuted};
 }
 
 // Softirqs run between its turns.
@@ -99,6 +115,7 @@ bool QueuePair::run(Share share)
     Clock clock;
     const u32 marked = collect_mail();
     congestion_.expire(clock);
+    context.page_waits.begin_turn();
     Completer(context, sends_, progress_, congestion_).run(mail_.responses, completing, clock);
     {
         Transmitter out(context, path_, congestion_, clock);
@@ -120,10 +137,16 @@ bool QueuePair::run(Share share)
     // The turn that finishes the work sets the timer: until then a deadline may lie in the past.
     if (completing.ran_out() || receiving.ran_out() || replying.ran_out() || sending.ran_out())
         return false;
-    scheduler_.set_timer(kxx::min(kxx::min(progress_.recovery.deadline(), sequencer_.deadline()),
-                                  kxx::min(congestion_.deadline(), late_receives_.deadline())),
-                         clock);
+    scheduler_.set_timer(deadline(), clock);
     return true;
+}
+
+Deadline QueuePair::deadline() const
+{
+    const Deadline of_transport = kxx::min(
+        kxx::min(progress_.recovery.deadline(), sequencer_.deadline()), congestion_.deadline());
+    return kxx::min(of_transport,
+                    kxx::min(late_receives_.deadline(), context.page_waits.deadline()));
 }
 
 // Returns how many of the packets the network has marked.

@@ -21,11 +21,14 @@ constexpr rxe_wc_status status_of(Syndrome nak)
 
 } // namespace
 
-rxe_wc_status place_original(const SendQueue &queue, Wqe &wqe, u64 original)
+rxe_wc_status place_original(const SendQueue &queue, Wqe &wqe, u64 original, Miss &miss)
 {
     Memory value({reinterpret_cast<u8 *>(&original), sizeof(original)});
     Memory to = queue.memory(wqe, 0);
-    return copy(to, value, sizeof(original)) == Fault::None ? RXE_WC_SUCCESS : RXE_WC_LOC_PROT_ERR;
+    if (copy(to, value, sizeof(original)) == Fault::None)
+        return RXE_WC_SUCCESS;
+    miss = to.miss();
+    return RXE_WC_LOC_PROT_ERR;
 }
 
 void Completer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
@@ -48,7 +51,7 @@ void Completer::on_response(Header &header, Arrival &arrival, Clock &clock)
     if (header.opcode.is_cnp())
         return congestion_.on_cnp(recovery_.flight(), clock);
 
-    const Sequence packet = recovery_.acked() + header.psn.since(progress_.psn(recovery_.acked()));
+    const Sequence packet = packet_of(header);
     if (!qp_.can_send() || packet >= recovery_.sent()) {
         qp_.adapter.count(RXE_DROP_BAD_PSN);
         return;
@@ -63,8 +66,14 @@ void Completer::on_response(Header &header, Arrival &arrival, Clock &clock)
         const Sequence piece_end = end_of_piece(wqe, packet);
         Payload payload = arrival.payload(header);
         const u32 packets = arrival.widen(header, u32(piece_end - packet));
+        Miss miss;
         const rxe_wc_status status =
-            wqe.status ? wqe.status : place(wqe, packet, packets, header, payload);
+            wqe.status ? wqe.status : place(wqe, packet, packets, header, payload, miss);
+        if (miss) {
+            qp_.adapter.count(RXE_DROP_NO_PAGE);
+            recovery_.on_no_room();
+            return;
+        }
         if (status != RXE_WC_SUCCESS) {
             queue_.fail(wqe, status);
             return;
@@ -73,6 +82,20 @@ void Completer::on_response(Header &header, Arrival &arrival, Clock &clock)
         progress_.unanswered -= packet + packets == piece_end;
         recovery_.on_acked(qp_.attr, packet + packets, clock);
     }
+}
+
+// An RNR NAK for a READ whose response has begun concerns the rest of it.
+Sequence Completer::packet_of(const Header &header) const
+{
+    const Sequence oldest = recovery_.acked();
+    const Psn due = progress_.psn(oldest);
+    if (header.opcode.has(kAeth) && header.syndrome.type() == Syndrome::kRnrNak && qp_.can_send() &&
+        !recovery_.idle()) {
+        const Wqe &wqe = queue_.holding(oldest);
+        if (wqe.kind == Kind::Read && due.since(header.psn) <= oldest - wqe.first)
+            return oldest;
+    }
+    return oldest + header.psn.since(due);
 }
 
 // Any response acknowledges the SENDs and WRITEs before it, but stands in for no other response.
@@ -108,14 +131,14 @@ void Completer::on_nak(Sequence packet, Syndrome nak, Clock &clock)
 
 // A READ that was asked for again may resume with any of the four opcodes.
 rxe_wc_status Completer::place(Wqe &wqe, Sequence packet, u32 packets, const Header &header,
-                               Payload &payload)
+                               Payload &payload, Miss &miss)
 {
     const bool atomic = is_atomic(wqe.kind);
     if (!has_own_response(wqe.kind) ||
         header.opcode.kind() != (atomic ? Kind::AtomicAcknowledge : Kind::ReadResponse))
         return RXE_WC_BAD_RESP_ERR;
     if (atomic)
-        return place_original(queue_, wqe, header.operand);
+        return place_original(queue_, wqe, header.operand, miss);
 
     const u32 offset = u32(packet - wqe.first) * qp_.attr.mtu;
     const u32 full = packets * qp_.attr.mtu;
@@ -123,7 +146,10 @@ rxe_wc_status Completer::place(Wqe &wqe, Sequence packet, u32 packets, const Hea
     if (header.payload != bytes || (packets > 1 && bytes != full))
         return RXE_WC_BAD_RESP_ERR;
     Memory to = queue_.memory(wqe, offset);
-    return copy(to, payload, bytes) == Fault::None ? RXE_WC_SUCCESS : RXE_WC_LOC_PROT_ERR;
+    if (copy(to, payload, bytes) == Fault::None)
+        return RXE_WC_SUCCESS;
+    miss = to.miss();
+    return RXE_WC_LOC_PROT_ERR;
 }
 
 } // namespace rxe

@@ -21,9 +21,10 @@ public:
 
 private:
     void on_response(Header &header, Arrival &arrival, Clock &clock);
+    Sequence packet_of(const Header &header) const;
     bool acknowledge_before(Sequence end, Clock &clock);
     rxe_wc_status place(Wqe &wqe, Sequence packet, u32 packets, const Header &header,
-                        Payload &payload);
+                        Payload &payload, Miss &miss);
 
     QpContext &qp_;
     SendQueue &queue_;
@@ -32,7 +33,7 @@ private:
     Congestion &congestion_;
 };
 
-// Writes what an atomic found into the request's memory.
-rxe_wc_status place_original(const SendQueue &queue, Wqe &wqe, u64 original);
+// Writes what an atomic found into the request's memory. `miss` may say why that has failed.
+rxe_wc_status place_original(const SendQueue &queue, Wqe &wqe, u64 original, Miss &miss);
 
 } // namespace rxe

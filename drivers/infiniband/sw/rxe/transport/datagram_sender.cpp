@@ -27,11 +27,17 @@ Sender::Outcome DatagramSender::send(Wqe &wqe, Range)
         const Transmitter::Sent sent = turn_.out.send(ah->route, header, Transmitter::as_it_is,
                                                       payload, 1, 1 + queue_.waiting());
         if (sent.packets == 0)
-            return sent.fault ? Outcome::Unreadable : Outcome::Stopped;
+            return sent.fault ? unreachable(wqe, payload.miss()) : Outcome::Stopped;
     }
-    if (!turn_.out.is_watched() &&
-        !turn_.local.send_datagram(ah->route, turn_.path.flow(), header, open))
-        return Outcome::Unreadable;
+    if (!turn_.out.is_watched()) {
+        const LocalPath::Delivery delivery =
+            turn_.local.send_datagram(ah->route, turn_.path.flow(), header, open);
+        // Others of a group have it already, and a datagram may be lost but not repeated.
+        if (delivery.miss && !ah->route.is_local())
+            qp_.adapter.count(RXE_DROP_NO_PAGE);
+        else if (!delivery.was_readable)
+            return unreachable(wqe, delivery.miss);
+    }
     recovery_.skip_to(wqe.end());
     return Outcome::Moved;
 }

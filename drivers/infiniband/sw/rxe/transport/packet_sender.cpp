@@ -15,6 +15,11 @@ Sender::Outcome PacketSender::ask(Wqe &wqe, Sequence from)
     const Range piece{from, end_of_piece(wqe, from)};
     if (is_new && progress_.unanswered >= kxx::max<u32>(qp_.attr.max_rd_atomic, 1))
         return Outcome::Stopped;
+    const u32 mtu = qp_.attr.mtu;
+    const u32 left = wqe.length - u32(from - wqe.first) * mtu;
+    if (const Miss miss =
+            memory_from(wqe, from).first_miss(kxx::min(left, u32(piece.to - from) * mtu)))
+        return unreachable(wqe, miss);
     if (!turn_.budget.take(0) || !send_packets(wqe, piece, 1 + queue_.waiting()).packets)
         return Outcome::Stopped;
     progress_.unanswered += is_new;
@@ -46,10 +51,13 @@ Sender::Outcome PacketSender::send_payload(Wqe &wqe, Range allowed)
     const Range slice{allowed.from, allowed.from + count};
     const bool spared = count > 1 && recovery_.spares_ack(slice) && is_followed(wqe, slice);
     const Ack ack = spared ? Ack::Spared : Ack::Asked;
-    const Transmitter::Sent sent = send_packets(wqe, slice, expected, ack);
+    Memory payload = memory_from(wqe, slice.from);
+    const Transmitter::Sent sent = send_packets(wqe, slice, payload, expected, ack);
     if (sent.packets > 0)
         mark_sent({allowed.from, allowed.from + sent.packets}, sent.packets,
                   sent.packets == count ? ack : Ack::Spared);
+    if (sent.fault && unreachable(wqe, payload.miss()) == Outcome::Absent)
+        return Outcome::Absent;
     // Going back N passes requests that the peer may have executed, and whose keys may rightly be
     // gone. If it lacks one, that becomes the oldest, and fails then.
     if (sent.fault && !is_new && wqe.first > recovery_.acked()) {
@@ -114,7 +122,14 @@ void PacketSender::ask_for_ack()
     turn_.out.send(header, Transmitter::as_it_is, nothing, 1, 1);
 }
 
-Transmitter::Sent PacketSender::send_packets(Wqe &wqe, Range range, u32 expected, Ack ack)
+Transmitter::Sent PacketSender::send_packets(Wqe &wqe, Range range, u32 expected)
+{
+    Memory payload = memory_from(wqe, range.from);
+    return send_packets(wqe, range, payload, expected, Ack::Asked);
+}
+
+Transmitter::Sent PacketSender::send_packets(Wqe &wqe, Range range, Memory &payload, u32 expected,
+                                             Ack ack)
 {
     const bool read = wqe.kind == Kind::Read;
     const u32 count = read ? 1 : u32(range.to - range.from);
@@ -124,7 +139,6 @@ Transmitter::Sent PacketSender::send_packets(Wqe &wqe, Range range, u32 expected
     };
 
     Header header = header_for(wqe);
-    Memory payload = memory_from(wqe, range.from);
     return turn_.out.send(header, describe_packet, payload, count, expected);
 }
 

@@ -21,7 +21,8 @@ private:
     bool is_followed(const Wqe &wqe, Range slice);
     bool probe(Sequence packet);
     void ask_for_ack();
-    Transmitter::Sent send_packets(Wqe &wqe, Range range, u32 expected, Ack ack = Ack::Asked);
+    Transmitter::Sent send_packets(Wqe &wqe, Range range, u32 expected);
+    Transmitter::Sent send_packets(Wqe &wqe, Range range, Memory &payload, u32 expected, Ack ack);
     void mark_sent(Range range, u32 packets, Ack ack = Ack::Asked);
 };
 

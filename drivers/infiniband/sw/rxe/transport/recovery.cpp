@@ -176,6 +176,21 @@ bool Recovery::on_rnr_nak(const rxe_qp_attr &attr, Syndrome nak, Clock &clock)
     return true;
 }
 
+void Recovery::suspend()
+{
+    is_suspended_ = true;
+    timeout_ = probe_ = {};
+}
+
+void Recovery::resume(const rxe_qp_attr &attr, Clock &clock)
+{
+    is_suspended_ = false;
+    if (idle() || rnr_.is_set())
+        return;
+    start_timeout(attr, clock);
+    start_probe(clock);
+}
+
 bool Recovery::has_run_alone() const
 {
     return repair_ == Repair::Run && acked_ == repaired_.to && acked_ < horizon_;

@@ -79,6 +79,12 @@ public:
     void on_missing_response(Sequence seen);
     // It is a READ's, and the probe timer has expired.
     void on_silent_read();
+    // Its response has come, but the page for it has gone. The path has lost nothing.
+    void on_no_room() { go_back(); }
+    // What is to be sent again cannot be, so the peer's silence means nothing until the next turn.
+    void suspend();
+    void resume(const rxe_qp_attr &attr, Clock &clock);
+    bool is_suspended() const { return is_suspended_; }
     // False if the RNR retries are used up.
     bool on_rnr_nak(const rxe_qp_attr &attr, Syndrome nak, Clock &clock);
     // After all the responses at hand.
@@ -111,9 +117,10 @@ private:
 
     Repair repair_ = Repair::None;
     bool awaits_nak_ = false; // after an ACK for the run alone, until the probe's timer
-    Range repaired_;          // what the last repair resent
-    Sequence horizon_ = 0;    // sent_ when it began
-    Sequence last_seen_ = 0;  // the last response that came out of order
+    bool is_suspended_ = false;
+    Range repaired_;         // what the last repair resent
+    Sequence horizon_ = 0;   // sent_ when it began
+    Sequence last_seen_ = 0; // the last response that came out of order
     Sequence lossy_until_ = 0;
     bool after_nak_ = false; // the repair answers a sequence NAK
     bool peer_keeps_ = false;

@@ -74,6 +74,7 @@ bool Replies::answer_again(const Header &request)
             reply.end = start + packets;
         }
         reply.start = reply.next = start;
+        state_.has_put_off = false;
         state_.first_due = kxx::min(state_.first_due, number);
         return true;
     }
@@ -149,13 +150,39 @@ bool Replies::send(Reply &reply, Transmitter &out, Budget &budget)
     const Transmitter::Sent sent = out.send(header, describe, source, count, left + followers);
 
     reply.next += sent.packets;
-    if (sent.packets > 0)
+    if (sent.packets > 0) {
         reply.sent_until = out.position();
+        state_.has_put_off = false;
+    }
     if (!reply.fresh)
         qp_.adapter.count(RXE_RESENT_PKTS, sent.packets);
-    if (sent.fault)
-        abandon(reply);
-    return sent.packets == count || sent.fault;
+    if (!sent.fault)
+        return sent.packets == count;
+
+    const Miss miss = source.miss();
+    const Psn step = reply.psn + reply.next;
+    if (miss && qp_.page_waits.must_wait(qp_, PageWaits::kReplying, step.value(), miss.whole()))
+        return put_off(reply, out);
+    abandon(reply);
+    return true;
+}
+
+// Returns whether the replies behind it may go on, as they do behind a duplicate, which may be old.
+//
+// The NAK names the READ and not the packet that is due. A requester that cannot take it within a
+// response then ignores it, where Linux 6.1's would complete the READ with half its data.
+bool Replies::put_off(Reply &reply, Transmitter &out)
+{
+    Acknowledgement nak{true, Syndrome(), reply.psn, reply.msn};
+    if (!qp_.page_waits.is_overdue(qp_, PageWaits::kReplying, nak.syndrome))
+        return false;
+    if (!kxx::exchange(state_.has_put_off, reply.fresh)) {
+        qp_.adapter.count(RXE_SEND_RNR_ERR);
+        send(nak, out);
+    }
+    if (!reply.fresh)
+        reply.next = reply.end;
+    return !reply.fresh;
 }
 
 // A duplicate may be old, and ask for memory that has rightly gone. Otherwise the QP fails, and

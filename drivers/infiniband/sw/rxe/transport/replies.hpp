@@ -44,6 +44,9 @@ public:
     // A request that could change what a READ has yet to send waits for it.
     bool must_wait(Kind kind) const;
 
+    // Whether that READ lacks a page, and the requester has been told to come again.
+    bool has_put_off() const { return state_.has_put_off; }
+
     void answer(const Header &request, u32 msn, u64 original);
     // False if the duplicate matches nothing that is remembered.
     bool answer_again(const Header &request);
@@ -69,7 +72,8 @@ private:
     struct State {
         u64 count = 0;     // of all replies so far
         u64 first_due = 0; // none before this has anything to send
-        u32 fresh_reads = 0;
+        u16 fresh_reads = 0;
+        bool has_put_off = false;
         Acknowledgement ack;
         Acknowledgement nak;
     };
@@ -80,6 +84,7 @@ private:
     Header header_for(u32 msn) const;
     bool send(Reply &reply, Transmitter &out, Budget &budget);
     void send(Acknowledgement &acknowledgement, Transmitter &out);
+    bool put_off(Reply &reply, Transmitter &out);
     void abandon(Reply &reply);
 
     QpContext &qp_;

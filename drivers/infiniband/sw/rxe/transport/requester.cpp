@@ -15,6 +15,7 @@ void Requester::run(bool timers_may_expire)
     if (qp_.state() >= RXE_QPS_SQE) {
         Progress &progress = turn_.progress;
         progress.start_over(turn_.congestion.window, progress.psn(recovery_.sent()));
+        qp_.page_waits.give_up(PageWaits::kSending);
         queue_.doom_all();
         queue_.flush(turn_.budget);
     }
@@ -37,6 +38,8 @@ void Requester::send(bool timers_may_expire)
 template <typename Way>
 void Requester::send(Way sender, bool timers_may_expire)
 {
+    if (recovery_.is_suspended())
+        recovery_.resume(qp_.attr, turn_.clock);
     if (timers_may_expire && mind_timers() == Recovery::Expired::Probe)
         sender.probe();
     for (bool moving = true; moving && qp_.can_send();) {
@@ -60,7 +63,11 @@ bool Requester::step(Way &sender)
         return false;
     if (wqe.is_withheld())
         return withhold(wqe, allowed);
-    const Sender::Outcome outcome = sender.send(wqe, allowed);
+    const bool is_resend = allowed.from < recovery_.sent();
+    const Sender::Outcome outcome =
+        wqe.is_executed ? sender.place_original(wqe) : sender.send(wqe, allowed);
+    if (outcome == Sender::Outcome::Absent && is_resend)
+        recovery_.suspend();
     if (outcome == Sender::Outcome::Unreadable)
         queue_.fail(wqe, RXE_WC_LOC_PROT_ERR);
     return outcome == Sender::Outcome::Moved;

@@ -122,7 +122,7 @@ Verdict Responder::receive_unreliably(Request &request)
         verdict = execute(request);
     else
         qp_.adapter.count(RXE_DROP_BAD_PSN);
-    if (verdict.outcome != Verdict::kExecuted)
+    if (verdict.outcome == Verdict::kDropped)
         skip_to(header.psn.before(expected_) ? expected_ : header.psn + 1);
     return verdict;
 }
@@ -138,7 +138,7 @@ Verdict Responder::receive_datagram(Request &request)
     const Header &header = request.header;
     if (header.payload > RXE_MAX_MTU)
         return refuse(Failure::kLength);
-    if (Verdict fault; watches_requests(qp_) && meets_fault(header, fault))
+    if (Verdict fault; is_first_try() && watches_requests(qp_) && meets_fault(header, fault))
         return fault;
     // Anyone can send a datagram, so one that is too long must not use up a receive.
     const Taken taken = take_receive(kGrhBytes + header.payload);
@@ -156,10 +156,12 @@ Verdict Responder::receive_datagram(Request &request)
     if (fault == Fault::None)
         fault = place(to, request.payload, header.payload);
     to.release();
-    if (fault != Fault::None)
-        return fault == Fault::Source ? Verdict{Verdict::kUnreadable}
-                                      : refuse(Failure::kReceiveKey);
+    if (fault == Fault::Source)
+        return unreadable(request.payload.miss());
+    if (fault == Fault::Destination)
+        return unreachable(request, to.miss().and_likely(header.payload), Failure::kReceiveKey);
 
+    msn_++;
     completion.entry.opcode = RXE_WC_RECV;
     completion.entry.length = kGrhBytes + header.payload;
     completion.entry.source_qpn = header.source.value();
@@ -175,17 +177,16 @@ Verdict Responder::execute(Request &request)
         return refuse(*failure);
     if (const Failure *failure = check_permission(header))
         return failure == &Failure::kAccess ? refuse_access(header) : refuse(*failure);
-    if (Verdict fault; watches_requests(qp_) && meets_fault(header, fault))
+    if (Verdict fault; is_first_try() && watches_requests(qp_) && meets_fault(header, fault))
         return fault;
 
     Verdict verdict{Verdict::kExecuted};
-    u32 packets = request.packets;
     if (kind == Kind::Send)
         verdict = send(request);
     else if (kind == Kind::Write)
         verdict = write(request);
     else if (kind == Kind::Read)
-        packets = packets_for(header.length, qp_.attr.mtu);
+        verdict = read(request);
     else if (kind == Kind::Flush)
         __atomic_thread_fence(__ATOMIC_SEQ_CST);
     else
@@ -193,7 +194,8 @@ Verdict Responder::execute(Request &request)
     if (verdict.outcome != Verdict::kExecuted)
         return verdict;
 
-    expected_ = expected_ + packets;
+    expected_ = expected_ +
+                (kind == Kind::Read ? packets_for(header.length, qp_.attr.mtu) : request.packets);
     if (header.opcode.has(kLast)) {
         message_ = {};
         msn_ = (msn_ + 1) & kMask24;
@@ -201,7 +203,7 @@ Verdict Responder::execute(Request &request)
         message_.kind = kind;
         message_.received += header.payload;
     }
-    return request.sink ? read_into(*request.sink, header) : verdict;
+    return verdict;
 }
 
 // Whether an injected fault decides the packet. A receive that draws an RNR NAK stays with the
@@ -301,9 +303,13 @@ Verdict Responder::send(Request &request)
 
     Memory to = receive_memory(message_.received);
     const Fault fault = place(to, request.payload, header.payload);
-    if (fault != Fault::None)
-        return fault == Fault::Source ? Verdict{Verdict::kUnreadable}
-                                      : refuse(Failure::kReceiveKey);
+    if (fault == Fault::Source)
+        return unreadable(request.payload.miss());
+    if (fault == Fault::Destination) {
+        // A SEND does not say how long it is. One that goes on is taken to be about half done.
+        const u32 likely = header.opcode.has(kLast) ? 0 : kxx::max(message_.received, kSliceBytes);
+        return unreachable(request, to.miss().and_likely(likely), Failure::kReceiveKey);
+    }
     if (!header.opcode.has(kLast))
         return {Verdict::kExecuted};
 
@@ -329,8 +335,10 @@ Verdict Responder::write(Request &request)
     Memory to(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_WRITE), {&message_.target, 1},
               message_.received);
     const Fault fault = place(to, request.payload, header.payload);
-    if (fault != Fault::None)
-        return fault == Fault::Source ? Verdict{Verdict::kUnreadable} : refuse_access(header);
+    if (fault == Fault::Source)
+        return unreadable(request.payload.miss());
+    if (fault == Fault::Destination)
+        return unreachable(request, to.miss().whole(), Failure::kAccess);
 
     if (header.opcode.has(kImmDt)) {
         rxe_completion completion{};
@@ -356,7 +364,8 @@ Verdict Responder::atomic(Request &request)
     // A zero-based key can make an aligned address of one that is not.
     if (bytes.size() != kAtomicBytes || reinterpret_cast<u64>(bytes.data()) % kAtomicBytes) {
         memory.release();
-        return refuse(bytes.empty() ? Failure::kAccess : Failure::kOpcode);
+        return bytes.empty() ? unreachable(request, memory.miss(), Failure::kAccess)
+                             : refuse(Failure::kOpcode);
     }
 
     u64 &target = *reinterpret_cast<u64 *>(bytes.data());
@@ -372,15 +381,23 @@ Verdict Responder::atomic(Request &request)
     return verdict;
 }
 
-Verdict Responder::read_into(Memory &sink, const Header &header)
+// On a wire the response is the caller's business. Once it has begun, not every requester can be
+// told to wait, so its first pages must be present.
+Verdict Responder::read(Request &request)
 {
+    const Header &header = request.header;
     const Sge range{header.address, header.length, header.key.value()};
     Memory memory(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_READ), {&range, 1}, 0);
+    if (!request.sink) {
+        const Miss miss = memory.first_miss(kxx::min(header.length, kFaultBytes));
+        return miss ? unreachable(request, miss, Failure::kAccess) : Verdict{Verdict::kExecuted};
+    }
+
     Payload from(memory);
-    const Fault fault = place(sink, from, header.length);
+    const Fault fault = place(*request.sink, from, header.length);
     if (fault == Fault::Source)
-        return refuse(Failure::kAccess);
-    return {fault == Fault::None ? Verdict::kExecuted : Verdict::kUnreadable};
+        return unreachable(request, memory.miss(), Failure::kAccess);
+    return fault == Fault::None ? Verdict{Verdict::kExecuted} : unreadable(request.sink->miss());
 }
 
 // The responder may still have the receive of a message that was lost.
@@ -411,6 +428,35 @@ Verdict Responder::not_ready()
     }
     qp_.adapter.count(RXE_SEND_RNR_ERR);
     return {Verdict::kRefused, Syndrome::not_ready(qp_.attr.min_rnr_timer)};
+}
+
+// The memory of a requester on this device.
+Verdict Responder::unreadable(const Miss &miss)
+{
+    is_retried_ = bool(miss);
+    return {Verdict::kUnreadable};
+}
+
+// This QP's memory. It is a failure unless a page is on its way.
+Verdict Responder::unreachable(const Request &request, const Miss &miss, const Failure &failure)
+{
+    const u32 step = expected_.value() + msn_;
+    bool waits = bool(miss);
+    if (waits && request.sender)
+        waits = request.sender->page_waits.must_wait(*request.sender, PageWaits::kSending, step,
+                                                     miss, qp_);
+    else if (waits && request.can_wait)
+        waits = qp_.page_waits.must_wait(qp_, PageWaits::kReceiving, step, miss);
+    if (!waits)
+        return &failure == &Failure::kAccess ? refuse_access(request.header) : refuse(failure);
+
+    is_retried_ = true;
+    Syndrome nak;
+    if (!request.can_wait || qp_.service != Service::Rc ||
+        !qp_.page_waits.is_overdue(qp_, PageWaits::kReceiving, nak))
+        return {Verdict::kAbsent};
+    qp_.adapter.count(RXE_SEND_RNR_ERR);
+    return {Verdict::kRefused, nak};
 }
 
 // On RC every failure ends the connection. Elsewhere no packet can: only a broken receive does.
@@ -475,7 +521,7 @@ void Responder::reset()
     expected_ = {};
     msn_ = 0;
     message_ = {};
-    established_ = detached_ = has_receive_ = false;
+    established_ = detached_ = has_receive_ = is_retried_ = false;
     if (!shared_)
         receives_.discard_all();
 }

@@ -53,16 +53,19 @@ private:
     Verdict receive_datagram(Request &request);
 
     Verdict execute(Request &request);
+    bool is_first_try() { return !kxx::exchange(is_retried_, false); }
     bool meets_fault(const Header &header, Verdict &verdict);
     const Failure *check_form(const Request &request) const;
     const Failure *check_permission(const Header &header) const;
     Verdict send(Request &request);
     Verdict write(Request &request);
     Verdict atomic(Request &request);
-    Verdict read_into(Memory &sink, const Header &header);
+    Verdict read(Request &request);
 
     Taken take_receive(u32 least = 0);
     Verdict not_ready();
+    Verdict unreadable(const Miss &miss);
+    Verdict unreachable(const Request &request, const Miss &miss, const Failure &failure);
     Verdict refuse(const Failure &failure);
     Verdict refuse_access(const Header &header);
     Memory receive_memory(u32 offset) const;
@@ -73,12 +76,13 @@ private:
     ReceiveQueue &receives_;
     const bool shared_;
 
-    Psn expected_;
-    u32 msn_ = 0;
-    Message message_;
     bool established_ = false;
     bool detached_ = false; // from the SRQ, after an error
     bool has_receive_ = false;
+    Psn expected_;
+    u32 msn_ = 0;
+    bool is_retried_ = false; // the request due has stopped at a page, so it has met the rules
+    Message message_;
     Receive receive_{};
 };
 

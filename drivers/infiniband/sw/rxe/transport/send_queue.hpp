@@ -36,7 +36,9 @@ struct Wqe {
     u16 traits; // kImmDt or kIeth, if its last packet has one
     bool is_inline;
     Mishap mishap;
-    u8 hidden;   // kFirst, if an injected fault has it go out as an invalid request
+    u8 hidden; // kFirst, if an injected fault has it go out as an invalid request
+    // An atomic that cannot be executed again. What it found is in place of its `swap`.
+    bool is_executed;
     u32 flushed; // the length of a FLUSH, which moves no bytes
 
     Sequence end() const { return first + packets; }

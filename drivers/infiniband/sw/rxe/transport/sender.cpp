@@ -9,6 +9,27 @@ constexpr u32 kUseOwnQkey = 1U << 31;
 
 } // namespace
 
+Sender::Outcome Sender::unreachable(const Wqe &wqe, const Miss &miss)
+{
+    const bool waits = miss && qp_.page_waits.must_wait(qp_, PageWaits::kSending, u32(wqe.first),
+                                                        is_atomic(wqe.kind) ? miss : miss.whole());
+    return waits ? Outcome::Absent : Outcome::Unreadable;
+}
+
+Sender::Outcome Sender::place_original(Wqe &wqe)
+{
+    Miss miss;
+    if (rxe::place_original(queue_, wqe, wqe.request.atomic.swap, miss) != RXE_WC_SUCCESS)
+        return unreachable(wqe, miss);
+    if (recovery_.idle()) {
+        recovery_.skip_to(wqe.end());
+    } else {
+        recovery_.on_acked(qp_.attr, wqe.end(), turn_.clock);
+        recovery_.conclude(turn_.clock);
+    }
+    return Outcome::Moved;
+}
+
 Header Sender::header_for(const Wqe &wqe) const
 {
     const rxe_abi_request &request = wqe.request;

@@ -28,7 +28,7 @@ struct Sending {
 class Sender : kxx::Pinned {
 public:
     using Range = Recovery::Range;
-    enum class Outcome : u8 { Moved, Stopped, Unreadable };
+    enum class Outcome : u8 { Moved, Stopped, Unreadable, Absent };
 
     explicit Sender(const Sending &turn)
         : qp_(turn.qp), queue_(turn.queue), progress_(turn.progress),
@@ -43,7 +43,13 @@ public:
                                           : Range{recovery_.sent(), ~Sequence{0}};
     }
 
+    // Finishes an atomic that a QP of this device has executed.
+    Outcome place_original(Wqe &wqe);
+
 protected:
+    // The request's own memory has failed. It is only Absent if a page is on its way.
+    Outcome unreachable(const Wqe &wqe, const Miss &miss);
+
     // What all the packets of a request have in common.
     Header header_for(const Wqe &wqe) const;
     // Makes the header stand for the packets in `range`: one, a slice, or a READ's response.

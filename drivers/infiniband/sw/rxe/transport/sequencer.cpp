@@ -22,7 +22,9 @@ bool Sequencer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
            arrivals.front()->prepare(budget)) {
         const kxx::Locked locked(responder_);
         fed = feed(*arrivals.front());
-        if (fed == Fed::Blocked)
+        if (fed == Fed::Absent)
+            on_absent(arrivals);
+        if (fed == Fed::Blocked || fed == Fed::Absent)
             break;
         Box<Arrival> finished = arrivals.pop_front();
         if (fed == Fed::Early)
@@ -35,7 +37,7 @@ bool Sequencer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
         return false;
     repeat_ack(idle, clock);
     // An answer now would tell the requester that kept packets are missing.
-    if (!arrivals.empty() && arrivals.front()->was_kept)
+    if (!arrivals.empty() && arrivals.front()->was_kept && fed != Fed::Absent)
         qp_.adapter.count(RXE_ACK_DEFERRED);
     else
         conclude();
@@ -46,14 +48,23 @@ Sequencer::Fed Sequencer::feed(Arrival &arrival)
 {
     for (Header header; arrival.front(header); arrival.pop()) {
         const bool due = header.psn == responder_.expected();
-        if (due && replies_.must_wait(header.opcode.kind()))
-            return Fed::Blocked;
+        if (due && replies_.must_wait(header.opcode.kind())) {
+            if (!replies_.has_put_off())
+                return Fed::Blocked;
+            // The requester will go back, and its READ must not queue behind this.
+            qp_.adapter.count(RXE_DROP_NO_PAGE);
+            on_refused();
+            continue;
+        }
 
         Request request{header, arrival.origin(), arrival.payload(header)};
         request.can_wait = true;
         if (due)
             request.packets = arrival.widen(header, kSlicePackets);
         const Verdict verdict = responder_.receive(request);
+        if (verdict.outcome == Verdict::kAbsent)
+            return Fed::Absent;
+        state_.lacks_page = false;
         switch (verdict.outcome) {
         case Verdict::kExecuted:
             state_.saved += arrival.was_kept ? request.packets : 0;
@@ -64,8 +75,7 @@ Sequencer::Fed Sequencer::feed(Arrival &arrival)
             break;
         case Verdict::kRefused:
             replies_.refuse(verdict.nak, header.psn, responder_.msn());
-            state_.refused = state_.not_ready = true;
-            drop_kept();
+            on_refused();
             break;
         case Verdict::kDuplicate:
             if (!arrival.was_kept)
@@ -100,6 +110,25 @@ void Sequencer::on_executed(const Header &header, const Verdict &verdict)
         state_.acked = header.psn;
         state_.acked_msn = responder_.msn();
     }
+}
+
+void Sequencer::on_refused()
+{
+    state_.refused = state_.not_ready = true;
+    drop_kept();
+}
+
+// On RC the wait is short, and an ACK of what came before keeps a row of them from adding up to a
+// timeout. Elsewhere it has no end, so the newest packets make room.
+void Sequencer::on_absent(Arrivals &arrivals)
+{
+    const bool is_new = !kxx::exchange(state_.lacks_page, true);
+    if (qp_.service == Service::Rc) {
+        state_.ack_wanted |= is_new && state_.acked + 1 == responder_.expected();
+        return;
+    }
+    while (!backlog_.is_light() && arrivals.back() != arrivals.front())
+        qp_.adapter.count(RXE_DROP_NO_PAGE, arrivals.remove(*arrivals.back())->packets_left());
 }
 
 // The ACK of a duplicate never names a READ or an atomic, whose own response may be what was lost.
@@ -202,7 +231,8 @@ void Sequencer::conclude()
     if (kxx::exchange(state_.ack_wanted, false) && state_.can_ack)
         replies_.acknowledge(state_.acked, state_.acked_msn);
 
-    if ((state_.early || !kept_.empty()) && !state_.refused && qp_.can_receive()) {
+    if ((state_.early || !kept_.empty()) && !state_.refused && !state_.lacks_page &&
+        qp_.can_receive()) {
         const kxx::Locked locked(responder_);
         replies_.refuse(Syndrome::kSequence, responder_.expected(), responder_.msn());
         state_.refused = true;

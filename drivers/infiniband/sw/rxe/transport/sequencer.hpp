@@ -30,14 +30,18 @@ public:
 
     // Returns whether it stopped at a request that waits for the replies to be sent.
     bool run(Arrivals &arrivals, Budget &budget, Clock &clock);
-    Deadline deadline() const { return kxx::min(state_.repeat, kept_until()); }
+    Deadline deadline() const
+    {
+        return state_.lacks_page ? state_.repeat : kxx::min(state_.repeat, kept_until());
+    }
     void reset();
 
 private:
     struct State {
-        bool early = false;     // packets have come that cannot be executed yet
-        bool refused = false;   // and the requester has been told
-        bool not_ready = false; // by an RNR NAK, so it will resend them all
+        bool early = false;      // packets have come that cannot be executed yet
+        bool refused = false;    // and the requester has been told
+        bool not_ready = false;  // by an RNR NAK, so it will resend them all
+        bool lacks_page = false; // the first packet in the queue waits for one
         bool can_ack = false;
         bool ack_wanted = false;
         Psn acked; // the last packet of a SEND or WRITE that was executed
@@ -53,11 +57,13 @@ private:
         Deadline repeat;
     };
 
-    enum class Fed : u8 { All, Early, Blocked };
+    enum class Fed : u8 { All, Early, Blocked, Absent };
     enum class Kept : u8 { Now, Already, NoRoom };
 
     Fed feed(Arrival &arrival);
     void on_executed(const Header &header, const Verdict &verdict);
+    void on_refused();
+    void on_absent(Arrivals &arrivals);
     void on_duplicate(const Header &header);
     void on_early(Box<Arrival> arrival, Arrivals &arrivals, Clock &clock);
     bool spares_receives(Arrival &arrival);

@@ -23,13 +23,17 @@ Sender::Outcome SliceSender::send(Wqe &wqe, Range allowed)
     Header header = header_for(wqe);
     describe(header, wqe, slice);
     Memory memory = memory_from(wqe, slice.from);
-    const Verdict verdict = turn_.local.send_slice(turn_.path.route(), header, packets, memory);
+    const Verdict verdict =
+        turn_.local.send_slice(qp_, turn_.path.route(), header, packets, memory);
     if (verdict.outcome == Verdict::kUnreadable)
-        return Outcome::Unreadable;
+        return unreachable(wqe, memory.miss());
+    if (verdict.outcome == Verdict::kAbsent && waits_for_peer())
+        return Outcome::Absent;
 
     if (verdict.outcome == Verdict::kExecuted && header.opcode.has(kAtomicEth)) {
-        if (const rxe_wc_status status = place_original(queue_, wqe, verdict.original))
-            queue_.fail(wqe, status);
+        wqe.is_executed = true;
+        wqe.request.atomic.swap = verdict.original;
+        return place_original(wqe);
     }
     if (qp_.service != Service::Rc || (verdict.outcome == Verdict::kExecuted && recovery_.idle())) {
         recovery_.skip_to(slice.to);
@@ -48,14 +52,33 @@ Sender::Outcome SliceSender::send(Wqe &wqe, Range allowed)
     return verdict.outcome == Verdict::kExecuted ? Outcome::Moved : Outcome::Stopped;
 }
 
+// For a page of the peer's. Nothing tells if the peer goes meanwhile, so it looks now and then. On
+// UC it loses the slice in the end, as it would on a wire.
+bool SliceSender::waits_for_peer()
+{
+    constexpr u64 kLookEvery = 64 * kMillisecond;
+    constexpr u64 kUnreliablePatience = 1000 * kMillisecond;
+
+    if (qp_.service == Service::Rc) {
+        qp_.page_waits.look_again_in(kLookEvery);
+        return true;
+    }
+    if (!qp_.page_waits.has_waited(PageWaits::kSending, kUnreliablePatience))
+        return true;
+    qp_.adapter.count(RXE_DROP_NO_PAGE);
+    return false;
+}
+
 // As with packets, it fails no request.
 void SliceSender::probe()
 {
     Wqe &wqe = queue_.holding(recovery_.acked());
-    if (wqe.status || wqe.is_withheld())
+    if (wqe.status || wqe.is_withheld() || wqe.is_executed)
         return;
     qp_.adapter.count(RXE_SENT_PROBES);
-    send(wqe, {recovery_.acked(), recovery_.sent()});
+    // The rest is for a turn that can wait.
+    if (send(wqe, {recovery_.acked(), recovery_.sent()}) == Outcome::Absent)
+        recovery_.on_no_room();
 }
 
 } // namespace rxe

@@ -14,6 +14,9 @@ public:
     Range allowed() const;
     Outcome send(Wqe &wqe, Range allowed);
     void probe();
+
+private:
+    bool waits_for_peer();
 };
 
 } // namespace rxe
