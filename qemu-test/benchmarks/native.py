@@ -32,12 +32,12 @@ SOCKETS = _limit("64 KiB from socket to socket", 64 * KIB, 2 * KIB, "copy send c
 
 
 def stream(setting: Setting, server: End, client: End, verb: str, size: int, depth: int,
-           seconds: int) -> float:
+           seconds: int, memory: str = "pinned") -> float:
     """Messages a second."""
     program = verbs.install("stream", client.guest)
     before = client.bytes_carried()
     messages, time = map(float, client.run(
-        f"{program} {client.address} {server.address} {verb} {size} {depth} {seconds}"
+        f"{program} {client.address} {server.address} {verb} {size} {depth} {seconds} {memory}"
     ).stdout.split())
     crossed(setting, client, messages * size, before)
     return messages / time

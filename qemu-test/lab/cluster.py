@@ -134,7 +134,8 @@ def _stock_with_vector_crc(machine: Machine) -> dict[str, str]:
 def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpus: int = 2,
          memory: int = 1024, pclmul: bool = False, kvm: bool = True, append: str = "",
          nvdimm: int = 0, logs: Path | None = None, base: Path | None = None,
-         wires: Sequence[socket.socket] = (), output: Path | None = None) -> Iterator[list[Guest]]:
+         wires: Sequence[socket.socket] = (), output: Path | None = None,
+         disk: int = 0) -> Iterator[list[Guest]]:
     """Boot a guest for each driver, "ours" or "stock", with nothing loaded yet. Without `wires`,
     there are one or two.
 
@@ -152,7 +153,7 @@ def boot(kernel: str | Kernel = MAIN, drivers: Sequence[str] = ("ours",), *, cpu
         machine = Machine(target, cpus, memory, pclmul, kvm, append,
                           scratch / "initramfs", scratch / "shared",
                           logs or BUILD / "logs" / target.name, nvdimm, output,
-                          _crowding(len(drivers), cpus))
+                          _crowding(len(drivers), cpus), disk)
         machine.shared.mkdir()
         machine.logs.mkdir(parents=True, exist_ok=True)
         rules = {"ours": _built(machine, ".modules", ROOT) if "ours" in drivers else {},

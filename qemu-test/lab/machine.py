@@ -35,6 +35,7 @@ class Machine:
     nvdimm: int = 0  # MiB of persistent memory
     output: Path | None = None  # a folder that the guests may write, under the same path
     crowding: int = 1  # how many times longer things take, for want of CPUs
+    disk: int = 0  # MiB of /dev/vda, which has an empty ext4
 
 
 class Process(ABC):

@@ -7,6 +7,7 @@ import re
 import socket
 from pathlib import Path
 
+from . import host
 from .errors import LabError
 from .machine import KERNEL_ARGUMENTS, Machine, Process
 
@@ -95,6 +96,10 @@ class Qemu(Process):
         if machine.output:
             argv += ["-virtfs", f"local,path={_escaped(machine.output)},mount_tag=output,"
                                 "security_model=none,multidevs=remap"]
+        if machine.disk:
+            image = machine.shared.parent / f"disk{node}"
+            host.run("/sbin/mkfs.ext4", "-q", image, f"{machine.disk}M")
+            argv += ["-drive", f"file={_escaped(image)},if=virtio,format=raw,cache=unsafe"]
         if wire:
             argv += ["-netdev", f"socket,id=wire,fd={wire.fileno()}"]
             nic += ",netdev=wire"

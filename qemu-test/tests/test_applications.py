@@ -93,17 +93,21 @@ def unpack_pyverbs_tests(system, directory):
             (directory / file.name.removesuffix(".gz")).write_bytes(data)
 
 
-def run_pyverbs_tests(guest, port=""):
-    """Return how many passed, and the names of those that failed."""
+def pyverbs_report(guest, port="", only=""):
     port = port or f"--dev rxe0 --gid {guest.gid_index(guest.ipv4)}"
     unpack_pyverbs_tests(guest.kernel.system, guest.shared / "tests")
-    report = guest.run(f"""
+    return guest.run(f"""
         echo 16 >/proc/sys/vm/nr_hugepages
         cp -r /run/shared/tests /run
         # The collector may close a context before its CQs, and pyverbs 56 then crashes.
         sed -i '1a import gc; gc.disable()' /run/tests/run_tests.py
-        python3 /run/tests/run_tests.py -v {port}
+        python3 /run/tests/run_tests.py -v {port} {only and f"-k {only}"}
         """, timeout=900, check=False).output
+
+
+def run_pyverbs_tests(guest, port=""):
+    """Return how many passed, and the names of those that failed."""
+    report = pyverbs_report(guest, port)
     print(report)
     ran, skipped = re.search(r"Ran (\d+) tests.*skipped=(\d+)", report, re.S).groups()
     failed = set(re.findall(r"^(?:FAIL|ERROR): \w+ \((\S+)\)", report, re.M))

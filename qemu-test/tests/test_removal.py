@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-"""Taking things away from a process that holds a device, busy or idle, and never lets go."""
+"""Taking things away from a process that holds a device and never lets go: busy, idle, or stuck in
+a page fault."""
 
 import pytest
 from lab import topology, verbs
@@ -14,7 +15,7 @@ REMOVALS = {
     "rmmod": "[ ! -d /sys/module/ib_ipoib ] || rmmod ib_ipoib; rmmod rdma_rxe",
 }
 
-LOADS = ["busy", pytest.param("idle", marks=pytest.mark.full)]
+LOADS = ["busy", "stuck", pytest.param("idle", marks=pytest.mark.full)]
 
 pytestmark = [pytest.mark.debug, pytest.mark.kernels("6.12", "debug"),
               pytest.mark.parametrize("load", LOADS)]

@@ -14,7 +14,8 @@ SUITES = {
     "queues": "Cq.*:Srq.*",
     "states": "State.*:SendQueueError.*:Connected.*",
 }
-WITH_SPECIAL_NEEDS = ["AtomicWrite.*", "Largest.*", "FailedAllocation.*", "Charging.*", "Order.*"]
+WITH_SPECIAL_NEEDS = ["AtomicWrite.*", "Largest.*", "FailedAllocation.*", "Charging.*", "Order.*",
+                      "Paged*"]
 SUITES["the_rest"] = "-" + ":".join([*SUITES.values(), *WITH_SPECIAL_NEEDS])
 
 on_both_paths = pytest.mark.parametrize("place", [topology.namespaces, topology.one_device])

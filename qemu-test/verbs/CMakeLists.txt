@@ -14,7 +14,7 @@ add_executable(ceilings ceilings.cpp ${rxe}/wire/crc.cpp)
 target_include_directories(ceilings PRIVATE ${rxe} ../../include ../../tests)
 target_compile_options(ceilings PRIVATE -O2 -fno-tree-vectorize) # as in the kernel
 
-add_library(support STATIC main.cpp node.cpp qp.cpp)
+add_library(support STATIC main.cpp node.cpp paging.cpp qp.cpp)
 target_link_libraries(support ibverbs)
 link_libraries(support)
 
@@ -26,6 +26,7 @@ add_executable(mixed_traffic mixed_traffic.cpp)
 add_executable(device_holder device_holder.cpp)
 add_executable(mesh mesh.cpp)
 add_executable(all_pairs all_pairs.cpp)
+add_executable(registration registration.cpp)
 add_executable(scale scale.cpp)
 add_executable(random_verbs random_verbs.cpp)
 set_target_properties(random_verbs PROPERTIES ENABLE_EXPORTS ON) # for its mmap()

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 // The kernel memory behind the verbs: what happens when there is none, and who pays for it.
 #include "fixture.hpp"
+#include "paging.hpp"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -111,6 +113,11 @@ TEST_F(FailedAllocation, Srq)
     fail_each([&] { near.new_srq(16); });
 }
 
+TEST_F(FailedAllocation, PagedRegion)
+{
+    fail_each([&] { near.region(near.memory.bytes, paged_access); });
+}
+
 TEST_F(FailedAllocation, QpAndItsConnection)
 {
     ibv_ah_attr path = near.path_to(peer);
@@ -164,6 +171,23 @@ TEST_F(Charging, Cq)
 TEST_F(Charging, Srq)
 {
     expect_charge(entries * 64, [&] { return near.new_srq(entries); });
+}
+
+// A read of untouched memory finds the zero page, so little else is charged than the driver's table
+// and the process's own, which are of one size.
+TEST_F(Charging, PageTables)
+{
+    constexpr size_t leaves = 1024, leaf_covers = 512 * page;
+    const Region region = near.region(near.map(leaves * leaf_covers, MAP_NORESERVE), paged_access);
+
+    ASSERT_EQ(madvise(region.bytes.data(), region.bytes.size(), MADV_NOHUGEPAGE), 0);
+    expect_charge(2 * leaves * page, [&] {
+        for (size_t leaf = 0; leaf < leaves; ++leaf)
+            check(advise(near.pd, IBV_ADVISE_MR_ADVICE_PREFETCH, true,
+                         {region.sge(leaf * leaf_covers, 1)}),
+                  "prefetch");
+        return region.mr;
+    });
 }
 
 TEST_F(Charging, Qp)

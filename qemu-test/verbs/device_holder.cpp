@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// Holds a connection between two devices, busy or idle, and tells what becomes of the first.
+// Holds a connection between two devices, and tells what becomes of the first.
 //
-//     device_holder DEVICE DEVICE busy|idle
+//     device_holder DEVICE DEVICE busy|idle|stuck
 //
+// When it is stuck, a READ and a prefetch wait for a page fault that another process never serves.
 // It prints "holding", then each event and failure, and "all completed" once none of its
 // requests is outstanding. It never lets go of the devices: it has to be killed.
+#include "paging.hpp"
 #include "qp.hpp"
+
+#include <spawn.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <thread>
@@ -25,6 +30,26 @@ public:
         connect(peer, far_, near_, qp_->qp_num, {});
         for (; outstanding_ < receives; ++outstanding_)
             receive(qp_, {near_.memory.sge(0, 100)});
+    }
+
+    void get_stuck()
+    {
+        const Region sink = near_.region(near_.map(page), paged_access);
+        const char *const sleeper[] = {"sleep", "600", nullptr};
+        pid_t pid;
+
+        fault_.emplace(sink.bytes);
+        check(
+            posix_spawnp(&pid, sleeper[0], nullptr, nullptr, const_cast<char **>(sleeper), environ),
+            "sleep");
+        std::thread([this, sink] {
+            advise(near_.pd, IBV_ADVISE_MR_ADVICE_PREFETCH, true, {sink.sge(0, page)});
+        }).detach();
+        if (!fault_->is_asked())
+            throw std::runtime_error("the prefetch has not faulted");
+        post(qp_,
+             {IBV_WR_RDMA_READ, {sink.sge(0, page)}, far_.memory.address(), far_.memory.mr->rkey});
+        ++outstanding_;
     }
 
     [[noreturn]] void hold(bool busy)
@@ -77,6 +102,7 @@ private:
 
     Node near_, far_;
     ibv_qp *qp_ = near_.new_qp();
+    std::optional<Userfault> fault_;
     int outstanding_ = 0;
     uint64_t posted_ = 0, succeeded_ = 0;
     bool failed_ = false;
@@ -87,7 +113,10 @@ private:
 void program(int argc, char **argv)
 {
     if (argc != 4)
-        throw std::runtime_error("usage: device_holder DEVICE DEVICE busy|idle");
+        throw std::runtime_error("usage: device_holder DEVICE DEVICE busy|idle|stuck");
     setlinebuf(stdout);
-    Holder(argv[1], argv[2]).hold(argv[3] == std::string("busy"));
+    Holder holder(argv[1], argv[2]);
+    if (argv[3] == std::string("stuck"))
+        holder.get_stuck();
+    holder.hold(argv[3] == std::string("busy"));
 }

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <random>
 #include <thread>
@@ -89,6 +90,8 @@ Bytes Node::map(size_t size, int flags)
 
 Region Node::region(Bytes bytes, unsigned access, ibv_pd *domain)
 {
+    if (std::getenv("VERBS_ON_DEMAND"))
+        access |= IBV_ACCESS_ON_DEMAND;
     ibv_mr *mr = ibv_reg_mr(domain ? domain : pd, bytes.data(), bytes.size(), access);
 
     return {own(mr, ibv_dereg_mr, "MR"), bytes};

@@ -72,6 +72,7 @@ public:
     int destroy(void *object);
 
     Bytes map(size_t size, int flags = 0);
+    // All are paged if the environment has VERBS_ON_DEMAND.
     Region region(Bytes bytes, unsigned access = all_access, ibv_pd *domain = nullptr);
     ibv_pd *new_pd();
     ibv_cq *new_cq(int entries, ibv_comp_channel *channel = nullptr);

@@ -2,7 +2,10 @@
 // Connects two of this host's addresses by rdma_cm, so over RoCE or iWARP, and streams messages
 // from one to the other. Prints how many it moved, and in how many seconds.
 //
-//     stream FROM TO WRITE|READ|SEND BYTES DEPTH SECONDS
+//     stream FROM TO WRITE|READ|SEND BYTES DEPTH SECONDS [pinned|paged|discarded]
+//
+// The last word is the kind of memory. Discarded memory is paged, and the server's is given back to
+// the kernel before each chain.
 //
 // It is for one CPU on which system calls are dear: it posts DEPTH requests as one chain, and
 // sleeps until the last completes. As in perftest, every message uses the same two buffers.
@@ -10,6 +13,7 @@
 
 #include <arpa/inet.h>
 #include <rdma/rdma_cma.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -31,16 +35,14 @@ void done(int result, const char *what)
 
 // One end of the connection. What it makes lasts as long as the process.
 struct Side {
-    Side(rdma_cm_id *cm_id, uint32_t size, uint32_t depth) : id(cm_id)
+    Side(rdma_cm_id *cm_id, uint32_t size, uint32_t depth, unsigned access) : id(cm_id)
     {
         constexpr size_t kPage = 4 * KiB;
         bytes = {static_cast<uint8_t *>(aligned_alloc(kPage, std::max<size_t>(size, kPage))), size};
         randomize(bytes);
         ibv_pd *pd = made(ibv_alloc_pd(id->verbs), "PD");
-        mr = made(
-            ibv_reg_mr(pd, bytes.data(), size,
-                       IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE),
-            "MR");
+        access |= IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
+        mr = made(ibv_reg_mr(pd, bytes.data(), size, access), "MR");
         sge = {uintptr_t(bytes.data()), size, mr->lkey};
         channel = made(ibv_create_comp_channel(id->verbs), "channel");
         cq = made(ibv_create_cq(id->verbs, int(2 * depth), nullptr, channel, 0), "CQ");
@@ -103,7 +105,8 @@ sockaddr *parse(const char *text, sockaddr_in &address)
     return reinterpret_cast<sockaddr *>(&address);
 }
 
-std::pair<Side, Side> connect(const char *from, const char *to, uint32_t size, uint32_t depth)
+std::pair<Side, Side> connect(const char *from, const char *to, uint32_t size, uint32_t depth,
+                              unsigned access)
 {
     constexpr int kMilliseconds = 5000;
     rdma_event_channel *events = made(rdma_create_event_channel(), "event channel");
@@ -126,9 +129,9 @@ std::pair<Side, Side> connect(const char *from, const char *to, uint32_t size, u
                           .initiator_depth = reads,
                           .retry_count = 7,
                           .rnr_retry_count = 7};
-    const Side client(active, size, depth);
+    const Side client(active, size, depth, access);
     done(rdma_connect(active, &terms), "connect");
-    const Side server(expect(events, RDMA_CM_EVENT_CONNECT_REQUEST), size, depth);
+    const Side server(expect(events, RDMA_CM_EVENT_CONNECT_REQUEST), size, depth, access);
     done(rdma_accept(server.id, &terms), "accept");
     expect(events, RDMA_CM_EVENT_ESTABLISHED);
     expect(events, RDMA_CM_EVENT_ESTABLISHED);
@@ -153,6 +156,8 @@ public:
     {
         ibv_recv_wr *bad_receive;
         ibv_send_wr *bad;
+        if (discards)
+            done(madvise(server_.bytes.data(), server_.bytes.size(), MADV_DONTNEED), "discard");
         if (!receives_.empty())
             check(ibv_post_recv(server_.id->qp, receives_.data(), &bad_receive), "post receives");
         check(ibv_post_send(client_.id->qp, requests_.data(), &bad), "post");
@@ -170,6 +175,8 @@ public:
         check(ibv_post_send(client_.id->qp, &read, &bad), "post");
         client_.await(1);
     }
+
+    bool discards = false;
 
 private:
     template <typename Request>
@@ -207,11 +214,15 @@ void program(int argc, char **argv)
 {
     const std::map<std::string, ibv_wr_opcode> verbs{
         {"WRITE", IBV_WR_RDMA_WRITE}, {"READ", IBV_WR_RDMA_READ}, {"SEND", IBV_WR_SEND}};
-    if (argc != 7 || !verbs.contains(argv[3]))
-        throw std::runtime_error("usage: stream FROM TO WRITE|READ|SEND BYTES DEPTH SECONDS");
+    if (argc < 7 || argc > 8 || !verbs.contains(argv[3]))
+        throw std::runtime_error(
+            "usage: stream FROM TO WRITE|READ|SEND BYTES DEPTH SECONDS [pinned|paged|discarded]");
+    const std::string memory = argc == 8 ? argv[7] : "pinned";
     const size_t depth = std::stoul(argv[5]);
-    auto [client, server] = connect(argv[1], argv[2], std::stoul(argv[4]), depth);
+    auto [client, server] = connect(argv[1], argv[2], std::stoul(argv[4]), depth,
+                                    memory == "pinned" ? 0 : IBV_ACCESS_ON_DEMAND);
     Stream stream(client, server, verbs.at(argv[3]), depth);
+    stream.discards = memory == "discarded";
 
     run_for(stream, 200ms);
     randomize(client.bytes);
