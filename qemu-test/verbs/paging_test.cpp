@@ -100,18 +100,22 @@ TEST_F(Paged, BringsInOnlyWhatIsUsed)
     EXPECT_EQ(count("page_invalidations") - invalidations, 4U);
 }
 
-TEST_F(Paged, ATebibyteNeedsNoLockedMemory)
+TEST_F(Paged, NeedsNoLockedMemory)
 {
-    const Bytes huge = far.map(1024 * GiB, MAP_NORESERVE);
     const rlimit none{0, RLIM_INFINITY};
     rlimit before;
 
     must(!getrlimit(RLIMIT_MEMLOCK, &before) && !setrlimit(RLIMIT_MEMLOCK, &none) && !seteuid(1),
          "give up locked memory");
-    EXPECT_THROW(far.region(huge.first(page)), std::system_error);
-    EXPECT_NO_THROW(target = far.region(huge, paged_access));
+    EXPECT_THROW(far.region(target.bytes), std::system_error);
+    EXPECT_NO_THROW(far.region(target.bytes, paged_access));
     must(!seteuid(0) && !setrlimit(RLIMIT_MEMLOCK, &before), "take it back");
-    for (size_t offset : {odd, 300 * GiB - 5, huge.size() - length})
+}
+
+TEST_F(Paged, CanHaveATebibyte)
+{
+    target = far.region(far.map(1024 * GiB, MAP_NORESERVE), paged_access);
+    for (size_t offset : {odd, 300 * GiB - 5, target.bytes.size() - length})
         expect_shared(offset);
 }
 
@@ -218,8 +222,10 @@ TEST_F(Paged, FollowsHugePagesAsTheyFormAndSplit)
     const Bytes room = far.map(4 * MiB);
 
     target = far.region(room.subspan(-uintptr_t(room.data()) % (2 * MiB), 2 * MiB), paged_access);
+    advise_kernel(target.bytes, MADV_NOHUGEPAGE);
     expect_shared();
     const uint64_t invalidations = count("page_invalidations");
+    advise_kernel(target.bytes, MADV_HUGEPAGE);
     advise_kernel(target.bytes, madv_collapse);
     EXPECT_GT(count("page_invalidations"), invalidations);
     expect_shared();

@@ -11,8 +11,8 @@ using namespace fuzz;
 
 std::string draw_line(Input &input)
 {
-    static const char *const subjects[] = {"packet", "send", "receive", "remote", "verb",
-                                           "device", "port", "qp",      "cq",     "srq"};
+    static const char *const subjects[] = {"packet", "send", "receive", "remote", "verb", "device",
+                                           "port",   "qp",   "cq",      "srq",    "page"};
     static const char *const words[] = {"in",
                                         "out",
                                         "peer=10.0.0.2",
@@ -37,6 +37,7 @@ std::string draw_line(Input &input)
                                         "up",
                                         "overrun",
                                         "limit",
+                                        "fail",
                                         "errno=ENOMEM",
                                         "status=loc_prot_err",
                                         "status=rem_inv_req_err",

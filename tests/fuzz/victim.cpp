@@ -29,17 +29,21 @@ bool holds_secret(const Data &bytes)
 Victim::Victim(World &world)
     : node(world.add_node()), open(node.mr(kBytes)),
       read_only(node.mr(kBytes, RXE_ACCESS_REMOTE_READ | RXE_ACCESS_MW_BIND)),
+      paged(node.mr(kBytes, kPaged)),
       fast(node.make<Mr>(*node.pd, kBytes, 0, Memory::kDefaultIova, RXE_MR_FAST)),
       foreign(node.make<Mr>(node.make<Pd>(node), kBytes)), window1(node.make<Mw>(*node.pd, 1)),
       window2(node.make<Mw>(*node.pd, 2))
 {
     foreign.write(0, secret());
+    paged.space->remap(0, 1, Space::Mapping::ReadOnly);
     world.tap = [this](const Frame &frame) { inspect(frame); };
 }
 
 Victim::~Victim()
 {
     insist(open.is_blank_around() && fast.is_blank_around(), "a write beside a region");
+    insist(paged.is_blank_around() && paged.read(0, 8) == Data(8, Memory::kBlank),
+           "a write against a page's protection");
     insist(read_only.is_blank(), "a write without the right to");
     insist(foreign.read(0, kBytes) == secret(), "a write to another PD's memory");
     insist(!holds_secret(open.read(0, kBytes)), "a copy from another PD's memory");
@@ -64,7 +68,7 @@ Sge Victim::range(Input &input) const
     const u64 address =
         input.near({open.iova, open.iova + 240, open.iova + kBytes - length, u64{0}});
     const u32 key = input.near({open.key, open.key, open.key, window1.key, window2.key, fast.key,
-                                read_only.key, foreign.key});
+                                read_only.key, paged.key, foreign.key});
     return {address, length, key};
 }
 

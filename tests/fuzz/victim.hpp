@@ -24,6 +24,7 @@ struct Victim {
     Node &node;
     Mr &open;
     Mr &read_only;
+    Mr &paged; // whose first page is read-only
     Mr &fast;
     Mr &foreign; // of another PD
     Mw &window1;
