@@ -205,6 +205,27 @@ TEST_P(Paged, SixRnrRetriesOutlastHalfASecond)
     EXPECT_EQ(run({RXE_WR_RDMA_WRITE, {local.all()}, theirs.all()}), RXE_WC_SUCCESS);
 }
 
+TEST_P(Paged, APageThatKeepsGoingIsHadOnceItIsQuickToCome)
+{
+    far.set_faults("page delay=100ms times=1");
+    client->post({RXE_WR_RDMA_WRITE, {local.all()}, theirs.all()});
+    world.run(102 * kMillisecond);
+    for (u32 round = 0; round < 500; round++) {
+        theirs.space->remap(0, kSize, Mapping::Swapped);
+        world.run(kMillisecond);
+    }
+    EXPECT_EQ(status(client->cq), RXE_WC_SUCCESS);
+}
+
+TEST_P(Paged, AUcMessageIsServedByTheFaultOfOneThatWasLost)
+{
+    open(RXE_QPT_UC);
+    far.set_faults("page delay=1500ms");
+    client->post({RXE_WR_RDMA_WRITE, {local.all()}, theirs.all()});
+    post({RXE_WR_RDMA_WRITE, {local.all()}, theirs.all()});
+    EXPECT_EQ(theirs.read(0, kBytes), local.read(0, kBytes));
+}
+
 TEST_P(Paged, ARowOfShortFaultsIsNoTimeout)
 {
     open_impatiently();

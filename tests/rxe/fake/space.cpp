@@ -140,7 +140,8 @@ bool Space::is_stuck(const rxe_look &look)
     const std::lock_guard lock(*lock_);
     require(look.first + look.pages <= mappings_.size(), "a look beyond the space");
     const auto first = mappings_.begin() + ptrdiff_t(look.first);
-    return look.may_fault && look.may_wait && std::count(first, first + look.pages, Mapping::Stuck);
+    return look.may_fault && look.is_needed &&
+           std::count(first, first + look.pages, Mapping::Stuck);
 }
 
 int Space::get_pages(const rxe_look &look, std::vector<u8 *> &frames)
@@ -166,7 +167,7 @@ int Space::get_pages(const rxe_look &look, std::vector<u8 *> &frames)
 
 } // namespace fake
 
-bool rxe_host_fetch_start(rxe_host_space *space, rxe_core_fetch *fetch)
+bool rxe_host_fetch_start(rxe_host_space *space, rxe_core_fetch *fetch, bool)
 {
     static_cast<fake::Space *>(space)->start(fetch);
     return true;

@@ -74,7 +74,8 @@ void rxe_host_faults_set_timer(struct rxe_host_device *device, u64 deadline);
  * Has a thread that may sleep carry out @fetch, as core.h says, and keeps @space until that has
  * ended. Called with locks held. False without memory.
  */
-bool rxe_host_fetch_start(struct rxe_host_space *space, struct rxe_core_fetch *fetch);
+bool rxe_host_fetch_start(struct rxe_host_space *space, struct rxe_core_fetch *fetch,
+			  bool is_for_a_qp);
 
 #define RXE_PROCESS_NAME_BYTES 16
 

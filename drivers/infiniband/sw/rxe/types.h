@@ -71,7 +71,7 @@ struct rxe_look {
 	u32 pages;	/* at most RXE_LOOK_PAGES */
 	bool to_write;	/* so they are the process's own, and count as dirty */
 	bool may_fault;
-	bool may_wait;	/* for a disk or another process */
+	bool is_needed;	/* or else not worth a wait for a disk or another process */
 	u64 pause;	/* nanoseconds */
 };
 

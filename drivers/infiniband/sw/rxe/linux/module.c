@@ -178,6 +178,8 @@ static int __init rxe_init(void)
 	if (err)
 		goto exit_net;
 	rxe_debugfs_init();
+	/* It must be the older client; see rxe_client_add(). Later kernels do not link us to it. */
+	request_module("ib_uverbs");
 	err = ib_register_client(&rxe_client);
 	if (err)
 		goto unregister_notifier;

@@ -11,8 +11,9 @@
  * pagers that sleep, and cuts a wait short that nobody needs any more. SIGKILL is
  * the one way to do that; only the kernel can send it to a pager.
  *
- * Only so many may sleep. The others start the I/O, if there is any, and poll, so
- * there is always a worker for a page that is quick to have.
+ * Only so many may sleep. The others start the I/O, if there is any, and poll, which
+ * leaves workers for pages that are quick to have. Prefetches can be long and many,
+ * so they have a small pool of their own, in which they take turns.
  */
 #include <linux/memcontrol.h>
 #include <linux/sched/mm.h>
@@ -21,9 +22,16 @@
 #include "rxe.h"
 
 #define RXE_WATCH_PERIOD	(HZ / 10)
+#define RXE_LOOKS_IN_A_TURN	32
+
+struct rxe_pool {
+	struct workqueue_struct *workqueue;
+	int size;
+};
 
 struct rxe_pager {
 	struct delayed_work work;
+	const struct rxe_pool *pool;
 	struct rxe_host_space *space;
 	struct rxe_core_fetch *fetch;
 
@@ -38,7 +46,8 @@ DECLARE_WAIT_QUEUE_HEAD(rxe_paging_news);
 
 static void rxe_watch_pagers(struct work_struct *work);
 
-static struct workqueue_struct *rxe_paging_workqueue;
+static struct rxe_pool rxe_fault_pool = { .size = RXE_MAX_FAULT_PAGERS };
+static struct rxe_pool rxe_prefetch_pool = { .size = RXE_MAX_PREFETCH_PAGERS };
 static atomic_t rxe_pagers;
 static DEFINE_MUTEX(rxe_running_lock);
 static LIST_HEAD(rxe_running);
@@ -76,16 +85,20 @@ static void rxe_watch_pagers(struct work_struct *work)
 	mutex_unlock(&rxe_running_lock);
 }
 
-static bool rxe_has_room_to_wait(const struct mm_struct *mm)
+/* A process has an eighth of the pool. Past a half, only one that has none yet gets a place. */
+static bool rxe_has_room_to_wait(const struct rxe_pager *pager)
 {
-	const struct rxe_pager *pager;
+	const struct rxe_pager *other;
+	int size = pager->pool->size;
 	int all = 0, own = 0;
 
-	list_for_each_entry(pager, &rxe_running, list) {
-		all += pager->may_wait;
-		own += pager->may_wait && rxe_mm_of(pager) == mm;
+	list_for_each_entry(other, &rxe_running, list) {
+		if (other->may_wait && other->pool == pager->pool) {
+			all++;
+			own += rxe_mm_of(other) == rxe_mm_of(pager);
+		}
 	}
-	return all < RXE_MAX_PAGE_WAITERS && own < RXE_MAX_PROCESS_PAGE_WAITERS;
+	return own < size / 8 && all < (own ? size / 2 : size * 3 / 4);
 }
 
 /* Leaves @task NULL if the process has gone. */
@@ -95,7 +108,7 @@ static void rxe_pager_enter(struct rxe_pager *pager)
 	if (!pager->space->is_deserted && mmget_not_zero(rxe_mm_of(pager))) {
 		allow_kernel_signal(SIGKILL);
 		pager->task = current;
-		pager->may_wait = rxe_has_room_to_wait(rxe_mm_of(pager));
+		pager->may_wait = rxe_has_room_to_wait(pager);
 		list_add_tail(&pager->list, &rxe_running);
 		queue_delayed_work(rxe_workqueue, &rxe_pager_watch, RXE_WATCH_PERIOD);
 	}
@@ -114,11 +127,23 @@ static void rxe_pager_leave(struct rxe_pager *pager)
 	mmput(rxe_mm_of(pager));
 }
 
+/* Of pages that nobody needs yet. FOLL_NOWAIT can still read a file, with mmap_lock held. */
+static unsigned long rxe_quick_pages(struct mm_struct *mm, unsigned long start, unsigned long count)
+{
+	struct vm_area_struct *vma = vma_lookup(mm, start);
+
+	return vma && vma_is_anonymous(vma) ? min(count, (vma->vm_end - start) >> PAGE_SHIFT) : 0;
+}
+
 /* Returns what rxe_core_fetch_found() takes. */
 static int rxe_get_pages(struct rxe_pager *pager, const struct rxe_look *look, struct page **pages)
 {
-	bool may_wait = look->may_wait && pager->may_wait;
+	unsigned long start = pager->space->start + (look->first << PAGE_SHIFT);
+	bool may_wait = look->is_needed && pager->may_wait;
+	unsigned int flags = (look->to_write ? FOLL_WRITE : 0) |
+			     (look->may_fault ? 0 : FOLL_NOFAULT) | (may_wait ? 0 : FOLL_NOWAIT);
 	struct mm_struct *mm = rxe_mm_of(pager);
+	unsigned long count;
 	int locked = 1;
 	long found;
 
@@ -127,11 +152,8 @@ static int rxe_get_pages(struct rxe_pager *pager, const struct rxe_look *look, s
 	mmu_interval_read_begin(&pager->space->notifier);
 	if (may_wait ? mmap_read_lock_killable(mm) : !mmap_read_trylock(mm))
 		return may_wait ? -EINTR : -EAGAIN;
-	found = compat_get_user_pages_remote(mm, pager->space->start + (look->first << PAGE_SHIFT),
-					     look->pages,
-					     (look->to_write ? FOLL_WRITE : 0) |
-					     (look->may_fault ? 0 : FOLL_NOFAULT) |
-					     (may_wait ? 0 : FOLL_NOWAIT), pages, &locked);
+	count = look->is_needed ? look->pages : rxe_quick_pages(mm, start, look->pages);
+	found = count ? compat_get_user_pages_remote(mm, start, count, flags, pages, &locked) : 0;
 	if (locked)
 		mmap_read_unlock(mm);
 	if (found <= 0 && fatal_signal_pending(current))
@@ -164,19 +186,22 @@ static void rxe_pager_work(struct work_struct *work)
 	struct mem_cgroup *own = set_active_memcg(cgroup);
 	enum rxe_fetch_step step;
 	struct rxe_look look;
+	int looks = 0;
 
 	rxe_pager_enter(pager);
-	while ((step = rxe_core_fetch_next(pager->fetch, &look)) == RXE_FETCH_LOOK) {
-		rxe_pager_look(pager, &look);
+	do {
+		step = rxe_core_fetch_next(pager->fetch, &look);
+		if (step == RXE_FETCH_LOOK)
+			rxe_pager_look(pager, &look);
 		cond_resched();
-	}
+	} while (step == RXE_FETCH_LOOK && ++looks < RXE_LOOKS_IN_A_TURN);
 	rxe_pager_leave(pager);
 	set_active_memcg(own);
 	mem_cgroup_put(cgroup);
 
-	if (step == RXE_FETCH_PAUSE) {
-		queue_delayed_work(rxe_paging_workqueue, &pager->work,
-				   nsecs_to_jiffies(look.pause) + 1);
+	if (step != RXE_FETCH_DONE) {
+		queue_delayed_work(pager->pool->workqueue, &pager->work,
+				   step == RXE_FETCH_PAUSE ? nsecs_to_jiffies(look.pause) + 1 : 0);
 		return;
 	}
 	rxe_core_fetch_end(pager->fetch);
@@ -186,32 +211,41 @@ static void rxe_pager_work(struct work_struct *work)
 	wake_up_all(&rxe_paging_news);
 }
 
-bool rxe_host_fetch_start(struct rxe_host_space *space, struct rxe_core_fetch *fetch)
+bool rxe_host_fetch_start(struct rxe_host_space *space, struct rxe_core_fetch *fetch,
+			  bool is_for_a_qp)
 {
 	struct rxe_pager *pager = kzalloc(sizeof(*pager), GFP_ATOMIC | __GFP_NOWARN);
 
 	if (!pager)
 		return false;
 	kref_get(&space->references);
+	pager->pool = is_for_a_qp ? &rxe_fault_pool : &rxe_prefetch_pool;
 	pager->space = space;
 	pager->fetch = fetch;
 	atomic_inc(&rxe_pagers);
 	INIT_DELAYED_WORK(&pager->work, rxe_pager_work);
-	queue_delayed_work(rxe_paging_workqueue, &pager->work, 0);
+	queue_delayed_work(pager->pool->workqueue, &pager->work, 0);
 	return true;
 }
 
 int rxe_pagers_init(void)
 {
-	BUILD_BUG_ON(RXE_MAX_PAGE_WAITERS > WQ_MAX_ACTIVE / 2);
-	rxe_paging_workqueue = alloc_workqueue("rxe_paging", WQ_UNBOUND, WQ_MAX_ACTIVE);
-	return rxe_paging_workqueue ? 0 : -ENOMEM;
+	rxe_fault_pool.workqueue = alloc_workqueue("rxe_fault", WQ_UNBOUND, rxe_fault_pool.size);
+	if (!rxe_fault_pool.workqueue)
+		return -ENOMEM;
+	rxe_prefetch_pool.workqueue = alloc_workqueue("rxe_prefetch", WQ_UNBOUND,
+						      rxe_prefetch_pool.size);
+	if (rxe_prefetch_pool.workqueue)
+		return 0;
+	destroy_workqueue(rxe_fault_pool.workqueue);
+	return -ENOMEM;
 }
 
 /* Once every space is closed. */
 void rxe_pagers_exit(void)
 {
 	wait_event(rxe_paging_news, !atomic_read(&rxe_pagers));
-	destroy_workqueue(rxe_paging_workqueue);
+	destroy_workqueue(rxe_prefetch_pool.workqueue);
+	destroy_workqueue(rxe_fault_pool.workqueue);
 	cancel_delayed_work_sync(&rxe_pager_watch);
 }

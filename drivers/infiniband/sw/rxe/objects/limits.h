@@ -47,8 +47,8 @@ enum rxe_limits {
 
 	/* Of on-demand paging. */
 	RXE_MAX_PREFETCHES = 1024,	/* of a region, in the background */
-	RXE_MAX_PAGE_WAITERS = 256,	/* threads that sleep in faults; others poll */
-	RXE_MAX_PROCESS_PAGE_WAITERS = 64,
+	RXE_MAX_FAULT_PAGERS = 512,	/* threads, of which only some may sleep */
+	RXE_MAX_PREFETCH_PAGERS = 32,
 
 	/* Of injected faults. The messages in faults/ repeat some of these. */
 	RXE_MAX_RULES = 64,

@@ -20,15 +20,21 @@ bool PageWaits::must_wait(const QpContext &self, Role role, u32 number, Miss mis
     }
 
     Step &step = waits_->steps[role];
+    const u64 now = rxe_host_now();
+    const u64 page = miss.at >> miss.map->shift;
+    const bool is_same_page = step.map == miss.map && step.page == page;
     if (kxx::exchange(step.number, number) != number || !step.since) {
-        step.wait.abandon();
-        step.since = rxe_host_now();
+        step.since = step.silent_since = now;
+        if (!is_same_page || !step.wait.is_pending())
+            step.wait.abandon();
     }
     if (step.wait.is_pending())
         return true;
 
-    const u64 page = miss.at >> miss.map->shift;
-    const Errno last = step.map == miss.map && step.page == page ? step.wait.result() : Errno::None;
+    // A page that came during the peer's pause may have gone again, and be quick to have now.
+    if (kxx::exchange(step.has_drawn_nak, false))
+        step.silent_since = now;
+    const Errno last = is_same_page ? step.wait.result() : Errno::None;
     step.map = miss.map;
     step.page = page;
     const faults::Effect effect = last == Errno::Fault ? faults::Effect() : meet_page_faults(owner);
@@ -56,7 +62,12 @@ void PageWaits::fetch(Step &step, const Miss &miss, u64 delay)
 
 bool PageWaits::has_waited(Role role, u64 nanoseconds)
 {
-    const u64 so_far = waited(role);
+    return waits_ && has_passed(waits_->steps[role].since, nanoseconds);
+}
+
+bool PageWaits::has_passed(u64 since, u64 nanoseconds)
+{
+    const u64 so_far = rxe_host_now() - since;
     if (so_far < nanoseconds)
         look_again_in(nanoseconds - so_far);
     return so_far >= nanoseconds;
@@ -70,10 +81,14 @@ bool PageWaits::is_overdue(const QpContext &self, Role role, Syndrome &nak)
     constexpr u8 kLongestRnrTimer = 31;
 
     const u8 timeout = self.attr.timeout;
-    if (!has_waited(role, timeout ? kxx::min(kQuarterOfATimeoutUnit << timeout, kLongestSilence)
-                                  : kLongestSilence))
+    const u64 silence =
+        timeout ? kxx::min(kQuarterOfATimeoutUnit << timeout, kLongestSilence) : kLongestSilence;
+    if (!waits_ || !has_passed(waits_->steps[role].silent_since, silence))
         return false;
-    const u64 wanted = kxx::max(waited(role), kLongestSilence);
+
+    Step &step = waits_->steps[role];
+    step.has_drawn_nak = true;
+    const u64 wanted = kxx::max(rxe_host_now() - step.since, kLongestSilence);
     u8 timer = 1;
     while (timer < kLongestRnrTimer && Syndrome::not_ready(timer).rnr_nanoseconds() < wanted)
         timer++;

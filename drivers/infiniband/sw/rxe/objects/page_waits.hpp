@@ -3,8 +3,8 @@
 //
 // Such a step has changed nothing that its next try will not change in the same way. It asks here
 // whether to wait. If so, a fetch is under way, and the QP has a turn when that ends. If the page
-// cannot be had, the same step is told so, and fails as it would for a bad key. A QP has three
-// parts that can each be at such a step:
+// cannot be had, the same step is told so, and fails as it would for a bad key. These parts of a
+// QP can each be at such a step:
 //
 //   Sending     The requester stops, and its timers with it if the peer lacks only what it cannot
 //               send. It asks for a READ or an atomic only once there is room for the answer. If
@@ -14,7 +14,7 @@
 //               ACK timeout, and then draws an RNR NAK, which costs the peer no transport retry.
 //               On UC and UD it stays, and what gathers behind it has a limit.
 //   Replying    A READ is executed only once the start of its memory is present. A response that
-//               then has to stop draws an RNR NAK in the same way.
+//               then has to stop draws an RNR NAK in the same way. One to a duplicate waits apart.
 #pragma once
 
 #include <objects/clock.hpp>
@@ -31,7 +31,7 @@ inline constexpr u32 kFaultBytes = 1 << 20;
 // The runner's own. A QP that has never missed a page has only the pointer.
 class PageWaits {
 public:
-    enum Role : u8 { kSending, kReceiving, kReplying, kRoles };
+    enum Role : u8 { kSending, kReceiving, kReplying, kReplyingAgain, kRoles };
 
     // False if the page cannot be had. `step` is a number that is the same for each try, and
     // `owner` the QP that wants to reach the memory. The caller holds no lease.
@@ -64,19 +64,24 @@ private:
         PageWait wait;
         u32 number = 0;
         u64 since = 0;
+        u64 silent_since = 0; // the same, or when a fetch began after the last NAK
+        bool has_drawn_nak = false;
         const PageMap *map = nullptr; // with `page`, what it missed last; only to be compared
         u64 page = 0;
     };
 
     struct Waits {
-        explicit Waits(rxe_host_qp *qp) : steps{{PageWait(qp)}, {PageWait(qp)}, {PageWait(qp)}} {}
+        explicit Waits(rxe_host_qp *qp)
+            : steps{{PageWait(qp)}, {PageWait(qp)}, {PageWait(qp)}, {PageWait(qp)}}
+        {
+        }
 
         Step steps[kRoles];
         Deadline deadline;
     };
 
     void fetch(Step &step, const Miss &miss, u64 delay);
-    u64 waited(Role role) const { return waits_ ? rxe_host_now() - waits_->steps[role].since : 0; }
+    bool has_passed(u64 since, u64 nanoseconds);
 
     kxx::Box<Waits> waits_;
 };

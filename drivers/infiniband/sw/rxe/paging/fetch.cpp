@@ -69,7 +69,7 @@ rxe_fetch_step Fetch::next(rxe_look &look)
     look.pages = u32(look_.end - look_.first);
     look.to_write = to_write_;
     look.may_fault = purpose_ != Purpose::Survey;
-    look.may_wait = next_ < needed_end_;
+    look.is_needed = next_ < needed_end_;
     return RXE_FETCH_LOOK;
 }
 

@@ -76,6 +76,7 @@ public:
     void end();
 
     // Any context.
+    bool is_for_a_qp() const { return purpose_ == Purpose::Fault; }
     bool is_outdated() const { return is_stale_.load() || is_abandoned_.load(); }
 
     // Under the map's lock.

@@ -56,7 +56,8 @@ kxx::Result<> PageMap::start(kxx::Box<Fetch> fetch, PageWait *wait)
 
 bool PageMap::launch(State &state, kxx::Box<Fetch> fetch)
 {
-    if (!rxe_host_fetch_start(space_, reinterpret_cast<rxe_core_fetch *>(fetch.get())))
+    if (!rxe_host_fetch_start(space_, reinterpret_cast<rxe_core_fetch *>(fetch.get()),
+                              fetch->is_for_a_qp()))
         return false;
     state.started.push_back(kxx::move(fetch));
     return true;

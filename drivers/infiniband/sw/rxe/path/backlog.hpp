@@ -35,8 +35,14 @@ public:
 
     bool is_empty() const { return own_.load() == 0; }
 
-    // Packets that wait for a lost one must leave room for it, and those that wait for a page must
-    // leave room for other QPs.
+    // Packets that wait for a page may do so for ever, and must leave room for those below.
+    bool can_wait_for_pages() const
+    {
+        return own_.load() <= RXE_MAX_QP_BACKLOG / 2 &&
+               shared_.load() <= RXE_MAX_DEVICE_BACKLOG / 4;
+    }
+
+    // Packets that wait for a lost one must leave room for it.
     bool is_light() const
     {
         return own_.load() <= RXE_MAX_QP_BACKLOG / 2 &&

@@ -68,8 +68,9 @@ Verdict QueuePair::on_local_request(Request &request)
         return {Verdict::kDropped};
     }
     // Nor may a datagram overtake one that waits for a page.
-    if (request.must_queue || (context.service == Service::Ud && context.user &&
-                               device.keys.any_is_paged() && !backlog_.is_empty()))
+    if (request.must_queue || responder_.datagrams_wait)
+        responder_.datagrams_wait = request.must_queue || !backlog_.is_empty();
+    if (responder_.datagrams_wait)
         return queue_copy(request);
     return responder_.receive(request);
 }
@@ -173,6 +174,7 @@ void QueuePair::respond(Transmitter &out, Budget &receiving, Budget &replying, C
 void QueuePair::flush_receives(Budget &budget, Clock &clock)
 {
     sequencer_.reset();
+    context.page_waits.give_up(PageWaits::kReceiving);
     if (context.user && own_receives_)
         late_receives_.expect(context, *own_receives_, clock);
     const kxx::Locked locked(responder_);

@@ -18,6 +18,13 @@ void Replies::adopt(Storage &storage)
     ring_ = {storage_.data(), storage_.size()};
 }
 
+void Replies::clear()
+{
+    state_ = {};
+    qp_.page_waits.give_up(PageWaits::kReplying);
+    qp_.page_waits.give_up(PageWaits::kReplyingAgain);
+}
+
 bool Replies::must_wait(Kind kind) const
 {
     if (kind != Kind::Read && state_.fresh_reads > 0)
@@ -161,7 +168,7 @@ bool Replies::send(Reply &reply, Transmitter &out, Budget &budget)
 
     const Miss miss = source.miss();
     const Psn step = reply.psn + reply.next;
-    if (miss && qp_.page_waits.must_wait(qp_, PageWaits::kReplying, step.value(), miss.whole()))
+    if (miss && qp_.page_waits.must_wait(qp_, role_of(reply), step.value(), miss.whole()))
         return put_off(reply, out);
     abandon(reply);
     return true;
@@ -174,15 +181,19 @@ bool Replies::send(Reply &reply, Transmitter &out, Budget &budget)
 bool Replies::put_off(Reply &reply, Transmitter &out)
 {
     Acknowledgement nak{true, Syndrome(), reply.psn, reply.msn};
-    if (!qp_.page_waits.is_overdue(qp_, PageWaits::kReplying, nak.syndrome))
+    if (!qp_.page_waits.is_overdue(qp_, role_of(reply), nak.syndrome))
         return false;
     if (!kxx::exchange(state_.has_put_off, reply.fresh)) {
         qp_.adapter.count(RXE_SEND_RNR_ERR);
         send(nak, out);
     }
-    if (!reply.fresh)
-        reply.next = reply.end;
-    return !reply.fresh;
+    if (reply.fresh)
+        return false;
+    // Later duplicates will come again too, and would take this one's place in the wait.
+    for (u64 number = state_.first_due; number < state_.count; number++)
+        if (!at(number).fresh)
+            at(number).next = at(number).end;
+    return true;
 }
 
 // A duplicate may be old, and ask for memory that has rightly gone. Otherwise the QP fails, and

@@ -39,7 +39,7 @@ public:
 
     // Takes the storage if it is larger, and leaves the old one in its place.
     void adopt(Storage &storage);
-    void clear() { state_ = {}; }
+    void clear();
 
     // A request that could change what a READ has yet to send waits for it.
     bool must_wait(Kind kind) const;
@@ -80,6 +80,10 @@ private:
 
     Reply &at(u64 number) const { return ring_[number & (ring_.size() - 1)]; }
     u64 oldest() const { return state_.count - kxx::min<u64>(state_.count, ring_.size()); }
+    static PageWaits::Role role_of(const Reply &reply)
+    {
+        return reply.fresh ? PageWaits::kReplying : PageWaits::kReplyingAgain;
+    }
     bool any_under_way() const;
     Header header_for(u32 msn) const;
     bool send(Reply &reply, Transmitter &out, Budget &budget);

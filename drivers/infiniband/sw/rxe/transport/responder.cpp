@@ -451,6 +451,7 @@ Verdict Responder::unreachable(const Request &request, const Miss &miss, const F
         return &failure == &Failure::kAccess ? refuse_access(request.header) : refuse(failure);
 
     is_retried_ = true;
+    datagrams_wait = qp_.service == Service::Ud;
     Syndrome nak;
     if (!request.can_wait || qp_.service != Service::Rc ||
         !qp_.page_waits.is_overdue(qp_, PageWaits::kReceiving, nak))

@@ -37,6 +37,9 @@ public:
     // In the error state.
     void flush(Budget &budget);
 
+    // Set when one stops at a page. Whoever then finds the QP's queue empty clears it.
+    bool datagrams_wait = false;
+
 private:
     struct Failure;
     using Taken = ReceiveQueue::Taken;

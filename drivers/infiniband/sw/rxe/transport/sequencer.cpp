@@ -127,7 +127,7 @@ void Sequencer::on_absent(Arrivals &arrivals)
         state_.ack_wanted |= is_new && state_.acked + 1 == responder_.expected();
         return;
     }
-    while (!backlog_.is_light() && arrivals.back() != arrivals.front())
+    while (!backlog_.can_wait_for_pages() && arrivals.back() != arrivals.front())
         qp_.adapter.count(RXE_DROP_NO_PAGE, arrivals.remove(*arrivals.back())->packets_left());
 }
 
