@@ -396,8 +396,9 @@ TEST_F(PagedOnDisk, WhatAPeerWroteReachesTheDisk)
         must(!fsync(file) && pread(disk, found.data(), found.size(), 0) > 0, "read the disk");
         EXPECT_TRUE(same(found.subspan(odd, length), near.memory.at(5, length))) << round;
     }
-    advise_kernel(target.bytes, MADV_PAGEOUT);
-    EXPECT_EQ(resident_pages(target.bytes), 0U);
+    advise_kernel(target.bytes, MADV_DONTNEED);
+    check(posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED), "drop the cache");
+    EXPECT_EQ(resident_pages(target.bytes), 0U) << "something pins them";
     expect_shared();
     close(disk);
     close(file);

@@ -249,6 +249,11 @@ void Scenario::heal()
 // over an RNR NAK for a packet that it has had.
 void Scenario::inspect(const Frame &frame)
 {
+    // A rule may have taken the packets that would explain these.
+    if (frame.from() <= nodes_.size() && !nodes_[frame.from() - 1]->faults().empty()) {
+        std::erase_if(responses_, [&](const auto &each) { return each.first.first == frame.to(); });
+        return;
+    }
     for (u32 i = 0; i < frame.packets(); i++) {
         const View bytes = frame.packet(i);
         const u8 opcode = bytes[0];
