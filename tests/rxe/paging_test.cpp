@@ -217,6 +217,28 @@ TEST_P(Paged, APageThatKeepsGoingIsHadOnceItIsQuickToCome)
     EXPECT_EQ(status(client->cq), RXE_WC_SUCCESS);
 }
 
+// A look takes longer than an RC responder stays silent, and no long range is ever all there.
+TEST_P(Paged, LongRequestsEndWhilePagesGoAsFastAsTheyCome)
+{
+    constexpr u32 kLong = 1 << 20;
+    Mr &here = near.mr(kLong, kPaged);
+    Mr &there = far.mr(kLong, kPaged);
+    here.space->fault_time = there.space->fault_time = 10 * kMillisecond;
+    for (const u32 opcode : {RXE_WR_RDMA_WRITE, RXE_WR_RDMA_READ}) {
+        (opcode == RXE_WR_RDMA_READ ? there : here).write(0, world.random.data(kLong));
+        client->post({opcode, {here.all()}, there.all()});
+        u32 result = kNoCompletion;
+        for (u32 round = 0; round < 5000 && result == kNoCompletion; round++) {
+            for (Mr *region : {&here, &there})
+                region->space->remap(world.random.below(kLong - 40'000), 40'000, Mapping::Swapped);
+            world.run(3 * kMillisecond);
+            result = status(client->cq);
+        }
+        ASSERT_EQ(result, RXE_WC_SUCCESS) << opcode;
+        EXPECT_TRUE(here.read(0, kLong) == there.read(0, kLong));
+    }
+}
+
 TEST_P(Paged, AUcMessageIsServedByTheFaultOfOneThatWasLost)
 {
     open(RXE_QPT_UC);

@@ -25,6 +25,7 @@ bool PageWaits::must_wait(const QpContext &self, Role role, u32 number, Miss mis
     const bool is_same_page = step.map == miss.map && step.page == page;
     if (kxx::exchange(step.number, number) != number || !step.since) {
         step.since = step.silent_since = now;
+        step.fetches = 0;
         if (!is_same_page || !step.wait.is_pending())
             step.wait.abandon();
     }
@@ -43,8 +44,12 @@ bool PageWaits::must_wait(const QpContext &self, Role role, u32 number, Miss mis
         return false;
     }
 
-    miss.needed = kxx::min(miss.needed, kFaultBytes);
-    miss.likely = kxx::min(miss.likely, kFaultBytes - miss.needed);
+    if (step.fetches == 0)
+        step.reach = kxx::min(2 * step.reach, kFaultBytes);
+    else if (step.fetches >= kFetchesForAll)
+        step.reach = kSliceBytes;
+    miss.needed = kxx::min(miss.needed, step.reach);
+    miss.likely = kxx::min(miss.likely, step.reach - miss.needed);
     fetch(step, miss, last == Errno::NoMemory ? kShortOfMemory : effect.duration);
     return true;
 }
@@ -53,6 +58,8 @@ bool PageWaits::must_wait(const QpContext &self, Role role, u32 number, Miss mis
 void PageWaits::fetch(Step &step, const Miss &miss, u64 delay)
 {
     step.wait.abandon();
+    step.fetches++;
+    step.fetch_began = rxe_host_now();
     Box<Fetch> fetch = kxx::make<Fetch>(KXX_ATOMIC).take();
     if (fetch)
         fetch->aim(miss, Fetch::Purpose::Fault, delay);
@@ -74,7 +81,7 @@ bool PageWaits::has_passed(u64 since, u64 nanoseconds)
 }
 
 // The peer's ACK timeout is taken to be like this QP's. Each NAK asks for about as long as the
-// wait has lasted, so that a peer with only six RNR retries outlasts half a second.
+// fetch has lasted, so that a peer with only six RNR retries outlasts half a second.
 bool PageWaits::is_overdue(const QpContext &self, Role role, Syndrome &nak)
 {
     constexpr u64 kQuarterOfATimeoutUnit = 1024; // nanoseconds
@@ -88,7 +95,7 @@ bool PageWaits::is_overdue(const QpContext &self, Role role, Syndrome &nak)
 
     Step &step = waits_->steps[role];
     step.has_drawn_nak = true;
-    const u64 wanted = kxx::max(rxe_host_now() - step.since, kLongestSilence);
+    const u64 wanted = kxx::max(rxe_host_now() - step.fetch_began, kLongestSilence);
     u8 timer = 1;
     while (timer < kLongestRnrTimer && Syndrome::not_ready(timer).rnr_nanoseconds() < wanted)
         timer++;

@@ -15,8 +15,13 @@
 //               On UC and UD it stays, and what gathers behind it has a limit.
 //   Replying    A READ is executed only once the start of its memory is present. A response that
 //               then has to stop draws an RNR NAK in the same way. One to a duplicate waits apart.
+//
+// Under pressure, a long range may never be present all at once. So a row of packets goes as far as
+// it can. A step that keeps missing fetches little, and if it is a READ, begins once its first
+// packet can. Later steps work their way back up.
 #pragma once
 
+#include <objects/budget.hpp>
 #include <objects/clock.hpp>
 #include <paging/fetch.hpp>
 #include <wire/header.hpp>
@@ -24,9 +29,6 @@
 namespace rxe {
 
 class QpContext;
-
-// The most that one fault brings in.
-inline constexpr u32 kFaultBytes = 1 << 20;
 
 // The runner's own. A QP that has never missed a page has only the pointer.
 class PageWaits {
@@ -39,6 +41,15 @@ public:
     bool must_wait(const QpContext &self, Role role, u32 step, const Miss &miss)
     {
         return must_wait(self, role, step, miss, self);
+    }
+
+    // How much of a READ's memory must be present for that step to begin.
+    u32 bytes_to_begin(Role role, u32 step, u32 mtu) const
+    {
+        const Step *last = waits_ ? &waits_->steps[role] : nullptr;
+        if (!last)
+            return kFaultBytes;
+        return last->number == step && last->fetches >= kFetchesForAll ? mtu : last->reach;
     }
 
     // These two follow must_wait(). If the step has not yet waited so long, it gets a turn then.
@@ -60,11 +71,17 @@ public:
     void clear();
 
 private:
+    static constexpr u32 kFaultBytes = 1 << 20; // the most that one brings in
+    static constexpr u32 kFetchesForAll = 2;
+
     struct Step {
         PageWait wait;
         u32 number = 0;
+        u32 fetches = 0;
+        u32 reach = kFaultBytes; // of its next fetch
         u64 since = 0;
-        u64 silent_since = 0; // the same, or when a fetch began after the last NAK
+        u64 fetch_began = 0;
+        u64 silent_since = 0; // `since`, or when a fetch began after the last NAK
         bool has_drawn_nak = false;
         const PageMap *map = nullptr; // with `page`, what it missed last; only to be compared
         u64 page = 0;

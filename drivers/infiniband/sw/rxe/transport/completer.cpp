@@ -65,10 +65,15 @@ void Completer::on_response(Header &header, Arrival &arrival, Clock &clock)
         Wqe &wqe = queue_.holding(packet);
         const Sequence piece_end = end_of_piece(wqe, packet);
         Payload payload = arrival.payload(header);
-        const u32 packets = arrival.widen(header, u32(piece_end - packet));
+        const u32 packets = arrival.widen(header, kxx::min(widest_, u32(piece_end - packet)));
         Miss miss;
         const rxe_wc_status status =
             wqe.status ? wqe.status : place(wqe, packet, packets, header, payload, miss);
+        if (miss && packets > 1) {
+            widest_ = 1;
+            arrival.front(header);
+            return on_response(header, arrival, clock);
+        }
         if (miss) {
             qp_.adapter.count(RXE_DROP_NO_PAGE);
             recovery_.on_no_room();

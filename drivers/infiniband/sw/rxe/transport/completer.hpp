@@ -31,6 +31,7 @@ private:
     Progress &progress_;
     Recovery &recovery_;
     Congestion &congestion_;
+    u32 widest_ = kSlicePackets; // row; once one has missed a page, packets go singly
 };
 
 // Writes what an atomic found into the request's memory. `miss` may say why that has failed.

@@ -27,7 +27,7 @@ Sender::Outcome DatagramSender::send(Wqe &wqe, Range)
         const Transmitter::Sent sent = turn_.out.send(ah->route, header, Transmitter::as_it_is,
                                                       payload, 1, 1 + queue_.waiting());
         if (sent.packets == 0)
-            return sent.fault ? unreachable(wqe, payload.miss()) : Outcome::Stopped;
+            return sent.fault ? unreachable(wqe, wqe.first, payload.miss()) : Outcome::Stopped;
     }
     if (!turn_.out.is_watched()) {
         const LocalPath::Delivery delivery =
@@ -36,7 +36,7 @@ Sender::Outcome DatagramSender::send(Wqe &wqe, Range)
         if (delivery.miss && !ah->route.is_local())
             qp_.adapter.count(RXE_DROP_NO_PAGE);
         else if (!delivery.was_readable)
-            return unreachable(wqe, delivery.miss);
+            return unreachable(wqe, wqe.first, delivery.miss);
     }
     recovery_.skip_to(wqe.end());
     return Outcome::Moved;

@@ -15,16 +15,24 @@ Sender::Outcome PacketSender::ask(Wqe &wqe, Sequence from)
     const Range piece{from, end_of_piece(wqe, from)};
     if (is_new && progress_.unanswered >= kxx::max<u32>(qp_.attr.max_rd_atomic, 1))
         return Outcome::Stopped;
-    const u32 mtu = qp_.attr.mtu;
-    const u32 left = wqe.length - u32(from - wqe.first) * mtu;
-    if (const Miss miss =
-            memory_from(wqe, from).first_miss(kxx::min(left, u32(piece.to - from) * mtu)))
-        return unreachable(wqe, miss);
+    if (const Miss miss = room_missing(wqe, piece))
+        return unreachable(wqe, from, miss);
     if (!turn_.budget.take(0) || !send_packets(wqe, piece, 1 + queue_.waiting()).packets)
         return Outcome::Stopped;
     progress_.unanswered += is_new;
     mark_sent(piece, 1);
     return Outcome::Moved;
+}
+
+// For the piece's response.
+Miss PacketSender::room_missing(Wqe &wqe, Range piece) const
+{
+    const u32 mtu = qp_.attr.mtu;
+    const u32 left = wqe.length - u32(piece.from - wqe.first) * mtu;
+    const u32 start =
+        qp_.page_waits.bytes_to_begin(PageWaits::kSending, progress_.psn(piece.from).value(), mtu);
+    const u32 bytes = kxx::min(start, u32(piece.to - piece.from) * mtu);
+    return memory_from(wqe, piece.from).first_miss(kxx::min(left, bytes));
 }
 
 Sender::Outcome PacketSender::send_payload(Wqe &wqe, Range allowed)
@@ -56,7 +64,8 @@ Sender::Outcome PacketSender::send_payload(Wqe &wqe, Range allowed)
     if (sent.packets > 0)
         mark_sent({allowed.from, allowed.from + sent.packets}, sent.packets,
                   sent.packets == count ? ack : Ack::Spared);
-    if (sent.fault && unreachable(wqe, payload.miss()) == Outcome::Absent)
+    if (sent.fault &&
+        unreachable(wqe, slice.from + sent.packets, payload.miss()) == Outcome::Absent)
         return Outcome::Absent;
     // Going back N passes requests that the peer may have executed, and whose keys may rightly be
     // gone. If it lacks one, that becomes the oldest, and fails then.

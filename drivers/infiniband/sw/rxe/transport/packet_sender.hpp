@@ -17,6 +17,7 @@ private:
     using Ack = Recovery::Ack;
 
     Outcome ask(Wqe &wqe, Sequence from);
+    Miss room_missing(Wqe &wqe, Range piece) const;
     Outcome send_payload(Wqe &wqe, Range allowed);
     bool is_followed(const Wqe &wqe, Range slice);
     bool probe(Sequence packet);

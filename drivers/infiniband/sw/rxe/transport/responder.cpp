@@ -389,8 +389,11 @@ Verdict Responder::read(Request &request)
     const Sge range{header.address, header.length, header.key.value()};
     Memory memory(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_READ), {&range, 1}, 0);
     if (!request.sink) {
-        const Miss miss = memory.first_miss(kxx::min(header.length, kFaultBytes));
-        return miss ? unreachable(request, miss, Failure::kAccess) : Verdict{Verdict::kExecuted};
+        const u32 start =
+            qp_.page_waits.bytes_to_begin(PageWaits::kReceiving, step(), qp_.attr.mtu);
+        const Miss miss = memory.first_miss(kxx::min(header.length, start));
+        return miss ? unreachable(request, miss.whole(), Failure::kAccess)
+                    : Verdict{Verdict::kExecuted};
     }
 
     Payload from(memory);
@@ -440,13 +443,12 @@ Verdict Responder::unreadable(const Miss &miss)
 // This QP's memory. It is a failure unless a page is on its way.
 Verdict Responder::unreachable(const Request &request, const Miss &miss, const Failure &failure)
 {
-    const u32 step = expected_.value() + msn_;
     bool waits = bool(miss);
     if (waits && request.sender)
-        waits = request.sender->page_waits.must_wait(*request.sender, PageWaits::kSending, step,
-                                                     miss, qp_);
+        waits = request.sender->page_waits.must_wait(*request.sender, PageWaits::kSending,
+                                                     request.header.psn.value(), miss, qp_);
     else if (waits && request.can_wait)
-        waits = qp_.page_waits.must_wait(qp_, PageWaits::kReceiving, step, miss);
+        waits = qp_.page_waits.must_wait(qp_, PageWaits::kReceiving, step(), miss);
     if (!waits)
         return &failure == &Failure::kAccess ? refuse_access(request.header) : refuse(failure);
 

@@ -56,6 +56,8 @@ private:
     Verdict receive_datagram(Request &request);
 
     Verdict execute(Request &request);
+    // The same for each try of the request that is due.
+    u32 step() const { return expected_.value() + msn_; }
     bool is_first_try() { return !kxx::exchange(is_retried_, false); }
     bool meets_fault(const Header &header, Verdict &verdict);
     const Failure *check_form(const Request &request) const;

@@ -9,10 +9,11 @@ constexpr u32 kUseOwnQkey = 1U << 31;
 
 } // namespace
 
-Sender::Outcome Sender::unreachable(const Wqe &wqe, const Miss &miss)
+Sender::Outcome Sender::unreachable(const Wqe &wqe, Sequence packet, const Miss &miss)
 {
-    const bool waits = miss && qp_.page_waits.must_wait(qp_, PageWaits::kSending, u32(wqe.first),
-                                                        is_atomic(wqe.kind) ? miss : miss.whole());
+    const bool waits =
+        miss && qp_.page_waits.must_wait(qp_, PageWaits::kSending, progress_.psn(packet).value(),
+                                         is_atomic(wqe.kind) ? miss : miss.whole());
     return waits ? Outcome::Absent : Outcome::Unreadable;
 }
 
@@ -20,7 +21,7 @@ Sender::Outcome Sender::place_original(Wqe &wqe)
 {
     Miss miss;
     if (rxe::place_original(queue_, wqe, wqe.request.atomic.swap, miss) != RXE_WC_SUCCESS)
-        return unreachable(wqe, miss);
+        return unreachable(wqe, wqe.first, miss);
     if (recovery_.idle()) {
         recovery_.skip_to(wqe.end());
     } else {

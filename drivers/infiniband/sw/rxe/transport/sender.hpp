@@ -48,7 +48,7 @@ public:
 
 protected:
     // The request's own memory has failed. It is only Absent if a page is on its way.
-    Outcome unreachable(const Wqe &wqe, const Miss &miss);
+    Outcome unreachable(const Wqe &wqe, Sequence packet, const Miss &miss);
 
     // What all the packets of a request have in common.
     Header header_for(const Wqe &wqe) const;

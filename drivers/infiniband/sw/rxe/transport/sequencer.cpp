@@ -21,7 +21,9 @@ bool Sequencer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
     while ((!arrivals.empty() || give_up_gap(arrivals, clock)) &&
            arrivals.front()->prepare(budget)) {
         const kxx::Locked locked(responder_);
-        fed = feed(*arrivals.front());
+        fed = feed(*arrivals.front(), kSlicePackets);
+        if (fed == Fed::Absent)
+            fed = feed(*arrivals.front(), 1);
         if (fed == Fed::Absent)
             on_absent(arrivals);
         if (fed == Fed::Blocked || fed == Fed::Absent)
@@ -44,7 +46,7 @@ bool Sequencer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
     return fed == Fed::Blocked;
 }
 
-Sequencer::Fed Sequencer::feed(Arrival &arrival)
+Sequencer::Fed Sequencer::feed(Arrival &arrival, u32 widest)
 {
     for (Header header; arrival.front(header); arrival.pop()) {
         const bool due = header.psn == responder_.expected();
@@ -60,7 +62,7 @@ Sequencer::Fed Sequencer::feed(Arrival &arrival)
         Request request{header, arrival.origin(), arrival.payload(header)};
         request.can_wait = true;
         if (due)
-            request.packets = arrival.widen(header, kSlicePackets);
+            request.packets = arrival.widen(header, widest);
         const Verdict verdict = responder_.receive(request);
         if (verdict.outcome == Verdict::kAbsent)
             return Fed::Absent;

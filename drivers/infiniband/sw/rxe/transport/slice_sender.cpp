@@ -26,7 +26,7 @@ Sender::Outcome SliceSender::send(Wqe &wqe, Range allowed)
     const Verdict verdict =
         turn_.local.send_slice(qp_, turn_.path.route(), header, packets, memory);
     if (verdict.outcome == Verdict::kUnreadable)
-        return unreachable(wqe, memory.miss());
+        return unreachable(wqe, slice.from, memory.miss());
     if (verdict.outcome == Verdict::kAbsent && waits_for_peer())
         return Outcome::Absent;
 
