@@ -43,7 +43,7 @@ def errors_of_opensm(end):
 @pytest.mark.debug(always=True)
 def test_a_subnet_carries_verbs_and_ip_beside_roce(pair, net, ib0s):
     server, client = net.ends
-    assert client.run("ibnetdiscover").stdout.count("4xEDR") == 4
+    assert client.run("ibnetdiscover -C rxi0").stdout.count("4xEDR") == 4
     pingpong(server, client, "rc", iterations=10)
     pingpong(server, client, "ud", size=4096, iterations=10)
     rping(*ib0s, count=3)
@@ -224,8 +224,8 @@ def test_an_sm_with_other_settings(pair):
     ib0s = [subnet.ib0(end) for end in net.ends]
     rping(*ib0s)
     assert errors_of_opensm(first) == []
-    assert second.guest.run(f"smpquery nodeinfo {subnet.lid(first)}", check=False).status
-    second.run(f"smpquery --m_key 0x1234 nodeinfo {subnet.lid(first) + 3}")
+    assert second.guest.run(f"smpquery -C rxi0 nodeinfo {subnet.lid(first)}", check=False).status
+    second.run(f"smpquery -C rxi0 --m_key 0x1234 nodeinfo {subnet.lid(first) + 3}")
     net.opensm.stop()
     pair[0].run("rm -f /var/cache/opensm/*")
 
@@ -235,7 +235,7 @@ def test_an_sm_with_other_settings(pair):
 def test_wireshark_reads_the_packets_as_infiniband(net, tmp_path):
     server, client = net.ends
     with client.guest.capture(tmp_path / "wire.pcap"):
-        client.run(f"smpquery portinfo {subnet.lid(server)}")
+        client.run(f"smpquery -C rxi0 portinfo {subnet.lid(server)}")
         pingpong(server, client, size=2048, iterations=1, options="-g 0")
     with PcapWriter(str(tmp_path / "inner.pcap"), linktype=147) as inner:
         for frame in rdpcap(str(tmp_path / "wire.pcap")):

@@ -52,7 +52,8 @@ def test_traffic_outlasts_them_all(pair, mode):
     first, second = net.ends
     ib0s = [subnet.ib0(end, mode=mode) for end in net.ends]
     standby = subnet.start_opensm(second, OPTIONS)
-    first.guest.wait_until(f"sminfo {subnet.lid(second)} | grep -q STANDBY", subnet.SWEEP_SECONDS)
+    first.guest.wait_until(f"sminfo -C rxi0 {subnet.lid(second)} | grep -q STANDBY",
+                           subnet.SWEEP_SECONDS)
 
     with nvme.exported(*ib0s):
         nvme.connect(*ib0s, "--reconnect-delay=1 --ctrl-loss-tmo=-1")
@@ -61,7 +62,7 @@ def test_traffic_outlasts_them_all(pair, mode):
 
         flaps = ib0s[0].run("cat /sys/class/net/ib0/carrier_changes").stdout
         net.opensm.stop()
-        first.guest.wait_until(f"sminfo | grep -q 'sm lid {subnet.lid(second)} .*MASTER'",
+        first.guest.wait_until(f"sminfo -C rxi0 | grep -q 'sm lid {subnet.lid(second)} .*MASTER'",
                                subnet.SWEEP_SECONDS)
         first.guest.wait_until("[ $(saquery --smkey 1 -m 0xc000 | grep -c PortGid) = 2 ]")
         traffic.goes_on()
