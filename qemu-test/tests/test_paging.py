@@ -44,6 +44,8 @@ def test_pages_go_to_swap_under_traffic(guest):
 def test_files_and_swap_on_a_disk(kernel, own_boot):
     with boot(kernel, [own_boot], memory=320, disk=1024) as [guest]:
         guest.run("""
+            # Or else 7.3 logs that its swap code is short of memory.
+            echo 32768 >/proc/sys/vm/min_free_kbytes
             modprobe -a virtio_blk ext4
             mount /dev/vda /mnt
             fallocate -l 800M /mnt/swap; chmod 600 /mnt/swap; mkswap /mnt/swap; swapon /mnt/swap""")

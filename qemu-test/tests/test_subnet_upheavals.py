@@ -90,6 +90,11 @@ def test_traffic_outlasts_them_all(pair, mode):
         traffic.ends_whole()
         fio.verify(ib0s[1], nvme.DISK)
 
+        # The device takes nvmet's listener with it. Once a command has overtaken its connection's
+        # RTU, lockdep faults nvmet's own locks if the listener ends in any other way.
+        second.run("nvme disconnect-all")
+        first.run(f"rdma link del {first.device}")
+
 
 def test_paths_in_use_outlast_the_sm(pair):
     """They are asked for again after 30 s."""
