@@ -200,7 +200,8 @@ void Switch::count_own(pma::Tally::Item packets, pma::Tally::Item words)
 
 void Switch::count(u8 number, pma::Tally::Item item, u64 amount)
 {
-    (number ? ports_.find(number)->tally : agent_.own_tally()).of[item] += amount;
+    Port *port = ports_.find(number);
+    (port ? port->tally : agent_.own_tally()).of[item] += amount;
 }
 
 u64 Switch::tick(u64 now)

@@ -8,13 +8,15 @@ namespace kxx {
 template <typename T>
 inline T load_acquire(const T &variable)
 {
-    return __atomic_load_n(&variable, __ATOMIC_ACQUIRE);
+    T value;
+    __atomic_load(&variable, &value, __ATOMIC_ACQUIRE); // Clang's _n forms take no scoped enum
+    return value;
 }
 
 template <typename T>
 inline void store_release(T &variable, T value)
 {
-    __atomic_store_n(&variable, value, __ATOMIC_RELEASE);
+    __atomic_store(&variable, &value, __ATOMIC_RELEASE);
 }
 
 // As the kernel's smp_mb__after_atomic(). C++ orders a sequentially consistent change only with

@@ -175,7 +175,8 @@ def test_netlink_and_sysfs_answer_as_linuxs(pair):
         results = [guest.run(f"D=/sys/class/net/ib0\n{SHOW}\n{line}", check=False)
                    for line in SCRIPT.splitlines()]
         # The words of a refusal are each driver's own.
-        return {line: (result.status, result.stdout, "write error" in result.stderr and result.stderr)
+        return {line: (result.status, result.stdout,
+                       "write error" in result.stderr and result.stderr)
                 for line, result in zip(SCRIPT.splitlines(), results)}
 
     ours, linux = map(answers, pair)

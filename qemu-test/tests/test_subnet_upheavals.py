@@ -81,7 +81,8 @@ def test_traffic_outlasts_them_all(pair, mode):
         standby.stop()
         second.guest.run(f"""
             printf '%s %s\\n\\n' {subnet.guid(first)} '0x0040 0x0040' {subnet.guid(second)} \\
-                '{subnet.lid(second):#06x} {subnet.lid(second):#06x}' >/var/cache/opensm/guid2lid""")
+                '{subnet.lid(second):#06x} {subnet.lid(second):#06x}' \\
+                >/var/cache/opensm/guid2lid""")
         subnet.start_opensm(second, OPTIONS)
         first.run(f"echo 0 >{rules}/fault_clear")
         subnet.wait_for(net.ends)

@@ -66,9 +66,9 @@ u32 PageTable::remove_some(PageRange &range, Spares &emptied)
     return 0;
 }
 
-void PageTable::prune(Slot *const (&path)[kMostLevels], Spares &emptied) const
+void PageTable::prune(Slot *const (&path)[kMostLevels], Spares &emptied)
 {
-    for (u32 level = 0; level < levels_; level++) {
+    for (u32 level = 0; level < kMostLevels && path[level]; level++) {
         auto *node = reinterpret_cast<Node *>(path[level]->load());
         for (const Slot &each : node->slots)
             if (each.load())

@@ -83,7 +83,7 @@ private:
         return reinterpret_cast<Node *>(node)->slots[(page >> level * kBits) % kFanOut];
     }
 
-    void prune(Slot *const (&path)[kMostLevels], Spares &emptied) const;
+    static void prune(Slot *const (&path)[kMostLevels], Spares &emptied);
 
     const u64 pages_;
     const u32 levels_;

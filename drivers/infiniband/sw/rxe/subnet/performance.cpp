@@ -86,7 +86,7 @@ PortCountersExtended wide(const Selection &selection, const Tally &tally)
 // Clears the items that `selected` has the bits of, and returns what each has counted since.
 Tally since(Tally &baseline, Tally tally, const u16 (&bits)[kItems], u16 selected)
 {
-    for (u32 item = 0; item < kItems; item++) {
+    for (u32 item = 0; item < Tally::kItems; item++) {
         if (selected & bits[item])
             baseline.of[item] = tally.of[item];
         tally.of[item] -= kxx::min(tally.of[item], baseline.of[item]);

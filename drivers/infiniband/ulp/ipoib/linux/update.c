@@ -108,7 +108,7 @@ static void ipoib_explain(struct ipoib_priv *priv, const struct ipoib_outcome *w
 	}
 
 	if (now->groups_missed && !was->groups_missed && net_ratelimit())
-		netdev_warn(dev, "some multicast groups are not joined (the limit is %d)\n",
+		netdev_warn(dev, "some multicast groups are not joined yet, or are past the limit of %d\n",
 			    IPOIB_MAX_GROUPS);
 
 	if (!priv->parent && priv->rn->lower && now->max_mtu < IPV6_MIN_MTU &&
