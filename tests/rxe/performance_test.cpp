@@ -76,8 +76,8 @@ TEST_F(Performance, RefusesWhatItDoesNotOffer)
     EXPECT_EQ(ask(changed(3, 2)), 0x0cU) << "a Set";
     EXPECT_EQ(ask(changed(17, 0x10)), 0x0cU) << "sampling";
     EXPECT_EQ(ask(changed(65, 2)), 0x1cU) << "another port";
-    EXPECT_EQ(ask(changed(65, 0)), 0U) << "whichever port this is";
     EXPECT_EQ(field(64 + 32, 4), 0U);
+    EXPECT_EQ(ask(changed(65, 0)), 0U) << "whichever port this is";
     EXPECT_FALSE(rxe_core_is_for_agent(nullptr, changed(1, 7).data())) << "the CM's";
     EXPECT_FALSE(rxe_core_is_for_agent(nullptr, changed(3, 0x81).data())) << "a response";
 }
