@@ -6,7 +6,7 @@ from lab.topology import End
 
 from .model import Benchmark, Row, Setting
 from .native import KIB, MIB, stream
-from .settings import ONE_DEVICE, VETH
+from .settings import JUMBO, ONE_DEVICE, VETH
 
 TABLE = "Paged regions"
 FIRST_TOUCH = "The first touch of a paged region"
@@ -46,7 +46,8 @@ BENCHMARKS = [
     *_present("64 KiB WRITE", ONE_DEVICE, 64 * KIB, 16),
     _registration(SHORT, 1),
     _registration(Row("registering 1 TiB", "1000/s", TABLE, against=SHORT.name, floor=0.9), 1024),
-    *(_stream(Row(f"{name} WRITE into discarded pages", "MB/s", FIRST_TOUCH), VETH, "WRITE", size,
+    # The stock driver puts each packet at the start of its page, so packets must be whole pages.
+    *(_stream(Row(f"{name} WRITE into discarded pages", "MB/s", FIRST_TOUCH), JUMBO, "WRITE", size,
               1, "discarded", ("stock", "ours"))
       for name, size in (("4 KiB", 4 * KIB), ("1 MiB", MIB))),
 ]

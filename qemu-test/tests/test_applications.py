@@ -118,7 +118,7 @@ def run_pyverbs_tests(guest, port=""):
 @pytest.mark.kernels("6.12", "6.1", "debug")
 def test_rdma_core_suite(guest):
     passed, failed = run_pyverbs_tests(guest)
-    assert not failed and passed >= 97
+    assert not failed and passed >= 107
 
 
 @pytest.mark.full

@@ -208,7 +208,7 @@ def test_rdma_core_suite(pair):
     pair[0].run("rdma link del rxe0")
     subnet.ib0(subnet.build(ends(pair[:1])).ends[0])
     passed, failed = run_pyverbs_tests(pair[0], "--dev rxi0 --gid 0")
-    assert not failed and passed >= 96
+    assert not failed and passed >= 106
 
 
 @pytest.mark.full
