@@ -212,6 +212,42 @@ TEST_F(Limits, OfGroupsAndTheirMembersAreExact)
     EXPECT_EQ(attach(*qp, 0), 0);
 }
 
+TEST(Route, IsLocalOnlyIfAPacketWouldComeBackToTheDevice)
+{
+    constexpr u64 kOtherLink = Node::kLink + 1;
+    World world;
+    Node &node = world.add_node();
+    const Mr &buffer = node.mr(100);
+    auto is_local = [&](rxe_address address, u64 link, u8 flags = 0) {
+        address.local_link = link;
+        address.local_flags = flags;
+        Qp &qp = node.qp({.type = RXE_QPT_UD});
+        connect(qp, qp);
+        qp.post_receive({buffer.all()});
+        node.counters[RXE_SAME_DEVICE_PKTS] = 0;
+        qp.post({.ah = node.make<Ah>(*node.pd, address).number, .qpn = qp.qpn});
+        world.run(kMillisecond);
+        EXPECT_EQ(status(qp.cq), RXE_WC_SUCCESS);
+        return node.counters[RXE_SAME_DEVICE_PKTS] == 1;
+    };
+
+    for (const bool ipv6 : {false, true}) {
+        const rxe_address global = node.address_of(node.number, ipv6);
+        EXPECT_FALSE(is_local(global, 0));
+        EXPECT_TRUE(is_local(global, kOtherLink));
+        for (const u8 doubt : {RXE_LOCAL_SHARED, RXE_LOCAL_OTHER_VRF}) {
+            EXPECT_TRUE(is_local(global, Node::kLink, doubt));
+            EXPECT_FALSE(is_local(global, kOtherLink, doubt));
+        }
+
+        rxe_address link_local = global;
+        link_local.destination[ipv6 ? 0 : 12] = ipv6 ? 0xfe : 169;
+        link_local.destination[ipv6 ? 1 : 13] = ipv6 ? 0xbf : 254;
+        EXPECT_TRUE(is_local(link_local, Node::kLink));
+        EXPECT_FALSE(is_local(link_local, kOtherLink));
+    }
+}
+
 TEST(Table, FillsToItsLimitAndReusesNumbersLast)
 {
     constexpr u32 kFirst = 16;

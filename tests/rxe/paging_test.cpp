@@ -3,7 +3,7 @@
 // are the cases that it would not know to be wrong.
 #include "fixture.hpp"
 
-#include <paging/page_table.hpp>
+#include <paging/fetch.hpp>
 #include <support/kxx_host.hpp>
 
 #include <cerrno>
@@ -73,6 +73,21 @@ TEST(PageTable, AgreesWithAMapAndHoldsNoNodeForNothing)
     EXPECT_EQ(support::live_allocations() - before, nodes.size());
     remove({0, ~0ULL});
     EXPECT_EQ(support::live_allocations(), before);
+}
+
+TEST(Pagers, ProcessesThatSleepAllTheyMayLeaveRoomForOthers)
+{
+    const rxe::Fetch fault{};
+    std::vector<u32> shares;
+    for (u32 sleepers = 0; fault.may_sleep(sleepers, 0);) {
+        u32 &own = shares.emplace_back();
+        for (; fault.may_sleep(sleepers, own); own++)
+            sleepers++;
+    }
+
+    std::vector<u32> expected(4, 64);
+    expected.resize(4 + 128, 1);
+    EXPECT_EQ(shares, expected);
 }
 
 class Paged : public Pair {

@@ -311,6 +311,11 @@ void rxe_core_fetch_end(rxe_core_fetch *fetch)
     of(fetch).end();
 }
 
+bool rxe_core_fetch_may_sleep(rxe_core_fetch *fetch, u32 all, u32 own)
+{
+    return of(fetch).may_sleep(all, own);
+}
+
 bool rxe_core_fetch_is_outdated(rxe_core_fetch *fetch)
 {
     return of(fetch).is_outdated();

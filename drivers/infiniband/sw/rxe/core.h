@@ -117,6 +117,8 @@ void rxe_core_space_counts(struct rxe_core_space *space, struct rxe_page_counts 
 enum rxe_fetch_step rxe_core_fetch_next(struct rxe_core_fetch *fetch, struct rxe_look *look);
 void rxe_core_fetch_found(struct rxe_core_fetch *fetch, u8 *const *pages, int result);
 void rxe_core_fetch_end(struct rxe_core_fetch *fetch);
+/* Whether its looks may sleep, as those of @all of its pool do, @own of them for its process. */
+bool rxe_core_fetch_may_sleep(struct rxe_core_fetch *fetch, u32 all, u32 own);
 /* Whether a look that sleeps should be cut short. */
 bool rxe_core_fetch_is_outdated(struct rxe_core_fetch *fetch);
 

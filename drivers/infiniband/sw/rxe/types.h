@@ -20,6 +20,11 @@ struct rxe_core_cq;
 struct rxe_core_srq;
 struct rxe_core_qp;
 
+enum rxe_local_flags {
+	RXE_LOCAL_SHARED = 1,		/* another GID of the namespace has the address too */
+	RXE_LOCAL_OTHER_VRF = 2,	/* than that of the source */
+};
+
 struct rxe_address {
 	u8 source[16];
 	u8 destination[16];
@@ -29,13 +34,14 @@ struct rxe_address {
 	u8 hop_limit;
 	u8 traffic_class;
 
-	/* Where this device has @destination, if it owns it; otherwise zero. */
+	/* Where this device has @destination, on @link for choice; otherwise zero. */
 	u64 local_link;
 	u16 local_vlan;
+	u8 local_flags;
 
 	/* InfiniBand has these in place of links and VLANs, and GIDs only if @global. */
-	u16 dlid;
 	u8 sl;
+	u16 dlid;
 	u8 path_bits;
 	bool global;
 };

@@ -85,47 +85,29 @@ struct net_device *rxe_gid_netdev(struct rxe_host_device *rxe, u64 link)
 	return NULL;
 }
 
-static bool rxe_is_link_scope(const struct in6_addr *address)
-{
-	if (ipv6_addr_v4mapped(address))
-		return ipv4_is_linklocal_169(address->s6_addr32[3]);
-	return ipv6_addr_type(address) & IPV6_ADDR_LINKLOCAL;
-}
-
-/*
- * The GID of @rxe's that a packet from @netdev to @gid is sure to reach. On
- * another interface that takes an address which is not link-local, in the same
- * VRF, that no other device has.
- */
-static const struct rxe_gid_entry *rxe_gid_owned(struct rxe_host_device *rxe,
-						 struct net_device *netdev, const union ib_gid *gid)
-{
-	const struct in6_addr *address = (const struct in6_addr *)gid;
-	const struct rxe_gid_entry *entry, *elsewhere = NULL;
-	u32 holders = 0;
-
-	list_for_each_entry_rcu(entry, rxe_net_gids(dev_net(netdev)), tenant.list) {
-		if (!ipv6_addr_equal(address, (const struct in6_addr *)&entry->attr.gid))
-			continue;
-		if (entry->tenant.rxe == rxe && entry->netdev == netdev)
-			return entry;
-		elsewhere = entry;
-		holders++;
-	}
-	if (holders != 1 || elsewhere->tenant.rxe != rxe || rxe_is_link_scope(address) ||
-	    l3mdev_master_ifindex_rcu(elsewhere->netdev) != l3mdev_master_ifindex_rcu(netdev))
-		return NULL;
-	return elsewhere;
-}
-
-/* Call under RCU. */
+/* Whether and where @rxe has @gid, in the namespace of @netdev. Call under RCU. */
 void rxe_gid_find_local(struct rxe_host_device *rxe, struct net_device *netdev,
 			const union ib_gid *gid, struct rxe_address *address)
 {
-	const struct rxe_gid_entry *entry = rxe_gid_owned(rxe, netdev, gid);
+	const struct rxe_gid_entry *entry, *own = NULL;
+	u32 holders = 0;
 
-	address->local_link = entry ? rxe_link(entry->netdev) : 0;
-	address->local_vlan = entry ? rxe_gid_vlan(&entry->attr) : RXE_NO_VLAN;
+	list_for_each_entry_rcu(entry, rxe_net_gids(dev_net(netdev)), tenant.list) {
+		if (memcmp(gid, &entry->attr.gid, sizeof(*gid)))
+			continue;
+		holders++;
+		if (entry->tenant.rxe == rxe && (!own || entry->netdev == netdev))
+			own = entry;
+	}
+	if (!own)
+		return;
+
+	address->local_link = rxe_link(own->netdev);
+	address->local_vlan = rxe_gid_vlan(&own->attr);
+	if (holders > 1)
+		address->local_flags |= RXE_LOCAL_SHARED;
+	if (l3mdev_master_ifindex_rcu(own->netdev) != l3mdev_master_ifindex_rcu(netdev))
+		address->local_flags |= RXE_LOCAL_OTHER_VRF;
 }
 
 static u32 rxe_gid_score(const struct rxe_gid_entry *entry, const struct sk_buff *skb,

@@ -24,14 +24,9 @@
 #define RXE_WATCH_PERIOD	(HZ / 10)
 #define RXE_LOOKS_IN_A_TURN	32
 
-struct rxe_pool {
-	struct workqueue_struct *workqueue;
-	int size;
-};
-
 struct rxe_pager {
 	struct delayed_work work;
-	const struct rxe_pool *pool;
+	struct workqueue_struct *pool;
 	struct rxe_host_space *space;
 	struct rxe_core_fetch *fetch;
 
@@ -46,8 +41,8 @@ DECLARE_WAIT_QUEUE_HEAD(rxe_paging_news);
 
 static void rxe_watch_pagers(struct work_struct *work);
 
-static struct rxe_pool rxe_fault_pool = { .size = RXE_MAX_FAULT_PAGERS };
-static struct rxe_pool rxe_prefetch_pool = { .size = RXE_MAX_PREFETCH_PAGERS };
+static struct workqueue_struct *rxe_fault_pool;
+static struct workqueue_struct *rxe_prefetch_pool;
 static atomic_t rxe_pagers;
 static DEFINE_MUTEX(rxe_running_lock);
 static LIST_HEAD(rxe_running);
@@ -85,12 +80,10 @@ static void rxe_watch_pagers(struct work_struct *work)
 	mutex_unlock(&rxe_running_lock);
 }
 
-/* A process has an eighth of the pool. Past a half, only one that has none yet gets a place. */
 static bool rxe_has_room_to_wait(const struct rxe_pager *pager)
 {
 	const struct rxe_pager *other;
-	int size = pager->pool->size;
-	int all = 0, own = 0;
+	u32 all = 0, own = 0;
 
 	list_for_each_entry(other, &rxe_running, list) {
 		if (other->may_wait && other->pool == pager->pool) {
@@ -98,7 +91,7 @@ static bool rxe_has_room_to_wait(const struct rxe_pager *pager)
 			own += rxe_mm_of(other) == rxe_mm_of(pager);
 		}
 	}
-	return own < size / 8 && all < (own ? size / 2 : size * 3 / 4);
+	return rxe_core_fetch_may_sleep(pager->fetch, all, own);
 }
 
 /* Leaves @task NULL if the process has gone. */
@@ -200,7 +193,7 @@ static void rxe_pager_work(struct work_struct *work)
 	mem_cgroup_put(cgroup);
 
 	if (step != RXE_FETCH_DONE) {
-		queue_delayed_work(pager->pool->workqueue, &pager->work,
+		queue_delayed_work(pager->pool, &pager->work,
 				   step == RXE_FETCH_PAUSE ? nsecs_to_jiffies(look.pause) + 1 : 0);
 		return;
 	}
@@ -219,25 +212,24 @@ bool rxe_host_fetch_start(struct rxe_host_space *space, struct rxe_core_fetch *f
 	if (!pager)
 		return false;
 	kref_get(&space->references);
-	pager->pool = is_for_a_qp ? &rxe_fault_pool : &rxe_prefetch_pool;
+	pager->pool = is_for_a_qp ? rxe_fault_pool : rxe_prefetch_pool;
 	pager->space = space;
 	pager->fetch = fetch;
 	atomic_inc(&rxe_pagers);
 	INIT_DELAYED_WORK(&pager->work, rxe_pager_work);
-	queue_delayed_work(pager->pool->workqueue, &pager->work, 0);
+	queue_delayed_work(pager->pool, &pager->work, 0);
 	return true;
 }
 
 int rxe_pagers_init(void)
 {
-	rxe_fault_pool.workqueue = alloc_workqueue("rxe_fault", WQ_UNBOUND, rxe_fault_pool.size);
-	if (!rxe_fault_pool.workqueue)
+	rxe_fault_pool = alloc_workqueue("rxe_fault", WQ_UNBOUND, RXE_MAX_FAULT_PAGERS);
+	if (!rxe_fault_pool)
 		return -ENOMEM;
-	rxe_prefetch_pool.workqueue = alloc_workqueue("rxe_prefetch", WQ_UNBOUND,
-						      rxe_prefetch_pool.size);
-	if (rxe_prefetch_pool.workqueue)
+	rxe_prefetch_pool = alloc_workqueue("rxe_prefetch", WQ_UNBOUND, RXE_MAX_PREFETCH_PAGERS);
+	if (rxe_prefetch_pool)
 		return 0;
-	destroy_workqueue(rxe_fault_pool.workqueue);
+	destroy_workqueue(rxe_fault_pool);
 	return -ENOMEM;
 }
 
@@ -245,7 +237,7 @@ int rxe_pagers_init(void)
 void rxe_pagers_exit(void)
 {
 	wait_event(rxe_paging_news, !atomic_read(&rxe_pagers));
-	destroy_workqueue(rxe_prefetch_pool.workqueue);
-	destroy_workqueue(rxe_fault_pool.workqueue);
+	destroy_workqueue(rxe_prefetch_pool);
+	destroy_workqueue(rxe_fault_pool);
 	cancel_delayed_work_sync(&rxe_pager_watch);
 }

@@ -47,6 +47,13 @@ void Fetch::aim(const Miss &miss, Purpose purpose, u64 delay)
     to_write_ = miss.to_write;
 }
 
+// A process has an eighth of the pool. Past a half, only one that has none yet gets a place.
+bool Fetch::may_sleep(u32 sleepers, u32 of_its_process) const
+{
+    const u32 pool = is_for_a_qp() ? RXE_MAX_FAULT_PAGERS : RXE_MAX_PREFETCH_PAGERS;
+    return of_its_process < pool / 8 && sleepers < (of_its_process ? pool / 2 : pool * 3 / 4);
+}
+
 rxe_fetch_step Fetch::next(rxe_look &look)
 {
     if (is_abandoned_.load())

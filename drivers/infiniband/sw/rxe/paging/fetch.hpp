@@ -77,6 +77,7 @@ public:
 
     // Any context.
     bool is_for_a_qp() const { return purpose_ == Purpose::Fault; }
+    bool may_sleep(u32 sleepers, u32 of_its_process) const;
     bool is_outdated() const { return is_stale_.load() || is_abandoned_.load(); }
 
     // Under the map's lock.

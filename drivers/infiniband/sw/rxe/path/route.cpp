@@ -2,6 +2,20 @@
 #include <path/route.hpp>
 
 namespace rxe {
+namespace {
+
+// Whether a packet would be sure to come back to this device. To another of its interfaces, that
+// takes an address which is not link-local, in the same VRF, that nobody else has.
+bool owns_destination(const rxe_address &address)
+{
+    if (!address.local_link)
+        return false;
+    return address.local_link == address.link ||
+           (!(address.local_flags & (RXE_LOCAL_SHARED | RXE_LOCAL_OTHER_VRF)) &&
+            !Gid::from_bytes(address.destination).is_link_local());
+}
+
+} // namespace
 
 void Origin::describe(u8 (&grh)[kGrhBytes], rxe_completion &completion) const
 {
@@ -32,8 +46,8 @@ Result<Route> Route::to(const Adapter &adapter, const rxe_address &address)
                                 kxx::max<u8>(address.hop_limit, 1), address.traffic_class});
     route.link_ = address.link;
     route.flow_label_ = address.flow_label;
-    route.local_link_ = address.local_link;
-    route.local_vlan_ = address.local_link ? address.local_vlan : address.vlan;
+    route.local_link_ = owns_destination(address) ? address.local_link : 0;
+    route.local_vlan_ = route.local_link_ ? address.local_vlan : address.vlan;
     return route;
 }
 

@@ -115,6 +115,11 @@ public:
     {
         return is_ipv4() ? ipv4() >> 28 == 0xe : high_.get() >> 56 == 0xff;
     }
+    // In 169.254.0.0/16 or fe80::/10.
+    bool is_link_local() const
+    {
+        return is_ipv4() ? ipv4() >> 16 == 0xa9fe : high_.get() >> 54 == 0xfe80 >> 6;
+    }
     u32 ipv4() const { return static_cast<u32>(low_.get()); }
     u64 prefix() const { return high_.get(); }
     u64 guid() const { return low_.get(); }
