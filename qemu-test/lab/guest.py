@@ -22,7 +22,7 @@ from .uml import UserModeLinux
 
 DEFAULT_SECONDS = 60
 DEBUG_SLOWDOWN = 3  # time limits are this much longer on the debug kernel
-MODULES = ("eth_ipoib", "ib_ipoib", "rdma_rxe", "siw")  # upper layers first
+MODULES = ("eth_ipoib", "ib_ipoib", "rdma_rxe")  # upper layers first
 MODPROBE_RULES = "/run/modprobe.d/rxepp.conf"
 ONE_CPU_FIRST = "maxcpus=1"  # a kernel argument: the others stay offline until use_cpus()
 KMEMLEAK = "/sys/kernel/debug/kmemleak"
@@ -121,7 +121,7 @@ class Guest:
         """Unload the modules that we replace, after whatever uses them."""
         self.run(f"""
             shopt -s nullglob
-            for path in /sys/module/*_kunit /sys/module/{{{",".join(MODULES)}}}; do
+            for path in /sys/module/*_kunit /sys/module/{{{",".join(MODULES)},siw}}; do
                 [ -d $path ] || continue
                 # The stock drivers are pinned by their devices.
                 if [[ $path =~ /(rdma_rxe|siw)$ ]]; then
