@@ -25,9 +25,13 @@ c_only := -std=% -Wstrict-prototypes -Wmissing-prototypes -Werror=strict-prototy
 	-Werror=implicit-% -Wno-pointer-sign -Werror=incompatible-pointer-types \
 	-Werror=designated-init -Wdeclaration-after-statement -Wno-override-init -Wenum-conversion \
 	-fms-extensions -W%unterminated-string-initialization
+# Without SSE, GCC clears and copies even a small object with a string instruction, which takes
+# longer to start than plain moves take to finish.
+short_moves := unrolled_loop:256:noalign,libcall:-1:noalign
+cxx_tuning := $(call cc-option,-mmemset-strategy=$(short_moves) -mmemcpy-strategy=$(short_moves))
 cxx_flags = $(filter-out $(c_only),$(_c_flags) $(modkern_cflags)) -std=gnu++20 -nostdinc \
 	-ffreestanding -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-gnu-unique \
-	-fno-lifetime-dse $(if $(CONFIG_ARM64),-mno-outline-atomics) \
+	-fno-lifetime-dse $(cxx_tuning) $(if $(CONFIG_ARM64),-mno-outline-atomics) \
 	$(if $(CONFIG_DEBUG_INFO_BTF),-g0)
 
 # A module's C++ is one translation unit: two that share a template would leave objtool's and
