@@ -50,8 +50,6 @@ u32 AccelReceiver::poll(u32 budget)
             break;
 
         Arrival &arrival = *polled_.front();
-        Budget unlimited(~0U);
-        arrival.prepare(unlimited);
         const u32 before = arrival.packets_left();
         deliver_front(arrival);
         done += before - arrival.packets_left();

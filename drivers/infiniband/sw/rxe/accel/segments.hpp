@@ -31,7 +31,7 @@ public:
     Payload payload(u32 index)
     {
         body_.seek(header_bytes_ + index * step_);
-        return {{headers_, header_bytes_}, body_, body_bytes(index)};
+        return {{headers_, header_bytes_}, body_};
     }
 
     // As Memory's.

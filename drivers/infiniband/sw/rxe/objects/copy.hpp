@@ -23,6 +23,11 @@ inline size_t offset_in_word(const u8 *byte)
     return reinterpret_cast<u64>(byte) % kWordBytes;
 }
 
+inline bool is_whole_words(ConstBytes run)
+{
+    return !offset_in_word(run.data()) && run.size() % kWordBytes == 0;
+}
+
 // The longest start of `run`, within `most` bytes, that does not end inside one of its words.
 inline size_t whole_words(ConstBytes run, size_t most)
 {
@@ -51,8 +56,8 @@ enum class Fault : u8 { None, Source, Destination };
 template <typename From>
 class Copier {
 public:
-    Copier(From &from, u32 bytes)
-        : from_(from), unread_(bytes), section_(bytes >= kWorthVectors ? bytes : 0)
+    Copier(From &from, u32 bytes, const VectorSection &section)
+        : from_(from), unread_(bytes), section_(section)
     {
     }
 
@@ -76,7 +81,6 @@ public:
 
 private:
     static constexpr size_t kStageBytes = 256;
-    static constexpr u32 kWorthVectors = 4096; // a copy gains less from them than a CRC does
 
     bool has_run()
     {
@@ -141,16 +145,17 @@ private:
 
     From &from_;
     u32 unread_;
-    const VectorSection section_;
+    const VectorSection &section_;
     ConstBytes run_;
     size_t staged_ = 0;
     u8 stage_[kStageBytes + 2 * kWordBytes]; // each side may round up to the end of a word
 };
 
 template <typename To, typename From>
-Fault copy(To &to, From &from, u32 bytes)
+Fault copy(To &to, From &from, u32 bytes, const VectorSection &section)
 {
-    __attribute__((uninitialized)) Copier<From> copier(from, bytes); // its stage is rarely used
+    // Its stage is rarely used.
+    __attribute__((uninitialized)) Copier<From> copier(from, bytes, section);
     while (bytes) {
         const Bytes room = to.next(bytes);
         if (room.empty())
@@ -161,6 +166,13 @@ Fault copy(To &to, From &from, u32 bytes)
         bytes -= u32(room.size());
     }
     return Fault::None;
+}
+
+template <typename To, typename From>
+Fault copy(To &to, From &from, u32 bytes)
+{
+    constexpr u32 kWorthVectors = 1024; // a copy gains less from them than a CRC does
+    return copy(to, from, bytes, VectorSection(bytes >= kWorthVectors ? bytes : 0));
 }
 
 } // namespace rxe

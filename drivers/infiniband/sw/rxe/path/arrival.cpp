@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <objects/vector_section.hpp>
 #include <path/arrival.hpp>
 
 namespace rxe {
@@ -45,7 +44,7 @@ Box<Arrival> Arrival::copy_of(const Adapter &adapter, Backlog &backlog, Request 
     }
     rxe_host_buffer_put(buffer);
     if (arrival) {
-        arrival->checked_ = true;
+        arrival->checked_ = 1;
         arrival->intact_ = 1;
         arrival->traced_ = 1;
     }
@@ -55,20 +54,15 @@ Box<Arrival> Arrival::copy_of(const Adapter &adapter, Backlog &backlog, Request 
 Arrival::Arrival(const Adapter &adapter, const Origin &origin, const PacketRun &run,
                  Backlog::Charge charge)
     : adapter_(adapter), origin_(origin), run_(run), charge_(kxx::move(charge)),
-      cursor_(run.buffer), count_(run.packets()), first_id_(origin.envelope.id())
+      cursor_(run.buffer), count_(run.packets()), ids_{origin.envelope.id()},
+      traced_(rxe_host_tracing_packets() ? 0 : count_)
 {
     rxe_host_buffer_hold(run.buffer);
 }
 
-bool Arrival::prepare(Budget &budget)
+bool Arrival::fits(Budget &budget) const
 {
-    if (!budget.take(run_.bytes - kxx::min(run_.bytes, next_ * run_.stride), packets_left()))
-        return false;
-    if (!kxx::exchange(checked_, true)) {
-        check_icrcs();
-        traced_ = rxe_host_tracing_packets() ? 0 : count_;
-    }
-    return true;
+    return budget.take(run_.bytes - kxx::min(run_.bytes, next_ * run_.stride), packets_left());
 }
 
 bool Arrival::read_headers(u32 packet, u8 (&headers)[kMaxHeaderBytes])
@@ -77,59 +71,25 @@ bool Arrival::read_headers(u32 packet, u8 (&headers)[kMaxHeaderBytes])
     return cursor_.read(headers, kxx::min(packet_bytes(packet), kMaxHeaderBytes));
 }
 
-// Whether the ICRC is right for the IP ID `id`. Leaves the packet's BTH in `bth`.
-[[gnu::always_inline]] inline bool Arrival::matches(u32 packet, u16 id, Icrc &icrc,
-                                                    CrcEngine engine, Bth &bth)
+// Short packets are checked together, which takes the vector unit once. Those behind a middle
+// packet are left to place_row().
+void Arrival::check_up_to_a_row()
 {
-    const u32 bytes = packet_bytes(packet);
-    u8 spare[kBthBytes];
-    cursor_.seek(run_.start_of(packet));
-    const u8 *start = cursor_.view(kBthBytes, spare);
-    if (!start)
-        return false;
-    bth = Bth(start);
-
-    u32 crc = icrc.begin(bytes, id, bth);
-    for (u32 left = bytes - kBthBytes - kIcrcBytes; left > 0;) {
-        const Bytes run = cursor_.next(left);
-        if (run.empty())
-            return false;
-        crc = crc32(engine, crc, run.data(), run.size());
-        left -= u32(run.size());
-    }
-    const u8 *stored = cursor_.view(kIcrcBytes, spare);
-    return stored && kxx::load<u32>(stored) == Icrc::finish(crc);
-}
-
-// A batch keeps only its first packet's IP ID. The others counted upward if a sender made the
-// batch; if GRO did, they may also have been all the same.
-void Arrival::check_icrcs()
-{
-    const VectorSection section(run_.bytes);
-    Icrc icrc(origin_.envelope);
-    Bth previous;
-    for (u32 packet = 0; packet < count_; packet++) {
-        const u32 index = run_.index + packet;
-        const bool may_differ = origin_.envelope.is_ipv4() && index > 0;
-        Bth bth;
-        bool intact = false;
-        for (u32 tries = 0; !intact && tries <= may_differ; tries++)
-            intact =
-                matches(packet, u16(first_id_ + (tries ? 0 : index)), icrc, section.engine(), bth);
-        if (!intact)
-            continue;
-
-        intact_ |= 1ULL << packet;
-        const bool follows_intact = packet > 0 && is_intact(packet - 1);
-        if (follows_intact && bth == previous.next() && packet_bytes(packet) == packet_bytes(0))
-            alike_ |= 1ULL << packet;
-        previous = bth;
+    IcrcCheck check(origin_.envelope, run_, cursor_, ids_, next_);
+    bool begins_row = false;
+    for (checked_ = next_; checked_ < count_ && !begins_row; checked_++) {
+        if (Bth bth; check.is_intact(checked_, bth)) {
+            intact_ |= 1ULL << checked_;
+            begins_row = !bth.opcode().has(kFirst | kLast);
+        }
     }
 }
 
 // Returns the reason to drop the packet, or RXE_RCVD_PKTS.
 rxe_counter Arrival::decode_front(Header &header)
 {
+    if (checked_ <= next_)
+        check_up_to_a_row();
     u8 headers[kMaxHeaderBytes];
     if (!is_intact(next_) || !read_headers(next_, headers))
         return RXE_DROP_BAD_ICRC;
@@ -160,21 +120,21 @@ bool Arrival::front(Header &header)
                                   header.destination.value(), header.psn.value(), header.payload);
         }
         cursor_.seek(run_.start_of(next_) + header.opcode.header_bytes());
-        origin_.envelope.stamp(packet_bytes(next_), u16(first_id_ + run_.index + next_));
+        origin_.envelope.stamp(packet_bytes(next_), u16(ids_.first + run_.index + next_));
         return true;
     }
     return false;
 }
 
-u32 Arrival::widen(Header &header, u32 most) const
+u32 Arrival::place_row(const Header &front, u32 most, Memory &to)
 {
-    if (header.opcode.has(kFirst | kLast) || traced_ < count_)
-        return 1;
-    const u64 followers = alike_ >> next_ >> 1;
-    const u32 alike_in_a_row = __builtin_ctzll(~followers);
-    const u32 packets = kxx::min(most, 1 + alike_in_a_row);
-    header.payload *= packets;
-    return packets;
+    if (front.opcode.has(kFirst | kLast) || most < 2 || packets_left() < 2 || traced_ < count_)
+        return 0;
+    BufferCursor cursor = cursor_;
+    const u32 placed =
+        IcrcCheck(origin_.envelope, run_, cursor, ids_, next_).place_row(next_, most, to);
+    to.release();
+    return placed;
 }
 
 u32 Arrival::receives_needed()

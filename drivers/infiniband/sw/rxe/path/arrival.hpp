@@ -5,9 +5,8 @@
 #include <objects/budget.hpp>
 #include <objects/clock.hpp>
 #include <path/backlog.hpp>
-#include <path/received_batch.hpp>
+#include <path/icrc_check.hpp>
 #include <path/request.hpp>
-#include <wire/icrc.hpp>
 
 namespace rxe {
 
@@ -27,21 +26,22 @@ public:
             Backlog::Charge charge);
     ~Arrival() { rxe_host_buffer_put(run_.buffer); }
 
-    // Checks the ICRCs, if the budget has room for all the packets that are left.
-    bool prepare(Budget &budget);
+    // Takes all the packets that are left from the budget, if it has room for them.
+    bool fits(Budget &budget) const;
 
     // False if no packet is left. Otherwise payload() and origin() are this packet's.
     bool front(Header &header);
-    // Most of a long message is middle packets that differ only in their PSNs. This makes front()'s
-    // header stand for such a row, of at most `most` packets, and returns how many it has.
-    u32 widen(Header &header, u32 most) const;
+    // Most of a long message is middle packets that differ only in their PSNs. If front() has shown
+    // the first of such a row, this copies the payloads of up to `most`, and returns how many. With
+    // none, payload() is as it was.
+    u32 place_row(const Header &front, u32 most, Memory &to);
     void pop(u32 packets = 1) { next_ += packets; }
     u32 packets_left() const { return count_ - next_; }
     // How many receives those would use up. Call front() again afterwards.
     u32 receives_needed();
 
     bool is_marked() const { return run_.marked; }
-    Payload payload(const Header &header) { return {cursor_, header.payload, run_.lead}; }
+    Payload payload() { return Payload(cursor_); }
     const BufferCursor &cursor() const { return cursor_; } // at the payload's start
     const Origin &origin() const { return origin_; }
 
@@ -59,8 +59,7 @@ public:
 private:
     u32 packet_bytes(u32 packet) const { return run_.bytes_of(packet); }
     bool read_headers(u32 packet, u8 (&headers)[kMaxHeaderBytes]);
-    bool matches(u32 packet, u16 id, Icrc &icrc, CrcEngine engine, Bth &bth);
-    void check_icrcs();
+    void check_up_to_a_row();
     bool is_intact(u32 packet) const { return intact_ >> packet & 1; }
     rxe_counter decode_front(Header &header);
 
@@ -70,12 +69,11 @@ private:
     Backlog::Charge charge_;
     BufferCursor cursor_;
     const u32 count_;
-    const u16 first_id_;
-    bool checked_ = false;
+    IcrcCheck::Ids ids_;
     u32 next_ = 0;
-    u32 traced_ = 0; // packets before this one need no tracepoint
-    u64 intact_ = 0; // a bit for each packet
-    u64 alike_ = 0;  // and for each that differs from the intact one before it only in its PSN
+    u32 checked_ = 0; // packets before this one have been
+    u32 traced_;      // and these need no tracepoint
+    u64 intact_ = 0;  // a bit for each packet
 };
 
 using Arrivals = kxx::List<Arrival>;

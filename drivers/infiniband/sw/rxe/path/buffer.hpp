@@ -41,11 +41,17 @@ public:
         return &run_[within];
     }
 
+    // The same, in whichever piece they lie.
+    const u8 *view(u32 bytes)
+    {
+        find_run();
+        return take(bytes);
+    }
+
     // The next `bytes`: in place, or else in `spare`. Null if they cannot be read.
     const u8 *view(u32 bytes, u8 *spare)
     {
-        find_run();
-        if (const u8 *in_place = take(bytes))
+        if (const u8 *in_place = view(bytes))
             return in_place;
         return read_slowly({spare, bytes}) ? spare : nullptr;
     }

@@ -14,8 +14,7 @@ namespace rxe {
 [[gnu::always_inline]] inline u32 write_run(BufferCursor &cursor, ConstBytes from, bool may_change,
                                             u32 crc, CrcEngine engine)
 {
-    const bool whole_words = !offset_in_word(from.data()) && from.size() % kWordBytes == 0;
-    if (u8 *to = whole_words || !may_change ? cursor.take(u32(from.size())) : nullptr)
+    if (u8 *to = is_whole_words(from) || !may_change ? cursor.take(u32(from.size())) : nullptr)
         return copy_crc32(engine, crc, to, from.data(), from.size());
 
     while (!from.empty()) {

@@ -7,20 +7,13 @@
 
 namespace rxe {
 
-// A cursor over the bytes that a request or a response carries: in one packet, in a row of middle
-// packets, or still in the memory of a QP on the same device.
+// A cursor over the bytes that a request or a response carries: in a packet, or still in the memory
+// of a QP on the same device.
 class Payload {
 public:
-    // Each packet has `lead` bytes before its BTH.
-    Payload(BufferCursor &packets, u32 bytes_in_each, u32 lead)
-        : packets_(&packets), each_(bytes_in_each), left_(bytes_in_each),
-          gap_(kIcrcBytes + lead + kBthBytes)
-    {
-    }
-
-    // Some bytes that lie apart, and then `bytes` more.
-    Payload(Bytes head, BufferCursor &rest, u32 bytes) : Payload(rest, bytes, 0) { head_ = head; }
-
+    explicit Payload(BufferCursor &packet) : packet_(&packet) {}
+    // Some bytes that lie apart, and then the rest.
+    Payload(Bytes head, BufferCursor &rest) : packet_(&rest), head_(head) {}
     explicit Payload(Memory &memory) : memory_(&memory) {}
 
     Bytes next(u32 most)
@@ -29,13 +22,7 @@ public:
             return memory_->next(most);
         if (!head_.empty())
             return kxx::exchange(head_, head_.after(most)).first(most);
-        if (left_ == 0) {
-            packets_->seek(packets_->offset() + gap_);
-            left_ = each_;
-        }
-        const Bytes run = packets_->next(kxx::min(most, left_));
-        left_ -= u32(run.size());
-        return run;
+        return packet_->next(most);
     }
 
     bool may_change() const { return memory_ && memory_->may_change(); }
@@ -50,11 +37,8 @@ public:
 
 private:
     Memory *memory_ = nullptr;
-    BufferCursor *packets_ = nullptr;
+    BufferCursor *packet_ = nullptr;
     Bytes head_;
-    u32 each_ = 0;
-    u32 left_ = 0; // in this packet
-    u32 gap_ = 0;  // between two payloads
 };
 
 } // namespace rxe

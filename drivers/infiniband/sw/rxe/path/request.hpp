@@ -7,6 +7,7 @@
 
 namespace rxe {
 
+class Arrival;
 class QpContext;
 
 // One packet, or a slice of a message that stands for several.
@@ -19,6 +20,7 @@ struct Request {
     bool can_wait = false;
     bool must_queue = false;     // a local datagram that has met an absent page
     QpContext *sender = nullptr; // of a slice, which does its waiting
+    Arrival *arrival = nullptr;  // that it is the front of; it may then come to stand for a row
     Memory *sink = nullptr;      // of a local READ, which has no response but the copy to here
 };
 

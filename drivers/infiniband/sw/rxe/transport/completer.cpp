@@ -35,7 +35,7 @@ void Completer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
 {
     if (arrivals.empty())
         return;
-    while (!arrivals.empty() && arrivals.front()->prepare(budget)) {
+    while (!arrivals.empty() && arrivals.front()->fits(budget)) {
         const Box<Arrival> arrival = arrivals.pop_front();
         for (Header header; arrival->front(header); arrival->pop())
             if (admit(qp_, header))
@@ -46,7 +46,7 @@ void Completer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
         recovery_.conclude(clock);
 }
 
-void Completer::on_response(Header &header, Arrival &arrival, Clock &clock)
+void Completer::on_response(const Header &header, Arrival &arrival, Clock &clock)
 {
     if (header.opcode.is_cnp())
         return congestion_.on_cnp(recovery_.flight(), clock);
@@ -62,31 +62,32 @@ void Completer::on_response(Header &header, Arrival &arrival, Clock &clock)
     } else if (header.opcode.kind() == Kind::Acknowledge) {
         acknowledge_before(packet + 1, clock);
     } else if (acknowledge_before(packet, clock)) {
-        Wqe &wqe = queue_.holding(packet);
-        const Sequence piece_end = end_of_piece(wqe, packet);
-        Payload payload = arrival.payload(header);
-        const u32 packets = arrival.widen(header, kxx::min(widest_, u32(piece_end - packet)));
+        on_answer(packet, header, arrival, clock);
+    }
+}
+
+// The response of the oldest packet that is not yet acknowledged.
+void Completer::on_answer(Sequence packet, const Header &header, Arrival &arrival, Clock &clock)
+{
+    Wqe &wqe = queue_.holding(packet);
+    if (wqe.status)
+        return queue_.fail(wqe, wqe.status);
+
+    u32 packets = place_row(wqe, packet, header, arrival);
+    if (packets == 0) {
         Miss miss;
-        const rxe_wc_status status =
-            wqe.status ? wqe.status : place(wqe, packet, packets, header, payload, miss);
-        if (miss && packets > 1) {
-            widest_ = 1;
-            arrival.front(header);
-            return on_response(header, arrival, clock);
-        }
+        const rxe_wc_status status = place(wqe, packet, header, arrival.payload(), miss);
         if (miss) {
             qp_.adapter.count(RXE_DROP_NO_PAGE);
-            recovery_.on_no_room();
-            return;
+            return recovery_.on_no_room();
         }
-        if (status != RXE_WC_SUCCESS) {
-            queue_.fail(wqe, status);
-            return;
-        }
-        arrival.pop(packets - 1);
-        progress_.unanswered -= packet + packets == piece_end;
-        recovery_.on_acked(qp_.attr, packet + packets, clock);
+        if (status != RXE_WC_SUCCESS)
+            return queue_.fail(wqe, status);
+        packets = 1;
     }
+    arrival.pop(packets - 1);
+    progress_.unanswered -= packet + packets == end_of_piece(wqe, packet);
+    recovery_.on_acked(qp_.attr, packet + packets, clock);
 }
 
 // An RNR NAK for a READ whose response has begun concerns the rest of it.
@@ -134,9 +135,19 @@ void Completer::on_nak(Sequence packet, Syndrome nak, Clock &clock)
     }
 }
 
+// A row goes only as far as nothing is amiss, and ends before the piece's last packet.
+u32 Completer::place_row(Wqe &wqe, Sequence packet, const Header &header, Arrival &arrival)
+{
+    if (wqe.kind != Kind::Read || header.opcode.kind() != Kind::ReadResponse ||
+        header.payload != qp_.attr.mtu)
+        return 0;
+    Memory to = queue_.memory(wqe, u32(packet - wqe.first) * qp_.attr.mtu);
+    return arrival.place_row(header, u32(end_of_piece(wqe, packet) - 1 - packet), to);
+}
+
 // A READ that was asked for again may resume with any of the four opcodes.
-rxe_wc_status Completer::place(Wqe &wqe, Sequence packet, u32 packets, const Header &header,
-                               Payload &payload, Miss &miss)
+rxe_wc_status Completer::place(Wqe &wqe, Sequence packet, const Header &header, Payload payload,
+                               Miss &miss)
 {
     const bool atomic = is_atomic(wqe.kind);
     if (!has_own_response(wqe.kind) ||
@@ -146,9 +157,8 @@ rxe_wc_status Completer::place(Wqe &wqe, Sequence packet, u32 packets, const Hea
         return place_original(queue_, wqe, header.operand, miss);
 
     const u32 offset = u32(packet - wqe.first) * qp_.attr.mtu;
-    const u32 full = packets * qp_.attr.mtu;
-    const u32 bytes = wqe.kind == Kind::Read ? kxx::min(full, wqe.length - offset) : 0;
-    if (header.payload != bytes || (packets > 1 && bytes != full))
+    const u32 bytes = wqe.kind == Kind::Read ? kxx::min<u32>(qp_.attr.mtu, wqe.length - offset) : 0;
+    if (header.payload != bytes)
         return RXE_WC_BAD_RESP_ERR;
     Memory to = queue_.memory(wqe, offset);
     if (copy(to, payload, bytes) == Fault::None)

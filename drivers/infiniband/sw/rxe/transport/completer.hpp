@@ -20,18 +20,19 @@ public:
     void on_nak(Sequence packet, Syndrome nak, Clock &clock);
 
 private:
-    void on_response(Header &header, Arrival &arrival, Clock &clock);
+    void on_response(const Header &header, Arrival &arrival, Clock &clock);
+    void on_answer(Sequence packet, const Header &header, Arrival &arrival, Clock &clock);
     Sequence packet_of(const Header &header) const;
     bool acknowledge_before(Sequence end, Clock &clock);
-    rxe_wc_status place(Wqe &wqe, Sequence packet, u32 packets, const Header &header,
-                        Payload &payload, Miss &miss);
+    u32 place_row(Wqe &wqe, Sequence packet, const Header &header, Arrival &arrival);
+    rxe_wc_status place(Wqe &wqe, Sequence packet, const Header &header, Payload payload,
+                        Miss &miss);
 
     QpContext &qp_;
     SendQueue &queue_;
     Progress &progress_;
     Recovery &recovery_;
     Congestion &congestion_;
-    u32 widest_ = kSlicePackets; // row; once one has missed a page, packets go singly
 };
 
 // Writes what an atomic found into the request's memory. `miss` may say why that has failed.

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <path/arrival.hpp>
 #include <transport/admission.hpp>
 #include <transport/request_faults.hpp>
 #include <transport/responder.hpp>
@@ -181,7 +182,9 @@ Verdict Responder::execute(Request &request)
         return fault;
 
     Verdict verdict{Verdict::kExecuted};
-    if (kind == Kind::Send)
+    if (const u32 row = place_row(request))
+        request.packets = row;
+    else if (kind == Kind::Send)
         verdict = send(request);
     else if (kind == Kind::Write)
         verdict = write(request);
@@ -201,7 +204,7 @@ Verdict Responder::execute(Request &request)
         msn_ = (msn_ + 1) & kMask24;
     } else {
         message_.kind = kind;
-        message_.received += header.payload;
+        message_.received += request.packets * qp_.attr.mtu;
     }
     return verdict;
 }
@@ -289,6 +292,19 @@ const Responder::Failure *Responder::check_permission(const Header &header) cons
     return qp_.adapter.keys.allows(qp_.claim(rights), range) ? nullptr : &Failure::kAccess;
 }
 
+// A row goes only as far as nothing is amiss. Whatever stops it, that packet then meets on its own.
+u32 Responder::place_row(const Request &request)
+{
+    const Header &header = request.header;
+    if (!request.arrival || header.opcode.has(kFirst | kLast))
+        return 0;
+    const bool is_send = message_.kind == Kind::Send;
+    const u64 end = is_send ? kxx::min<u64>(receive_.capacity, RXE_MAX_MESSAGE)
+                            : message_.target.length - 1; // the last packet has at least a byte
+    Memory to = is_send ? receive_memory(message_.received) : target_memory();
+    return request.arrival->place_row(header, u32(end - message_.received) / header.payload, to);
+}
+
 Verdict Responder::send(Request &request)
 {
     const Header &header = request.header;
@@ -332,8 +348,7 @@ Verdict Responder::write(Request &request)
     if (header.opcode.has(kFirst))
         message_.target = {header.address, header.length, header.key.value()};
 
-    Memory to(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_WRITE), {&message_.target, 1},
-              message_.received);
+    Memory to = target_memory();
     const Fault fault = place(to, request.payload, header.payload);
     if (fault == Fault::Source)
         return unreadable(request.payload.miss());
@@ -419,6 +434,15 @@ Memory Responder::receive_memory(u32 offset) const
             {&receives_.pd(), qp_.qpn, RXE_ACCESS_LOCAL_WRITE},
             {receive_.sges, receive_.sge_count},
             offset};
+}
+
+// For the rest of the WRITE.
+Memory Responder::target_memory() const
+{
+    return {qp_.adapter.keys,
+            qp_.claim(RXE_ACCESS_REMOTE_WRITE),
+            {&message_.target, 1},
+            message_.received};
 }
 
 Verdict Responder::not_ready()

@@ -62,6 +62,7 @@ private:
     bool meets_fault(const Header &header, Verdict &verdict);
     const Failure *check_form(const Request &request) const;
     const Failure *check_permission(const Header &header) const;
+    u32 place_row(const Request &request);
     Verdict send(Request &request);
     Verdict write(Request &request);
     Verdict atomic(Request &request);
@@ -74,6 +75,7 @@ private:
     Verdict refuse(const Failure &failure);
     Verdict refuse_access(const Header &header);
     Memory receive_memory(u32 offset) const;
+    Memory target_memory() const;
     void complete(const Header &header, rxe_completion &completion);
     void complete_in_error(rxe_wc_status status);
 

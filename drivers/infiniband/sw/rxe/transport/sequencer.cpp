@@ -18,12 +18,9 @@ bool Sequencer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
 {
     const bool idle = arrivals.empty();
     Fed fed = Fed::All;
-    while ((!arrivals.empty() || give_up_gap(arrivals, clock)) &&
-           arrivals.front()->prepare(budget)) {
+    while ((!arrivals.empty() || give_up_gap(arrivals, clock)) && arrivals.front()->fits(budget)) {
         const kxx::Locked locked(responder_);
-        fed = feed(*arrivals.front(), kSlicePackets);
-        if (fed == Fed::Absent)
-            fed = feed(*arrivals.front(), 1);
+        fed = feed(*arrivals.front());
         if (fed == Fed::Absent)
             on_absent(arrivals);
         if (fed == Fed::Blocked || fed == Fed::Absent)
@@ -46,7 +43,7 @@ bool Sequencer::run(Arrivals &arrivals, Budget &budget, Clock &clock)
     return fed == Fed::Blocked;
 }
 
-Sequencer::Fed Sequencer::feed(Arrival &arrival, u32 widest)
+Sequencer::Fed Sequencer::feed(Arrival &arrival)
 {
     for (Header header; arrival.front(header); arrival.pop()) {
         const bool due = header.psn == responder_.expected();
@@ -59,10 +56,9 @@ Sequencer::Fed Sequencer::feed(Arrival &arrival, u32 widest)
             continue;
         }
 
-        Request request{header, arrival.origin(), arrival.payload(header)};
+        Request request{header, arrival.origin(), arrival.payload()};
         request.can_wait = true;
-        if (due)
-            request.packets = arrival.widen(header, widest);
+        request.arrival = &arrival;
         const Verdict verdict = responder_.receive(request);
         if (verdict.outcome == Verdict::kAbsent)
             return Fed::Absent;
@@ -70,7 +66,6 @@ Sequencer::Fed Sequencer::feed(Arrival &arrival, u32 widest)
         switch (verdict.outcome) {
         case Verdict::kExecuted:
             state_.saved += arrival.was_kept ? request.packets : 0;
-            // Only success passes the whole row: otherwise its next packet is judged afresh.
             arrival.pop(request.packets - 1);
             header.psn = header.psn + (request.packets - 1);
             on_executed(header, verdict);

@@ -60,7 +60,7 @@ private:
     enum class Fed : u8 { All, Early, Blocked, Absent };
     enum class Kept : u8 { Now, Already, NoRoom };
 
-    Fed feed(Arrival &arrival, u32 widest);
+    Fed feed(Arrival &arrival);
     void on_executed(const Header &header, const Verdict &verdict);
     void on_refused();
     void on_absent(Arrivals &arrivals);

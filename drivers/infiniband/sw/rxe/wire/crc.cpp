@@ -21,23 +21,39 @@ constexpr u32 x_to_the(u32 power)
     return crc::times_x(1U << 31, power);
 }
 
-// What is left to read, and where its copy goes.
-template <bool Copy>
+// What an engine copies as it reads.
+enum class Copies : u8 { Nothing, Input, Other };
+
+// What is left to read, and to copy.
+template <Copies Copy>
 struct CrcInput {
-    u8 *to;
-    const u8 *from;
+    const u8 *data;
     size_t left;
+    u8 *to;
+    const u8 *other;
 
     template <typename T>
     [[gnu::always_inline]] void take(T &value)
     {
-        __builtin_memcpy(&value, from, sizeof(T));
-        from += sizeof(T);
+        __builtin_memcpy(&value, data, sizeof(T));
+        data += sizeof(T);
         left -= sizeof(T);
-        if constexpr (Copy) {
-            __builtin_memcpy(to, &value, sizeof(T));
-            to += sizeof(T);
+        if constexpr (Copy == Copies::Input) {
+            put(value);
+        } else if constexpr (Copy == Copies::Other) {
+            T copied;
+            __builtin_memcpy(&copied, other, sizeof(T));
+            other += sizeof(T);
+            put(copied);
         }
+    }
+
+    template <typename T>
+    [[gnu::always_inline]] void put(const T &value)
+    {
+        using Anywhere [[gnu::aligned(1), gnu::may_alias]] = T;
+        *reinterpret_cast<volatile Anywhere *>(to) = value;
+        to += sizeof(T);
     }
 
     template <typename Word>
@@ -49,7 +65,7 @@ struct CrcInput {
     }
 };
 
-template <bool Copy>
+template <Copies Copy>
 [[gnu::always_inline]] inline u32 by_tables(u32 state, CrcInput<Copy> &in)
 {
     while (in.left >= 8)
@@ -63,11 +79,11 @@ template <bool Copy>
 
 static_assert((x_to_the(300) ^ x_to_the(155) ^ x_to_the(117) ^ x_to_the(89) ^ x_to_the(0)) == 0);
 
-template <bool Copy>
-[[gnu::noinline]] u32 by_shifts(u32 state, u8 *to, const u8 *from, size_t bytes)
+template <Copies Copy>
+[[gnu::noinline]] u32 by_shifts(u32 state, const u8 *data, size_t bytes, u8 *to, const u8 *other)
 {
     constexpr size_t kReach = 5; // words: 300 bits, rounded up
-    CrcInput<Copy> in{to, from, bytes};
+    CrcInput<Copy> in{data, bytes, to, other};
     if (bytes < 2 * kReach * 8)
         return by_tables(state, in);
 
@@ -166,7 +182,7 @@ struct Quartet {
     Vector a, b, c, d;
 };
 
-template <typename Vector, bool Copy>
+template <typename Vector, Copies Copy>
 [[gnu::always_inline]] inline void take(Quartet<Vector> &vectors, CrcInput<Copy> &in)
 {
     in.take(vectors.a);
@@ -176,7 +192,7 @@ template <typename Vector, bool Copy>
 }
 
 // Folds the input into `sum`, for as long as whole vectors are left. It has at least four.
-template <typename Vector, bool Copy>
+template <typename Vector, Copies Copy>
 inline void fold_all(Vector &sum, u32 state, CrcInput<Copy> &in)
 {
     Quartet<Vector> sums;
@@ -211,7 +227,7 @@ constexpr u64 reciprocal()
 
 // `lane` stands for the 16 bytes before `in`. One more fold leaves 96 bits, whose remainder is
 // found by Barrett's method.
-template <bool Copy>
+template <Copies Copy>
 [[RXE_PCLMULQDQ]] inline u32 finish(Lane lane, CrcInput<Copy> &in)
 {
     constexpr u64 kReciprocal = reciprocal();
@@ -228,7 +244,7 @@ template <bool Copy>
     return by_tables(u32(remainder[1]), in);
 }
 
-template <bool Copy>
+template <Copies Copy>
 [[RXE_AVX2]] inline u32 finish(const TwoLanes &lanes, CrcInput<Copy> &in)
 {
     Lane lane{lanes[0], lanes[1]};
@@ -236,28 +252,31 @@ template <bool Copy>
     return finish(lane, in);
 }
 
-template <bool Copy>
-[[RXE_PCLMULQDQ, RXE_ENGINE]] u32 by_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
+template <Copies Copy>
+[[RXE_PCLMULQDQ, RXE_ENGINE]] u32 by_lanes(u32 state, const u8 *data, size_t bytes, u8 *to,
+                                           const u8 *other)
 {
-    CrcInput<Copy> in{to, from, bytes};
+    CrcInput<Copy> in{data, bytes, to, other};
     Lane sum;
     fold_all(sum, state, in);
     return finish(sum, in);
 }
 
-template <bool Copy>
-[[RXE_AVX2, RXE_ENGINE]] u32 by_two_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
+template <Copies Copy>
+[[RXE_AVX2, RXE_ENGINE]] u32 by_two_lanes(u32 state, const u8 *data, size_t bytes, u8 *to,
+                                          const u8 *other)
 {
-    CrcInput<Copy> in{to, from, bytes};
+    CrcInput<Copy> in{data, bytes, to, other};
     TwoLanes sum;
     fold_all(sum, state, in);
     return finish(sum, in);
 }
 
-template <bool Copy>
-[[RXE_AVX512, RXE_ENGINE]] u32 by_four_lanes(u32 state, u8 *to, const u8 *from, size_t bytes)
+template <Copies Copy>
+[[RXE_AVX512, RXE_ENGINE]] u32 by_four_lanes(u32 state, const u8 *data, size_t bytes, u8 *to,
+                                             const u8 *other)
 {
-    CrcInput<Copy> in{to, from, bytes};
+    CrcInput<Copy> in{data, bytes, to, other};
     FourLanes sum;
     fold_all(sum, state, in);
     TwoLanes half{sum[0], sum[1], sum[2], sum[3]};
@@ -272,10 +291,10 @@ template <bool Copy>
 
 #elif defined(__aarch64__)
 
-template <bool Copy>
-u32 by_instructions(u32 state, u8 *to, const u8 *from, size_t bytes)
+template <Copies Copy>
+u32 by_instructions(u32 state, const u8 *data, size_t bytes, u8 *to, const u8 *other)
 {
-    CrcInput<Copy> in{to, from, bytes};
+    CrcInput<Copy> in{data, bytes, to, other};
 #pragma GCC unroll 8
     while (in.left >= sizeof(u64))
         asm(".arch_extension crc; crc32x %w0, %w0, %x1"
@@ -286,34 +305,41 @@ u32 by_instructions(u32 state, u8 *to, const u8 *from, size_t bytes)
 
 #endif
 
-template <bool Copy>
-[[gnu::always_inline]] inline u32 by_engine([[maybe_unused]] CrcEngine engine, u32 state, u8 *to,
-                                            const u8 *from, size_t bytes)
+template <Copies Copy>
+[[gnu::always_inline]] inline u32 by_engine([[maybe_unused]] CrcEngine engine, u32 state,
+                                            const u8 *data, size_t bytes, u8 *to = nullptr,
+                                            const u8 *other = nullptr)
 {
 #ifdef __x86_64__
     if (engine == CrcEngine::Vpclmulqdq512 && bytes >= sizeof(Quartet<FourLanes>))
-        return by_four_lanes<Copy>(state, to, from, bytes);
+        return by_four_lanes<Copy>(state, data, bytes, to, other);
     if (engine == CrcEngine::Vpclmulqdq256 && bytes >= sizeof(Quartet<TwoLanes>))
-        return by_two_lanes<Copy>(state, to, from, bytes);
+        return by_two_lanes<Copy>(state, data, bytes, to, other);
     if (engine != CrcEngine::Portable && bytes >= sizeof(Quartet<Lane>))
-        return by_lanes<Copy>(state, to, from, bytes);
+        return by_lanes<Copy>(state, data, bytes, to, other);
 #elif defined(__aarch64__)
     if (engine == CrcEngine::Arm64)
-        return by_instructions<Copy>(state, to, from, bytes);
+        return by_instructions<Copy>(state, data, bytes, to, other);
 #endif
-    return by_shifts<Copy>(state, to, from, bytes);
+    return by_shifts<Copy>(state, data, bytes, to, other);
 }
 
 } // namespace
 
 u32 crc32(CrcEngine engine, u32 state, const u8 *data, size_t bytes)
 {
-    return by_engine<false>(engine, state, nullptr, data, bytes);
+    return by_engine<Copies::Nothing>(engine, state, data, bytes);
 }
 
 u32 copy_crc32(CrcEngine engine, u32 state, u8 *to, const u8 *from, size_t bytes)
 {
-    return by_engine<true>(engine, state, to, from, bytes);
+    return by_engine<Copies::Input>(engine, state, from, bytes, to);
+}
+
+u32 crc32_while_copying(CrcEngine engine, u32 state, const u8 *data, size_t bytes, u8 *to,
+                        const u8 *from)
+{
+    return by_engine<Copies::Other>(engine, state, data, bytes, to, from);
 }
 
 } // namespace rxe

@@ -22,4 +22,10 @@ u32 crc32(CrcEngine engine, u32 state, const u8 *data, size_t bytes);
 // is narrower than eight bytes, but for those of a remainder.
 u32 copy_crc32(CrcEngine engine, u32 state, u8 *to, const u8 *from, size_t bytes);
 
+// The CRC of `data`, while as many other bytes are copied. A CRC leaves the CPU's loads and stores
+// mostly idle, so the copy is nearly free. No store is narrower than eight bytes, but for those of
+// a remainder.
+u32 crc32_while_copying(CrcEngine engine, u32 state, const u8 *data, size_t bytes, u8 *to,
+                        const u8 *from);
+
 } // namespace rxe
