@@ -30,22 +30,39 @@ public:
 
     constexpr BigEndian(T value)
     {
-#pragma GCC unroll 8
-        for (size_t i = 0; i < N; i++)
-            bytes_[i] = static_cast<u8>(value >> (8 * (N - 1 - i)));
+        if constexpr (N == sizeof(T))
+            raw_ = __builtin_bit_cast(Raw, swapped(value));
+        else
+            for (size_t i = 0; i < N; i++)
+                raw_.bytes[i] = static_cast<u8>(value >> (8 * (N - 1 - i)));
     }
 
     constexpr T get() const
     {
+        if constexpr (N == sizeof(T))
+            return swapped(__builtin_bit_cast(T, raw_));
         T value = 0;
-#pragma GCC unroll 8
-        for (size_t i = 0; i < N; i++)
-            value |= static_cast<T>(T{bytes_[i]} << (8 * (N - 1 - i)));
+        for (const u8 byte : raw_.bytes)
+            value = static_cast<T>(value << 8 | byte);
         return value;
     }
 
 private:
-    u8 bytes_[N];
+    struct Raw {
+        u8 bytes[N];
+    };
+
+    static constexpr T swapped(T value)
+    {
+        if constexpr (sizeof(T) == sizeof(u16))
+            return __builtin_bswap16(value);
+        else if constexpr (sizeof(T) == sizeof(u32))
+            return __builtin_bswap32(value);
+        else
+            return __builtin_bswap64(value);
+    }
+
+    Raw raw_;
 };
 
 using Be16 = BigEndian<u16>;
