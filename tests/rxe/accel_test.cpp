@@ -28,7 +28,7 @@ struct rxe_host_accel {
 
     rxe_accel_sent send(const Qp &to, const Data &data, rxe_accel_packet packet = {.qkey = kQkey})
     {
-        packet.buffer = rxe_host_buffer_alloc(packet.bytes = data.size());
+        packet.buffer = rxe_host_buffer_alloc(1, packet.bytes = data.size());
         packet.qpn = to.qpn;
         for (u32 at = 0, run = 0; at < data.size(); at += run) {
             u8 *piece = rxe_host_buffer_run(packet.buffer, nullptr, at, &run);

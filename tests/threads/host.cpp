@@ -182,9 +182,9 @@ void rxe_host_cq_notify(rxe_host_cq *cq)
     static_cast<Cq *>(cq)->notifications++;
 }
 
-rxe_host_buffer *rxe_host_buffer_alloc(u32 bytes)
+rxe_host_buffer *rxe_host_buffer_alloc(u32 packets, u32 stride)
 {
-    return new rxe_host_buffer(bytes);
+    return new rxe_host_buffer(packets * stride);
 }
 
 rxe_sent rxe_host_transmit(rxe_host_qp *host, const rxe_batch *batch)

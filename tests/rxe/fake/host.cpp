@@ -201,8 +201,9 @@ void rxe_host_cq_notify(rxe_host_cq *host)
         cq.on_notify();
 }
 
-rxe_host_buffer *rxe_host_buffer_alloc(u32 bytes)
+rxe_host_buffer *rxe_host_buffer_alloc(u32 packets, u32 stride)
 {
+    const u32 bytes = packets * stride;
     require(bytes > 0 && bytes < 0x10000 && !in_simd, "a buffer that cannot be had");
     if (support::allocation_fails && support::allocation_fails())
         return nullptr;

@@ -95,8 +95,8 @@ void rxe_host_cq_event(struct rxe_host_cq *cq, enum rxe_event event);
 void rxe_host_srq_event(struct rxe_host_srq *srq, enum rxe_event event);
 void rxe_host_cq_notify(struct rxe_host_cq *cq);
 
-/* A buffer holds the payload of a UDP datagram, or of a batch of them. */
-struct rxe_host_buffer *rxe_host_buffer_alloc(u32 bytes);
+/* A buffer holds the payload of a UDP datagram, or of a batch of them. It may lie in pieces. */
+struct rxe_host_buffer *rxe_host_buffer_alloc(u32 packets, u32 stride);
 void rxe_host_buffer_hold(struct rxe_host_buffer *buffer);
 void rxe_host_buffer_put(struct rxe_host_buffer *buffer);
 

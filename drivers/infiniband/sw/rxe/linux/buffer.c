@@ -10,11 +10,11 @@
 #define RXE_MOST_LINEAR	(SKB_WITH_OVERHEAD(SZ_2K) - RXE_HEADROOM)
 #define RXE_GFP		(GFP_ATOMIC | __GFP_NOWARN)
 
-static struct sk_buff *rxe_alloc_in_kept_pages(u32 bytes)
+static struct sk_buff *rxe_alloc_in_kept_pages(u32 bytes, u32 stride)
 {
 	struct sk_buff *skb = alloc_skb(RXE_HEADROOM, RXE_GFP);
 
-	if (skb && !rxe_pages_append(skb, bytes)) {
+	if (skb && !rxe_pages_append(skb, bytes, stride)) {
 		dev_consume_skb_any(skb);
 		return NULL;
 	}
@@ -32,14 +32,15 @@ static struct sk_buff *rxe_alloc_in_new_pages(u32 bytes)
 	return skb;
 }
 
-struct rxe_host_buffer *rxe_host_buffer_alloc(u32 bytes)
+struct rxe_host_buffer *rxe_host_buffer_alloc(u32 packets, u32 stride)
 {
+	u32 bytes = packets * stride;
 	struct sk_buff *skb;
 
 	if (bytes <= RXE_MOST_LINEAR)
 		skb = alloc_skb(RXE_HEADROOM + bytes, RXE_GFP);
 	else
-		skb = rxe_alloc_in_kept_pages(bytes) ?: rxe_alloc_in_new_pages(bytes);
+		skb = rxe_alloc_in_kept_pages(bytes, stride) ?: rxe_alloc_in_new_pages(bytes);
 	if (!skb)
 		return NULL;
 	skb_reserve(skb, RXE_HEADROOM);

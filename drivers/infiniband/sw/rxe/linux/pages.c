@@ -64,23 +64,28 @@ static struct page *rxe_free_page(struct rxe_kept_pages *kept)
 	return NULL;
 }
 
-/* Appends @bytes of room to @skb, as fragments. False if it has appended fewer. */
-bool rxe_pages_append(struct sk_buff *skb, u32 bytes)
+/*
+ * Appends @bytes of room to @skb, as fragments that end between packets of
+ * @stride if they can. False if it has appended fewer.
+ */
+bool rxe_pages_append(struct sk_buff *skb, u32 bytes, u32 stride)
 {
 	struct rxe_kept_pages *kept = raw_cpu_ptr(&rxe_kept_pages);
 	unsigned long flags;
 
+	stride = min_t(u32, stride, RXE_PAGE_BYTES);
 	spin_lock_irqsave(&kept->lock, flags);
 	while (bytes) {
 		u32 part;
 
-		if (!kept->open || kept->used == RXE_PAGE_BYTES || page_ref_count(kept->open) == 1) {
+		if (!kept->open || RXE_PAGE_BYTES - kept->used < stride ||
+		    page_ref_count(kept->open) == 1) {
 			kept->open = rxe_free_page(kept);
 			kept->used = 0;
 			if (!kept->open)
 				break;
 		}
-		part = min_t(u32, bytes, RXE_PAGE_BYTES - kept->used);
+		part = min_t(u32, bytes, rounddown(RXE_PAGE_BYTES - kept->used, stride));
 		get_page(kept->open);
 		skb_add_rx_frag(skb, skb_shinfo(skb)->nr_frags, kept->open, kept->used, part, part);
 		kept->used += SKB_DATA_ALIGN(part);

@@ -302,7 +302,7 @@ int rxe_pagers_init(void);
 void rxe_pagers_exit(void);
 
 /* pages.c */
-bool rxe_pages_append(struct sk_buff *skb, u32 bytes);
+bool rxe_pages_append(struct sk_buff *skb, u32 bytes, u32 stride);
 void rxe_pages_exit(void);
 
 /* port.c */

@@ -171,8 +171,9 @@ Fault copy(To &to, From &from, u32 bytes, const VectorSection &section)
 template <typename To, typename From>
 Fault copy(To &to, From &from, u32 bytes)
 {
-    constexpr u32 kWorthVectors = 1024; // a copy gains less from them than a CRC does
-    return copy(to, from, bytes, VectorSection(bytes >= kWorthVectors ? bytes : 0));
+    // A copy gains less from vectors than a CRC does. But a packet's CRC has saved the registers.
+    const u32 worth_vectors = from.may_change() ? 4096 : 1024;
+    return copy(to, from, bytes, VectorSection(bytes >= worth_vectors ? bytes : 0));
 }
 
 } // namespace rxe

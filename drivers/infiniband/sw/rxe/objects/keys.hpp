@@ -103,6 +103,15 @@ struct Lease {
     Pass<Window> window;
     Pass<Region> region; // empty if access was refused
     u64 offset = 0;      // of the SGE in the region
+
+    // Makes it that of another SGE of the same region, if it can.
+    bool move_to(const Claim &claim, const Sge &sge)
+    {
+        if (!region || window || !region->grant.allows(claim, sge))
+            return false;
+        offset = sge.address - region->grant.start;
+        return true;
+    }
 };
 
 class Keys {

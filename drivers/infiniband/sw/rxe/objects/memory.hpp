@@ -27,6 +27,19 @@ public:
         return next_leased(most);
     }
 
+    // Up to `count` times `each` bytes, a power of two, as whole words that lie side by side in the
+    // SGE at hand. Empty if not even `each` do, which is no failure: next() may have some.
+    Bytes next_words(u32 each, u32 count)
+    {
+        if (!lease_.region || offset_ == sges_[0].length)
+            return {};
+        const Bytes run = next_leased(each * count);
+        const size_t bytes = offset_in_word(run.data()) ? 0 : run.size() & -size_t{each};
+        offset_ -= run.size() - bytes;
+        absent_ = nullptr;
+        return run.first(bytes);
+    }
+
     // What next() was asked for, if it came back empty because a page is absent.
     Miss miss() const
     {
@@ -47,6 +60,15 @@ public:
     {
         if (lease_.region && lease_.region->pages.some_persistent)
             rxe_host_persist(run.data(), u32(run.size()));
+    }
+
+    // Starts on another message of the same owner. The lease stays if it serves.
+    void restart(Span<const Sge> sges)
+    {
+        sges_ = sges;
+        offset_ = 0;
+        if (sges.empty() || !lease_.move_to(claim_, sges[0]))
+            release();
     }
 
     // Ends the lease, which next() renews. Call it before taking any lock.

@@ -23,7 +23,7 @@ Box<Arrival> Arrival::copy_of(const Adapter &adapter, Backlog &backlog, Request 
 {
     const Header &header = request.header;
     const u32 bytes = header.packet_bytes();
-    rxe_host_buffer *buffer = rxe_host_buffer_alloc(bytes);
+    rxe_host_buffer *buffer = rxe_host_buffer_alloc(1, bytes);
     if (!buffer) {
         adapter.count(RXE_DROP_NO_MEMORY);
         return {};
@@ -94,6 +94,7 @@ rxe_counter Arrival::decode_front(Header &header)
     if (!is_intact(next_) || !read_headers(next_, headers))
         return RXE_DROP_BAD_ICRC;
 
+    front_ = Bth(headers);
     switch (decode(headers, packet_bytes(next_), header)) {
     case Flaw::None:
         return RXE_RCVD_PKTS;
@@ -132,7 +133,7 @@ u32 Arrival::place_row(const Header &front, u32 most, Memory &to)
         return 0;
     BufferCursor cursor = cursor_;
     const u32 placed =
-        IcrcCheck(origin_.envelope, run_, cursor, ids_, next_).place_row(next_, most, to);
+        IcrcCheck(origin_.envelope, run_, cursor, ids_, next_).place_row(next_, front_, most, to);
     to.release();
     return placed;
 }

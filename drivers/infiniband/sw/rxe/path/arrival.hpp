@@ -35,6 +35,11 @@ public:
     // the first of such a row, this copies the payloads of up to `most`, and returns how many. With
     // none, payload() is as it was.
     u32 place_row(const Header &front, u32 most, Memory &to);
+    // Short requests often come in a train, with BTHs that differ only in their PSNs. This offers
+    // those behind the front to take(header, payload), and pops each one that it takes, so that the
+    // last is the front. Returns how many.
+    template <typename Take>
+    u32 take_train(Header header, Take take);
     void pop(u32 packets = 1) { next_ += packets; }
     u32 packets_left() const { return count_ - next_; }
     // How many receives those would use up. Call front() again afterwards.
@@ -70,11 +75,36 @@ private:
     BufferCursor cursor_;
     const u32 count_;
     IcrcCheck::Ids ids_;
+    Bth front_;
     u32 next_ = 0;
     u32 checked_ = 0; // packets before this one have been
     u32 traced_;      // and these need no tracepoint
     u64 intact_ = 0;  // a bit for each packet
 };
+
+template <typename Take>
+u32 Arrival::take_train(Header header, Take take)
+{
+    const u32 front = next_;
+    const u32 bytes = packet_bytes(front);
+    const u32 header_bytes = header.opcode.header_bytes();
+    const u32 end = traced_ < count_ ? 0 : kxx::min(checked_, run_.bytes / run_.stride);
+    for (; next_ + 1 < end && is_intact(next_ + 1); next_++) {
+        cursor_.seek(run_.start_of(next_ + 1));
+        const u8 *packet = cursor_.view(bytes);
+        if (!packet || Bth(packet) != front_.next())
+            break;
+        decode_extensions(packet + kBthBytes, header);
+        asm volatile(""
+                     :
+                     : "r"(&header)
+                     : "memory"); // the buffer may change, so no field is read again
+        if (!take(header, packet + header_bytes))
+            break;
+        front_ = front_.next();
+    }
+    return next_ - front;
+}
 
 using Arrivals = kxx::List<Arrival>;
 

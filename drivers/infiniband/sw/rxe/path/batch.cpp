@@ -15,7 +15,7 @@ bool Batch::open(const Route &route, const Header &first, u32 packets)
         packets = 1;
     packets = kxx::clamp(packets, 1U, kxx::min(limit, RXE_MAX_BATCH_BYTES / (lead_ + stride_)));
     room_ = packets * stride_;
-    rxe_host_buffer *buffer = rxe_host_buffer_alloc(packets * (lead_ + stride_));
+    rxe_host_buffer *buffer = rxe_host_buffer_alloc(packets, lead_ + stride_);
     if (!buffer)
         return false;
 
@@ -31,14 +31,43 @@ bool Batch::open(const Route &route, const Header &first, u32 packets)
     return true;
 }
 
+[[gnu::always_inline]] inline void Batch::store_lead(u8 *at) const
+{
+    if (lead_ == sizeof(Lrh))
+        __builtin_memcpy(at, envelope_.bytes().data(), sizeof(Lrh));
+    else
+        __builtin_memcpy(at, envelope_.bytes().data(), Envelope::kMostBytes);
+}
+
 void Batch::write_lead()
 {
-    const u8 *lead = envelope_.bytes().data();
-    if (lead_ == sizeof(Lrh))
-        cursor_.write<sizeof(Lrh)>(lead_,
-                                   [lead](u8 *at) { __builtin_memcpy(at, lead, sizeof(Lrh)); });
-    else
-        cursor_.write({lead, lead_});
+    cursor_.write<Envelope::kMostBytes>(lead_, [this](u8 *at) { store_lead(at); });
+}
+
+// Writes up to `most` middle packets behind one, for as long as each comes from one page and goes
+// into one piece of the buffer. Returns how many.
+u32 Batch::extend_row(u32 most, Memory &payload, CrcEngine engine)
+{
+    const u32 lead = lead_;
+    const u32 step = lead + stride_;
+    const u32 each = stride_ - kBthBytes - kIcrcBytes;
+    const u32 fitting = kxx::min(most, cursor_.left_in_piece() / step);
+    const u32 start = cursor_.offset();
+    u8 *to = cursor_.take(fitting * step);
+    u32 added = 0;
+    for (Bytes run;
+         added < fitting && !(run = payload.next_words(each, fitting - added)).empty();) {
+        for (const u8 *from = run.begin(); from < run.end(); from += each, to += step, added++) {
+            if (lead)
+                store_lead(to);
+            u32 crc = icrc_.begin_next();
+            icrc_.bth().store(to + lead);
+            crc = copy_crc32(engine, crc, to + lead + kBthBytes, from, each);
+            kxx::store(to + step - kIcrcBytes, Icrc::finish(crc));
+        }
+    }
+    cursor_.seek(start + added * step);
+    return added;
 }
 
 // A datagram's route is its address handle's, and IPoIB sends outside any turn. A LID's host may

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #pragma once
 
+#include <objects/memory.hpp>
 #include <objects/qp_context.hpp>
 #include <path/departure.hpp>
 #include <path/packet_writer.hpp>
@@ -34,6 +35,9 @@ public:
     u32 bytes() const { return route_ ? cursor_.offset() : 0; }
     u32 stride() const { return stride_; }
 
+    // How many more packets it has room for, if its own hold at least `bytes`.
+    u32 room_for(u32 bytes) const { return route_ && stride_ > bytes ? room_ / stride_ : 0; }
+
     bool fits(const Route &route, const Header &header) const
     {
         return route_ == &route && responses_ == header.opcode.is_response() &&
@@ -65,8 +69,10 @@ private:
     template <typename Source>
     [[gnu::noinline]] u32 append(const Header &header, u32 packets, Source &payload,
                                  CrcEngine engine);
+    u32 extend_row(u32 most, Memory &payload, CrcEngine engine);
     rxe_routing routing();
     rxe_sent transmit(const Route &route, const rxe_batch &batch) const;
+    void store_lead(u8 *at) const;
     void write_lead();
 
     const QpContext &qp_;
@@ -117,14 +123,17 @@ u32 Batch::append(const Header &header, u32 packets, Source &payload, CrcEngine 
     u32 added = 0;
     if (lead_)
         envelope_.stamp(bytes, 0);
-    for (Bth bth(header); added < packets; added++, bth = bth.next()) {
-        const u32 crc = icrc_.begin(bytes, u16(egress_.next_id + packets_ + added), bth);
+    for (Bth bth(header); added < packets; bth = icrc_.bth().next()) {
+        const u32 crc = icrc_.begin(bytes, u16(egress_.next_id + packets_ + added), bth, engine);
         if (lead_)
             write_lead();
         if (!write_packet(cursor_, crc, bth, header, payload, engine)) {
             cursor_.seek(cursor_.offset() - lead_);
             break;
         }
+        added++;
+        if constexpr (__is_same(Source, Memory))
+            added += added < packets ? extend_row(packets - added, payload, engine) : 0;
     }
     if (added == 0)
         return 0;

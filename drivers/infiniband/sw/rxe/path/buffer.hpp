@@ -30,6 +30,9 @@ public:
 
     static void wrote(Bytes) {}
 
+    // Of the piece that was last used.
+    u32 left_in_piece() const { return u32(run_.after(offset_ - run_offset_).size()); }
+
     // Passes the next `bytes` and returns them, if they lie in the piece that was last used.
     // Headers and ICRCs nearly always do, and then cost no call.
     u8 *take(u32 bytes)

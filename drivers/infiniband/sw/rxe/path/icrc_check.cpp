@@ -38,7 +38,7 @@ namespace {
         return false;
     bth = Bth(start);
 
-    u32 crc = icrc_.begin(bytes, id_of(packet), bth);
+    u32 crc = icrc_.begin(bytes, id_of(packet), bth, section_.engine());
     for (u32 left = bytes - kBthBytes - kIcrcBytes; left > 0;) {
         const Bytes run = cursor_.next(left);
         if (run.empty())
@@ -76,24 +76,19 @@ bool IcrcCheck::place_alone(u32 packet, Memory &to)
            Fault::None;
 }
 
-u32 IcrcCheck::place_row(u32 first, u32 most, Memory &to)
+u32 IcrcCheck::place_row(u32 first, Bth bth, u32 most, Memory &to)
 {
     const u32 bytes = run_.bytes_of(first);
     const u32 payload = bytes - kBthBytes - kIcrcBytes;
     const u32 end = kxx::min(first + most, run_.bytes / run_.stride);
-    u8 raw[kBthBytes];
-    cursor_.seek(run_.start_of(first));
-    if (first + 1 >= end || !cursor_.read(raw))
-        return 0;
-
-    Bth expected(raw);
+    Bth expected = bth;
     const u8 *intact = in_one_piece(first);
     for (u32 packet = first + 1;; packet++) {
         expected = expected.next();
         const u8 *follower = packet < end ? in_one_piece(packet) : nullptr;
         bool goes_on = false;
         if (intact && follower && Bth(follower) == expected) {
-            u32 crc = icrc_.begin(bytes, id_of(packet), expected);
+            u32 crc = icrc_.begin(bytes, id_of(packet), expected, section_.engine());
             if (!place_and_sum(to, intact + kBthBytes, payload, follower + kBthBytes, crc,
                                section_.engine()))
                 return packet - 1 - first;

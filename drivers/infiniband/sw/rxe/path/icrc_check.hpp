@@ -29,10 +29,10 @@ public:
     // Leaves the packet's BTH in `bth`.
     bool is_intact(u32 packet, Bth &bth);
 
-    // Copies the payload of `first`, which is an intact middle packet, and those of up to
-    // `most` - 1 behind it that are intact and differ only in their PSNs. Each is checked while
-    // the one before it is copied. Returns how many were copied whole.
-    u32 place_row(u32 first, u32 most, Memory &to);
+    // Copies the payload of `first`, which is an intact middle packet with that BTH, and those of
+    // up to `most` - 1 behind it that are intact and differ only in their PSNs. Each is checked
+    // while the one before it is copied. Returns how many were copied whole.
+    u32 place_row(u32 first, Bth bth, u32 most, Memory &to);
 
 private:
     u16 id_of(u32 packet) const

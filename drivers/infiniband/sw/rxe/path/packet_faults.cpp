@@ -197,7 +197,7 @@ Box<HeldPacket> PacketFaults::copy_of(const LonePacket &packet, bool corrupt) co
     lone.run.offset = 0;
     Box<HeldPacket> held = kxx::make<HeldPacket>(KXX_ATOMIC, lone).take();
     if (held && bytes <= RXE_MAX_BATCH_BYTES)
-        held->packet.run.buffer = rxe_host_buffer_alloc(bytes);
+        held->packet.run.buffer = rxe_host_buffer_alloc(1, bytes);
     if (!held || !held->packet.run.buffer)
         return {};
 

@@ -52,7 +52,7 @@ template <typename Source>
     if (const u32 bytes = header.opcode.extension_bytes())
         cursor.write<kMaxHeaderBytes>(bytes, [&](u8 *at) {
             encode_extensions(header, at);
-            crc = crc32(CrcEngine::Portable, crc, at, bytes);
+            crc = crc32(engine, crc, at, bytes);
         });
 
     for (u32 left = header.payload; left > 0;) {

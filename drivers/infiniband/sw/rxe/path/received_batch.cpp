@@ -33,17 +33,38 @@ ReceivedBatch::ReceivedBatch(const Adapter &adapter, const rxe_batch &batch, u32
         adapter.count(RXE_DROP_BAD_HEADER, index_ = packets_);
 }
 
+// Moves on to the last packet before `end` that differs from the one ahead only in its PSN, as do
+// those between them, within the piece at hand.
+[[gnu::always_inline]] inline void ReceivedBatch::pass_alike(u32 end)
+{
+    cursor_.seek(index_ * stride_);
+    const u32 left = cursor_.left_in_piece();
+    const u8 *start = cursor_.take(left);
+    const u32 stride = stride_;
+    u32 index = index_;
+    Bth bth = ahead_;
+    for (u32 at = stride;
+         index + 1 < end && at + kBthBytes <= left && Bth(start + at) == bth.next(); at += stride) {
+        bth = bth.next();
+        index++;
+    }
+    index_ = index;
+    ahead_ = bth;
+}
+
 bool ReceivedBatch::next(PacketRun &run, u32 most_packets)
 {
     if (index_ == packets_)
         return false;
     run = {cursor_.buffer(), footprint_, index_ * stride_, 0, stride_, index_, false};
+    const u32 end = kxx::min(packets_, index_ + most_packets);
     do {
-        run.bytes += packet_bytes();
+        pass_alike(kxx::min(end, packets_ - 1)); // the batch's last may be too short
+        run.bytes = index_ * stride_ + packet_bytes() - run.offset;
         last_ = ahead_;
         index_++;
         read_ahead();
-    } while (index_ < packets_ && index_ - run.index < most_packets && continues(last_, ahead_));
+    } while (index_ < end && continues(last_, ahead_));
     run.marked = origin_.envelope.is_marked() && last_.opcode().has(kPayload);
     return true;
 }

@@ -53,6 +53,7 @@ public:
 private:
     u32 packet_bytes() const { return kxx::min(stride_, bytes_ - index_ * stride_); }
     void read_ahead();
+    void pass_alike(u32 end);
 
     const Adapter &adapter_;
     Origin origin_;

@@ -89,7 +89,7 @@ private:
     void send(Envelope tunnel, ConstBytes datagram)
     {
         const auto bytes = u32(datagram.size());
-        rxe_host_buffer *buffer = rxe_host_buffer_alloc(bytes);
+        rxe_host_buffer *buffer = rxe_host_buffer_alloc(1, bytes);
         if (!buffer)
             return;
         BufferCursor(buffer).write(datagram);

@@ -1,11 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <transport/packet_sender.hpp>
+#include <transport/train.hpp>
 
 namespace rxe {
 
 Sender::Outcome PacketSender::send(Wqe &wqe, Range allowed)
 {
-    return has_own_response(wqe.kind) ? ask(wqe, allowed.from) : send_payload(wqe, allowed);
+    if (has_own_response(wqe.kind))
+        return ask(wqe, allowed.from);
+    const bool leads_train =
+        wqe.is_short() && allowed.from == recovery_.sent() && &wqe != &queue_.newest();
+    return leads_train && send_train(allowed) ? Outcome::Moved : send_payload(wqe, allowed);
+}
+
+// A train goes only as far as nothing is amiss. Whatever stops it, that request then meets on its
+// own. Returns whether any has gone.
+bool PacketSender::send_train(Range allowed)
+{
+    Train train(qp_, queue_, allowed.from);
+    const auto room =
+        u32(kxx::min<u64>(allowed.to - allowed.from, turn_.congestion.window.burst()));
+    const u32 count = train.couple(room, turn_.budget);
+    if (count == 0)
+        return false;
+
+    auto describe_packet = [&](Header &header, u32 i) { describe_short(header, train.at(i)); };
+    Header header = header_for(train.at(0));
+    const Range all{allowed.from, allowed.from + count};
+    const Wqe &last = train.at(count - 1);
+    const bool spared =
+        recovery_.spares_ack(all) && &last == &queue_.newest() && is_followed(last, all);
+    header.ack_request = qp_.service == Service::Rc && !spared;
+    const u32 expected = u32(queue_.newest().end() - allowed.from) + queue_.waiting();
+    const u32 sent = turn_.out.send(header, describe_packet, train, count, expected).packets;
+    if (sent > 0)
+        mark_sent({all.from, all.from + sent}, sent, spared ? Ack::Spared : Ack::Asked);
+    return sent > 0;
 }
 
 // One packet, which stands for all of its response.
@@ -14,6 +44,9 @@ Sender::Outcome PacketSender::ask(Wqe &wqe, Sequence from)
     const bool is_new = from == recovery_.sent();
     const Range piece{from, end_of_piece(wqe, from)};
     if (is_new && progress_.unanswered >= kxx::max<u32>(qp_.attr.max_rd_atomic, 1))
+        return Outcome::Stopped;
+    // As a full window opens, its requests are worth gathering into one batch.
+    if (is_new && !kxx::exchange(has_asked_, true) && recovery_.can_gather())
         return Outcome::Stopped;
     if (const Miss miss = room_missing(wqe, piece))
         return unreachable(wqe, from, miss);
@@ -46,8 +79,9 @@ Sender::Outcome PacketSender::send_payload(Wqe &wqe, Range allowed)
     // A window that opens by a few packets at a time is worth waiting for.
     if (is_new && room < kxx::min(wanted, recovery_.window() / 2))
         return Outcome::Stopped;
-    const u32 count = kxx::min(wanted, room);
-    if (!turn_.budget.take(kxx::min(count * mtu, wqe.length), count))
+    const u32 most = kxx::min(wanted, room);
+    const u32 count = turn_.out.afford(turn_.budget, most, kxx::min(most * mtu, wqe.length));
+    if (count == 0)
         return Outcome::Stopped;
 
     // The next requests are likely to be like this one. They can share a batch if all its packets
@@ -84,7 +118,7 @@ bool PacketSender::is_followed(const Wqe &wqe, Range slice)
     if (slice.to < wqe.end())
         return true;
     const Wqe *next = qp_.state() == RXE_QPS_RTS ? queue_.next() : nullptr;
-    return next && !next->status && (next->kind == Kind::Send || next->kind == Kind::Write) &&
+    return next && !next->status && next->carries_payload() &&
            !(next->request.flags & RXE_SEND_FENCE);
 }
 

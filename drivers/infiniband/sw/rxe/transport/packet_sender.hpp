@@ -8,6 +8,8 @@ namespace rxe {
 // Sends a connected QP's requests as packets, whose answers come later.
 class PacketSender : public Sender {
 public:
+    static constexpr bool kSendsPackets = true;
+
     using Sender::Sender;
 
     Outcome send(Wqe &wqe, Range allowed);
@@ -18,6 +20,7 @@ private:
 
     Outcome ask(Wqe &wqe, Sequence from);
     Miss room_missing(Wqe &wqe, Range piece) const;
+    bool send_train(Range allowed);
     Outcome send_payload(Wqe &wqe, Range allowed);
     bool is_followed(const Wqe &wqe, Range slice);
     bool probe(Sequence packet);
@@ -25,6 +28,8 @@ private:
     Transmitter::Sent send_packets(Wqe &wqe, Range range, u32 expected);
     Transmitter::Sent send_packets(Wqe &wqe, Range range, Memory &payload, u32 expected, Ack ack);
     void mark_sent(Range range, u32 packets, Ack ack = Ack::Asked);
+
+    bool has_asked_ = false; // in this turn
 };
 
 } // namespace rxe

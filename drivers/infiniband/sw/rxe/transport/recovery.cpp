@@ -31,10 +31,20 @@ Recovery::Range Recovery::allowed() const
     return {sent_, limit};
 }
 
+bool Recovery::is_quick_and_clean() const
+{
+    return round_trip_ && round_trip_ < kMillisecond && !window_->has_shrunk();
+}
+
+bool Recovery::can_gather() const
+{
+    return is_quick_and_clean() && sent_ - acked_ > kxx::max(window() / 2, kPacketsForAnAck);
+}
+
 bool Recovery::spares_ack(Range range) const
 {
-    return round_trip_ && round_trip_ < kMillisecond && !window_->has_shrunk() &&
-           range.from == sent_ && range.to + kSlicePackets <= acked_ + window() &&
+    return is_quick_and_clean() && range.from == sent_ &&
+           range.to + kSlicePackets <= acked_ + window() &&
            range.from / kPacketsForAnAck == range.to / kPacketsForAnAck;
 }
 

@@ -17,7 +17,8 @@
 //
 // Each slice asks for an ACK, which costs both hosts a trip through their stacks. But on a path
 // that has lost nothing and answers within a millisecond, a stream asks once in 256 packets, and at
-// its end. So does the last slice for which the window has room.
+// its end. So does the last slice for which the window has room. On such a path READ requests
+// too save trips: they wait while more than half the window is under way, and then go together.
 //
 // There are three timers:
 //
@@ -67,6 +68,8 @@ public:
 
     // Whether packets that more will follow can do without an ACK of their own.
     bool spares_ack(Range range) const;
+    // Whether so much is under way that new READs lose nothing by waiting for more room.
+    bool can_gather() const;
     enum class Ack : bool { Spared, Asked };
     void on_sent(const rxe_qp_attr &attr, Range range, Clock &clock, Ack ack = Ack::Asked);
     // For the services that expect no answer.
@@ -101,6 +104,7 @@ private:
 
     // All that is under way once it has gone back N.
     CongestionWindow::Flight oldest() const { return {acked_, acked_ + 1}; }
+    bool is_quick_and_clean() const;
     bool has_run_alone() const;
     bool excuse_silence(const rxe_qp_attr &attr, bool queued, Clock &clock);
     void end_timing(Sequence end, Clock &clock);

@@ -133,8 +133,10 @@ bool Replies::send(Reply &reply, Transmitter &out, Budget &budget)
     const u32 mtu = qp_.attr.mtu;
     const u32 done = reply.next - reply.start;
     const u32 left = reply.end - reply.next;
-    const u32 count = kxx::min(left, slice_packets(mtu));
-    if (!budget.take(kxx::min(count * mtu, reply.source.length - done * mtu), count))
+    const u32 most = kxx::min(left, slice_packets(mtu));
+    const u32 count =
+        out.afford(budget, most, kxx::min(most * mtu, reply.source.length - done * mtu));
+    if (count == 0)
         return false;
 
     const bool atomic = is_atomic(reply.kind);

@@ -55,8 +55,13 @@ bool Requester::step(Way &sender)
     const Recovery::Range allowed = sender.allowed();
     if (allowed.empty())
         return false;
-    if (queue_.empty() || allowed.from == queue_.newest().end())
-        return queue_.next() && turn_.budget.take(0) && begin_next();
+    if (queue_.empty() || allowed.from == queue_.newest().end()) {
+        if (!queue_.next() || !turn_.budget.take(0) || !begin_next(Way::kSendsPackets))
+            return false;
+        if (Way::kSendsPackets)
+            begin_train(allowed);
+        return true;
+    }
 
     Wqe &wqe = queue_.holding(allowed.from);
     if (wqe.status)
@@ -106,7 +111,7 @@ Recovery::Expired Requester::mind_timers()
 }
 
 // A fence waits for READs and atomics; on an invalidation, for all that might use the key again.
-bool Requester::begin_next()
+bool Requester::begin_next(bool as_packets)
 {
     Wqe &wqe = *queue_.next();
     const bool fenced = wqe.request.flags & RXE_SEND_FENCE;
@@ -119,13 +124,31 @@ bool Requester::begin_next()
         if (!qp_.can_send())
             return false;
     }
-    if (wqe.status == RXE_WC_SUCCESS)
+    // The lease on a payload's only SGE is the same check.
+    const bool checks_itself =
+        as_packets && wqe.sge_count == 1 && wqe.carries_payload() && !wqe.is_withheld();
+    if (wqe.status == RXE_WC_SUCCESS && !checks_itself)
         wqe.status = prepare(wqe);
     u32 packets = 0;
     if (wqe.status == RXE_WC_SUCCESS && wqe.kind != Kind::None)
         packets = qp_.service == Service::Ud ? 1 : packets_for(wqe.length, qp_.attr.mtu);
     queue_.begin(recovery_.sent(), packets);
     return true;
+}
+
+// The short requests behind a short one begin with it, as far as the window has room for them.
+void Requester::begin_train(Recovery::Range allowed)
+{
+    if (!queue_.newest().is_short() || watches_requests(qp_))
+        return;
+    const Sequence limit = kxx::min(allowed.to, allowed.from + kSlicePackets);
+    for (Sequence packet = allowed.from + 1; packet < limit; packet++) {
+        Wqe *wqe = queue_.next();
+        if (!wqe || wqe->status || !wqe->carries_payload() || wqe->length > qp_.attr.mtu ||
+            (wqe->request.flags & RXE_SEND_FENCE))
+            return;
+        queue_.begin(packet, 1);
+    }
 }
 
 // Does what stays on this side; of the rest, checks the keys before the peer sees anything.

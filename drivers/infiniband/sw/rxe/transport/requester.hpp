@@ -24,7 +24,8 @@ private:
     bool step(Way &sender);
     bool withhold(Wqe &wqe, Recovery::Range allowed);
     Recovery::Expired mind_timers();
-    bool begin_next();
+    bool begin_next(bool as_packets);
+    void begin_train(Recovery::Range allowed);
     rxe_wc_status prepare(const Wqe &wqe);
 
     QpContext &qp_;

@@ -101,6 +101,33 @@ Verdict Responder::receive(Request &request)
     return qp_.service == Service::Rc ? receive_reliably(request) : receive_unreliably(request);
 }
 
+// A train goes only as far as nothing is amiss, like a row. Its WRITEs share one lease for as long
+// as they share a region.
+u32 Responder::receive_train(const Header &executed, Arrival &arrival)
+{
+    if (executed.opcode != Opcode(qp_.service, Kind::Write, kOnly) || executed.payload == 0 ||
+        watches_requests(qp_))
+        return 0;
+
+    Sge target{};
+    Memory to(qp_.adapter.keys, qp_.claim(RXE_ACCESS_REMOTE_WRITE), {}, 0);
+    const u32 writes = arrival.take_train(executed, [&](const Header &header, const u8 *payload) {
+        target = {header.address, header.length, header.key.value()};
+        if (target.length != header.payload)
+            return false;
+        to.restart({&target, 1});
+        const Bytes room = to.next(target.length);
+        if (room.size() != target.length)
+            return false;
+        copy_fields(room.data(), payload, room.size(), room.data());
+        to.wrote(room);
+        return true;
+    });
+    expected_ = expected_ + writes;
+    msn_ = (msn_ + writes) & kMask24;
+    return writes;
+}
+
 Verdict Responder::receive_reliably(Request &request)
 {
     const Header &header = request.header;
@@ -181,19 +208,7 @@ Verdict Responder::execute(Request &request)
     if (Verdict fault; is_first_try() && watches_requests(qp_) && meets_fault(header, fault))
         return fault;
 
-    Verdict verdict{Verdict::kExecuted};
-    if (const u32 row = place_row(request))
-        request.packets = row;
-    else if (kind == Kind::Send)
-        verdict = send(request);
-    else if (kind == Kind::Write)
-        verdict = write(request);
-    else if (kind == Kind::Read)
-        verdict = read(request);
-    else if (kind == Kind::Flush)
-        __atomic_thread_fence(__ATOMIC_SEQ_CST);
-    else
-        verdict = atomic(request);
+    const Verdict verdict = perform(request);
     if (verdict.outcome != Verdict::kExecuted)
         return verdict;
 
@@ -207,6 +222,27 @@ Verdict Responder::execute(Request &request)
         message_.received += request.packets * qp_.attr.mtu;
     }
     return verdict;
+}
+
+Verdict Responder::perform(Request &request)
+{
+    if (const u32 row = place_row(request)) {
+        request.packets = row;
+        return {Verdict::kExecuted};
+    }
+    switch (request.header.opcode.kind()) {
+    case Kind::Send:
+        return send(request);
+    case Kind::Write:
+        return write(request);
+    case Kind::Read:
+        return read(request);
+    case Kind::Flush:
+        __atomic_thread_fence(__ATOMIC_SEQ_CST);
+        return {Verdict::kExecuted};
+    default:
+        return atomic(request);
+    }
 }
 
 // Whether an injected fault decides the packet. A receive that draws an RNR NAK stays with the
@@ -281,6 +317,9 @@ const Responder::Failure *Responder::check_permission(const Header &header) cons
     if (kind == Kind::Write || kind == Kind::Read) {
         // With no bytes to move, the key means nothing.
         if (range.length == 0)
+            return nullptr;
+        // Nothing comes between this and its placing, whose lease is the same check.
+        if (kind == Kind::Write && !header.opcode.has(kImmDt) && !watches_requests(qp_))
             return nullptr;
     } else if (kind == Kind::Flush) {
         range.length = header.selectivity == kFlushRegion ? 0 : range.length;

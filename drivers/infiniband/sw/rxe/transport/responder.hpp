@@ -21,6 +21,8 @@ public:
     }
 
     Verdict receive(Request &request);
+    // Executes the WRITEs of one packet that follow such a one, and returns how many.
+    u32 receive_train(const Header &executed, Arrival &arrival);
     // A READ that was accepted has lost its memory since.
     Syndrome abort_read();
 
@@ -62,6 +64,7 @@ private:
     bool meets_fault(const Header &header, Verdict &verdict);
     const Failure *check_form(const Request &request) const;
     const Failure *check_permission(const Header &header) const;
+    Verdict perform(Request &request);
     u32 place_row(const Request &request);
     Verdict send(Request &request);
     Verdict write(Request &request);

@@ -14,7 +14,7 @@ struct Verb {
     rxe_wc_opcode completion = RXE_WC_SEND;
 };
 
-constexpr Verb verb_of(u32 opcode)
+constexpr Verb meaning_of(u32 opcode)
 {
     switch (opcode) {
     case RXE_WR_SEND:
@@ -47,6 +47,21 @@ constexpr Verb verb_of(u32 opcode)
     default:
         return {};
     }
+}
+
+constexpr struct Verbs {
+    Verb of[RXE_WR_REG_MR + 1];
+
+    constexpr Verbs()
+    {
+        for (u32 opcode = 0; opcode <= RXE_WR_REG_MR; opcode++)
+            of[opcode] = meaning_of(opcode);
+    }
+} kVerbs;
+
+Verb verb_of(u32 opcode)
+{
+    return opcode <= RXE_WR_REG_MR ? kVerbs.of[opcode] : Verb();
 }
 
 bool can_run(const QpContext &qp, u32 opcode)

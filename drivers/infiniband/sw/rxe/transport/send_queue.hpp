@@ -43,6 +43,12 @@ struct Wqe {
 
     Sequence end() const { return first + packets; }
     bool is_withheld() const { return mishap >= Mishap::Lost; }
+    bool carries_payload() const { return kind == Kind::Send || kind == Kind::Write; }
+    // Once it has begun: one packet, with nothing amiss, that an ACK completes.
+    bool is_short() const
+    {
+        return packets == 1 && carries_payload() && !status && !hidden && !is_withheld();
+    }
     u8 *data() { return reinterpret_cast<u8 *>(this + 1); }
     Span<const Sge> sges() const { return {reinterpret_cast<const Sge *>(this + 1), sge_count}; }
     // The right that it needs to its own memory.
@@ -83,6 +89,14 @@ public:
 
     // Of those that have begun:
     bool empty() const { return begun_ == 0; }
+    u32 begun() const { return begun_; }
+    // From the oldest.
+    Wqe &at(u32 index) const
+    {
+        return *reinterpret_cast<Wqe *>(
+            &storage_[size_t{(head_ + index) & (copies_.load() - 1)} * stride_]);
+    }
+    u32 index_holding(Sequence packet) const;
     Wqe &newest() const { return at(begun_ - 1); }
     Wqe &holding(Sequence packet) const
     {
@@ -102,14 +116,7 @@ public:
     void discard_all();
 
 private:
-    Wqe &at(u32 index) const
-    {
-        return *reinterpret_cast<Wqe *>(
-            &storage_[size_t{(head_ + index) & (copies_.load() - 1)} * stride_]);
-    }
-
     u32 copies_wanted() const;
-    u32 index_holding(Sequence packet) const;
     bool fetch_if_rung();
     bool fetch();
     rxe_wc_status read_list(Wqe &wqe, const rxe_abi_list &list, const u8 *data) const;

@@ -7,6 +7,19 @@ namespace {
 // In a request's Q_Key, this bit asks for the QP's own.
 constexpr u32 kUseOwnQkey = 1U << 31;
 
+void set_target(Header &header, const Wqe &wqe)
+{
+    header.address = wqe.request.rdma.address;
+    header.key = Key(wqe.request.rdma.key);
+    header.length = wqe.length;
+}
+
+// Its last packet says so.
+bool is_solicited(const Wqe &wqe)
+{
+    return (wqe.request.flags & RXE_SEND_SOLICITED) && (wqe.kind == Kind::Send || wqe.traits);
+}
+
 } // namespace
 
 Sender::Outcome Sender::unreachable(const Wqe &wqe, Sequence packet, const Miss &miss)
@@ -58,9 +71,7 @@ Header Sender::header_for(const Wqe &wqe) const
         header.placement = request.flush.placement;
         header.selectivity = request.flush.selectivity;
     } else {
-        header.address = request.rdma.address;
-        header.key = Key(request.rdma.key);
-        header.length = wqe.length;
+        set_target(header, wqe);
     }
     return header;
 }
@@ -82,8 +93,17 @@ void Sender::describe(Header &header, const Wqe &wqe, Range range) const
     }
     header.opcode = Opcode(qp_.service, wqe.kind, place | wqe.traits);
     header.payload = header.opcode.has(kPayload) ? bytes : 0;
-    header.solicited = (wqe.request.flags & RXE_SEND_SOLICITED) && (place & kLast) &&
-                       (wqe.kind == Kind::Send || wqe.traits);
+    header.solicited = (place & kLast) && is_solicited(wqe);
+}
+
+void Sender::describe_short(Header &header, const Wqe &wqe) const
+{
+    header.opcode = Opcode(qp_.service, wqe.kind, kOnly | wqe.traits);
+    header.solicited = is_solicited(wqe);
+    header.psn = progress_.psn(wqe.first);
+    header.payload = wqe.length;
+    header.immediate = wqe.request.immediate;
+    set_target(header, wqe);
 }
 
 } // namespace rxe

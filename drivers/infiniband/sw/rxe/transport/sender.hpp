@@ -30,6 +30,9 @@ public:
     using Range = Recovery::Range;
     enum class Outcome : u8 { Moved, Stopped, Unreadable, Absent };
 
+    // If so, it takes trains, and reads a payload before the peer learns of the request.
+    static constexpr bool kSendsPackets = false;
+
     explicit Sender(const Sending &turn)
         : qp_(turn.qp), queue_(turn.queue), progress_(turn.progress),
           recovery_(turn.progress.recovery), turn_(turn)
@@ -54,6 +57,8 @@ protected:
     Header header_for(const Wqe &wqe) const;
     // Makes the header stand for the packets in `range`: one, a slice, or a READ's response.
     void describe(Header &header, const Wqe &wqe, Range range) const;
+    // Makes the header of one short request that of another.
+    void describe_short(Header &header, const Wqe &wqe) const;
 
     Memory memory_from(Wqe &wqe, Sequence packet) const
     {

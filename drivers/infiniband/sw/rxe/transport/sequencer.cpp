@@ -65,8 +65,9 @@ Sequencer::Fed Sequencer::feed(Arrival &arrival)
         state_.lacks_page = false;
         switch (verdict.outcome) {
         case Verdict::kExecuted:
-            state_.saved += arrival.was_kept ? request.packets : 0;
             arrival.pop(request.packets - 1);
+            request.packets += responder_.receive_train(header, arrival);
+            state_.saved += arrival.was_kept ? request.packets : 0;
             header.psn = header.psn + (request.packets - 1);
             on_executed(header, verdict);
             break;

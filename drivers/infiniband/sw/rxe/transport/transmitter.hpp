@@ -23,15 +23,26 @@ public:
 
     // Sends `count` packets; describe(header, i) turns `header` into that of packet i. Room is made
     // for `expected` packets, in case more of the same size follow.
-    template <typename Describe>
-    Sent send(const Route &route, Header &header, Describe describe, Memory &payload, u32 count,
+    template <typename Describe, typename Source>
+    Sent send(const Route &route, Header &header, Describe describe, Source &payload, u32 count,
               u32 expected);
 
     // The same, to a connected QP's peer.
-    template <typename Describe>
-    Sent send(Header &header, Describe describe, Memory &payload, u32 count, u32 expected)
+    template <typename Describe, typename Source>
+    Sent send(Header &header, Describe describe, Source &payload, u32 count, u32 expected)
     {
         return send(path_.route(), header, describe, payload, count, expected);
+    }
+
+    // How many of a slice's `packets`, with `bytes` in all, may go in this turn. A batch costs much
+    // the same however full it is, so a turn whose budget runs out first fills the one that is
+    // open.
+    u32 afford(Budget &budget, u32 packets, u32 bytes) const
+    {
+        const bool had_run_out = budget.ran_out();
+        if (budget.take(bytes, packets))
+            return packets;
+        return had_run_out || packets == 1 ? 0 : kxx::min(packets, batch_.room_for(qp_.attr.mtu));
     }
 
     // For a header that is complete.
@@ -65,9 +76,9 @@ private:
     Length last_length_ = Length::NoMessage;
 };
 
-template <typename Describe>
+template <typename Describe, typename Source>
 Transmitter::Sent Transmitter::send(const Route &route, Header &header, Describe describe,
-                                    Memory &payload, u32 count, u32 expected)
+                                    Source &payload, u32 count, u32 expected)
 {
     Sent sent;
     describe(header, 0);
@@ -89,7 +100,7 @@ Transmitter::Sent Transmitter::send(const Route &route, Header &header, Describe
         }
         batch_.fill(sent, count, header, describe, payload);
     }
-    return sent;
+    return {sent.packets, sent.fault};
 }
 
 } // namespace rxe

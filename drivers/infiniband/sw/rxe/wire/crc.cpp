@@ -225,23 +225,26 @@ constexpr u64 reciprocal()
     return quotient;
 }
 
-// `lane` stands for the 16 bytes before `in`. One more fold leaves 96 bits, whose remainder is
-// found by Barrett's method.
-template <Copies Copy>
-[[RXE_PCLMULQDQ]] inline u32 finish(Lane lane, CrcInput<Copy> &in)
+// Of 96 bits, by Barrett's method.
+[[RXE_PCLMULQDQ]] inline u32 remainder_of(Lane rest)
 {
     constexpr u64 kReciprocal = reciprocal();
     constexpr u64 kPolynomial = u64{x_to_the(32)} << 1 | 1;
+    const Lane quotient = multiply<kLowHalves>(rest, Lane{kReciprocal});
+    return u32((rest ^ multiply<kLowHalves>(quotient, Lane{kPolynomial}))[1]);
+}
+
+// `lane` stands for the 16 bytes before `in`. One more fold leaves 96 bits.
+template <Copies Copy>
+[[RXE_PCLMULQDQ]] inline u32 finish(Lane lane, CrcInput<Copy> &in)
+{
     while (in.left >= sizeof(Lane)) {
         Lane next;
         in.take(next);
         fold<sizeof(Lane)>(lane, next);
     }
     const Lane high_half{lane[1]};
-    const Lane rest = multiply<kLowHalves>(lane, Lane{kLowFactor<8>}) ^ high_half;
-    const Lane quotient = multiply<kLowHalves>(rest, Lane{kReciprocal});
-    const Lane remainder = rest ^ multiply<kLowHalves>(quotient, Lane{kPolynomial});
-    return by_tables(u32(remainder[1]), in);
+    return by_tables(remainder_of(multiply<kLowHalves>(lane, Lane{kLowFactor<8>}) ^ high_half), in);
 }
 
 template <Copies Copy>
@@ -250,6 +253,24 @@ template <Copies Copy>
     Lane lane{lanes[0], lanes[1]};
     fold<sizeof(lane)>(lane, Lane{lanes[2], lanes[3]});
     return finish(lane, in);
+}
+
+// For headers: 8 to 60 bytes, in fours. Each word is carried to the end at once, so none waits for
+// another, nor for a table that payloads have pushed out of the cache.
+[[RXE_PCLMULQDQ, RXE_ENGINE]] u32 by_words(u32 state, const u8 *data, size_t bytes)
+{
+    static constexpr u64 kFactors[] = {kLowFactor<8>,  kLowFactor<16>, kLowFactor<24>,
+                                       kLowFactor<32>, kLowFactor<40>, kLowFactor<48>,
+                                       kLowFactor<56>};
+    const size_t odd = bytes % sizeof(u64);
+    // Zeros in front of a message change nothing.
+    u64 word = odd ? u64{kxx::load<u32>(data) ^ state} << 32 : kxx::load<u64>(data) ^ state;
+    Lane rest{};
+    for (size_t at = odd ? odd : sizeof(u64); at < bytes; at += sizeof(u64)) {
+        rest ^= multiply<kLowHalves>(Lane{word}, Lane{kFactors[(bytes - at) / sizeof(u64) - 1]});
+        word = kxx::load<u64>(data + at);
+    }
+    return remainder_of(rest ^ Lane{word});
 }
 
 template <Copies Copy>
@@ -317,6 +338,9 @@ template <Copies Copy>
         return by_two_lanes<Copy>(state, data, bytes, to, other);
     if (engine != CrcEngine::Portable && bytes >= sizeof(Quartet<Lane>))
         return by_lanes<Copy>(state, data, bytes, to, other);
+    if (engine != CrcEngine::Portable && Copy == Copies::Nothing && bytes >= sizeof(u64) &&
+        bytes % sizeof(u32) == 0)
+        return by_words(state, data, bytes);
 #elif defined(__aarch64__)
     if (engine == CrcEngine::Arm64)
         return by_instructions<Copy>(state, data, bytes, to, other);

@@ -18,8 +18,7 @@ struct Deth {
 
 struct Reth {
     Be64 address;
-    Be32 key;
-    Be32 length;
+    Be64 key_and_length; // one store, or the CRC's load of both would stall
 };
 
 struct AtomicEth {
@@ -47,6 +46,8 @@ T take(const u8 *&at)
     return kxx::load<T>(kxx::exchange(at, at + sizeof(T)));
 }
 
+} // namespace
+
 void decode_extensions(const u8 *at, Header &header)
 {
     const Opcode opcode = header.opcode;
@@ -64,8 +65,8 @@ void decode_extensions(const u8 *at, Header &header)
     if (opcode.has(kReth)) {
         const auto reth = take<Reth>(at);
         header.address = reth.address.get();
-        header.key = Key(reth.key.get());
-        header.length = reth.length.get();
+        header.key = Key(u32(reth.key_and_length.get() >> 32));
+        header.length = u32(reth.key_and_length.get());
     }
     if (opcode.has(kAtomicEth)) {
         const auto atomic = take<AtomicEth>(at);
@@ -87,8 +88,6 @@ void decode_extensions(const u8 *at, Header &header)
         header.immediate = take<Be32>(at).get();
 }
 
-} // namespace
-
 void encode_extensions(const Header &header, u8 *at)
 {
     const Opcode opcode = header.opcode;
@@ -97,7 +96,7 @@ void encode_extensions(const Header &header, u8 *at)
     if (opcode.has(kFeth))
         put(at, Be32((header.selectivity & 3) << kSelectivityShift | (header.placement & 0xf)));
     if (opcode.has(kReth))
-        put(at, Reth{header.address, header.key.value(), header.length});
+        put(at, Reth{header.address, u64{header.key.value()} << 32 | header.length});
     if (opcode.has(kAtomicEth))
         put(at, AtomicEth{header.address, header.key.value(), header.operand, header.compare});
     if (opcode.has(kAeth))

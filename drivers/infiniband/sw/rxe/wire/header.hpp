@@ -151,7 +151,8 @@ private:
     u32 back_ = 0;
 };
 
-// Writes what follows the BTH: extension_bytes() of it.
+// These write and read what follows the BTH: extension_bytes() of it.
+void decode_extensions(const u8 *at, Header &header);
 void encode_extensions(const Header &header, u8 *at);
 
 // Writes opcode.header_bytes().

@@ -17,18 +17,29 @@ public:
     explicit Icrc(const Envelope &envelope) : masked_(envelope.masked()) {}
 
     // The CRC's state after the BTH.
-    [[gnu::always_inline]] u32 begin(u32 packet_bytes, u16 id, Bth bth)
+    [[gnu::always_inline]] u32 begin(u32 packet_bytes, u16 id, Bth bth,
+                                     CrcEngine engine = CrcEngine::Portable)
     {
-        // A CRC is linear. So where the PSN and the ID count on, the bits that flip are added.
         if (packet_bytes == packet_bytes_ && bth == bth_.next() && id == u16(id_ + 1))
-            state_ ^= kPsnFlips.to_reach(bth.psn().value()) ^
-                      (masked_.is_ipv4() ? kIdFlips.to_reach(id) : 0);
-        else
-            sum(packet_bytes, id, bth);
+            return begin_next();
         id_ = id;
         bth_ = bth;
-        return state_;
+        packet_bytes_ = packet_bytes;
+        return state_ = sum(engine);
     }
+
+    // The same for a packet like the last, but with the next PSN and ID. A CRC is linear, so the
+    // bits that flip are added.
+    [[gnu::always_inline]] u32 begin_next()
+    {
+        bth_ = bth_.next();
+        id_++;
+        return state_ ^= kPsnFlips.to_reach(bth_.psn().value()) ^
+                         (masked_.is_ipv4() ? kIdFlips.to_reach(id_) : 0);
+    }
+
+    // Of the packet that was last begun.
+    Bth bth() const { return bth_; }
 
     // The packet's last four bytes, least significant first.
     static u32 finish(u32 state) { return ~state; }
@@ -38,16 +49,19 @@ private:
     static constexpr crc::Flips<2, kBytesAfterId> kIdFlips{};
     static constexpr crc::Flips<3, 0> kPsnFlips{};
 
-    [[gnu::noinline]] void sum(u32 packet_bytes, u16 id, Bth bth)
+    [[gnu::noinline]] u32 sum(CrcEngine engine)
     {
         constexpr u32 kAfterLrh = 0xdebb20e3;
-        masked_.stamp(packet_bytes, id);
+        masked_.stamp(packet_bytes_, id_);
         const ConstBytes outer = masked_.bytes();
-        state_ = masked_.is_infiniband() ? ~0U : kAfterLrh;
-        state_ = crc32(CrcEngine::Portable, state_, outer.data(), outer.size());
-        state_ = crc::absorb(state_, __builtin_bswap64(bth.front() | Bth::kCongestionBits));
-        state_ = crc::absorb(state_, __builtin_bswap32(bth.back()));
-        packet_bytes_ = packet_bytes;
+        const u32 state =
+            crc32(engine, masked_.is_infiniband() ? ~0U : kAfterLrh, outer.data(), outer.size());
+        // Stored in the pieces in which the CRC loads it, or the CPU would stall.
+        const u64 front = bth_.front() | Bth::kCongestionBits;
+        u8 bth[kBthBytes];
+        kxx::store(bth, __builtin_bswap32(u32(front >> 32)));
+        kxx::store(bth + sizeof(u32), __builtin_bswap64(front << 32 | bth_.back()));
+        return crc32(engine, state, bth, kBthBytes);
     }
 
     Envelope masked_;

@@ -171,6 +171,7 @@ public:
     }
     constexpr bool is_response() const { return kind() >= Kind::ReadResponse; }
     constexpr bool is_cnp() const { return value_ == kCnpOpcode; }
+    constexpr bool operator==(const Opcode &) const = default;
 
 private:
     u8 value_ = 0;
