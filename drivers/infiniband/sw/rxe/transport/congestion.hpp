@@ -17,7 +17,8 @@
 //
 //   - a round trip with a loss, or a probe, halves the window, down to two packets;
 //   - it grows by no more than a 64th, at which many senders together lose under 1%,
-//     but from 16 packets on by at least one, as a TCP stream beside it does;
+//     but from 16 packets on by at least one and a half, as a TCP stream beside it does by a
+//     segment;
 //   - it goes out an eighth at a time, so that ACKs spread the packets over the round trip.
 //
 // ECN. A QP answers data that the network has marked with a CNP, at most one in 50 us. A round trip

@@ -15,7 +15,7 @@ void CongestionWindow::on_acked(u32 acked)
         const u32 most = is_congested() && !marks_ ? kScale / 64 : kScale / 32;
         for_each = kxx::clamp(2 * kScale / packets(), kScale / 512, most);
         if (packets() >= kKeepsUpWithTcp)
-            for_each = kxx::max(for_each, kScale / packets());
+            for_each = kxx::max(for_each, kTcpSegment / packets());
     }
     const u32 ceiling = kxx::max(2 * path_holds_, kLowestCeiling);
     if (scaled_ < ceiling)

@@ -40,7 +40,8 @@ private:
     static constexpr u32 kLeast = 2 * kScale;
     static constexpr u32 kFirst = 128 * kScale;
     static constexpr u32 kLowestCeiling = 512 * kScale;
-    static constexpr u32 kKeepsUpWithTcp = 16; // packets
+    static constexpr u32 kKeepsUpWithTcp = 16;         // packets
+    static constexpr u32 kTcpSegment = 3 * kScale / 2; // where a packet holds 1 KiB
 
     // Evidence is counted in packets: each that is acknowledged takes one away.
     static constexpr u32 kLoneLoss = 1024; // against
