@@ -92,6 +92,61 @@ TEST_F(Requester, AsksOnceIn256PacketsOnAQuickPathThatLosesNothing)
     EXPECT_EQ(stream(3), (Asking{63, 127, 191}));
 }
 
+TEST_F(Requester, AsksForAnAckOnlyInTheLastOfSeveralTrains)
+{
+    qp->destroy();
+    qp = &node.qp({.depth = 255});
+    qp->aim_at(kPeer, 0x55);
+    qp->attr.sq_psn = kFirstPsn;
+    qp->bring_up();
+    auto chain = [&](u32 requests) {
+        for (u32 i = 0; i < requests; i++)
+            qp->enqueue({.flags = 0});
+        check(rxe_core_qp_doorbell(qp->core));
+        return wait();
+    };
+
+    EXPECT_EQ(chain(100), "SendOnly 0-99!");
+    EXPECT_TRUE(heard[63].ack_request) << "the path is not known yet";
+    say(ack(99));
+    EXPECT_EQ(chain(100), "SendOnly 100-199!");
+    EXPECT_FALSE(heard[63].ack_request);
+}
+
+TEST_F(Requester, GathersReadsAsAFullWindowOpens)
+{
+    constexpr u32 kEach = 64; // packets
+    create();
+    qp->attr.max_rd_atomic = 32;
+    qp->bring_up();
+    u32 asked = 0;
+    u32 answered = 0;
+    // Returns how many requests that draws.
+    auto answer_one = [&] {
+        std::vector<Packet> middles;
+        for (u32 i = 0; i < kEach; i++)
+            middles.push_back(data(kReadMiddle, answered * kEach + i));
+        answered++;
+        node.receive(frame_of(middles));
+        wait(20 * kMicrosecond);
+        asked += heard.size();
+        return heard.size();
+    };
+
+    for (u32 i = 0; i < 60; i++)
+        qp->enqueue({RXE_WR_RDMA_READ, {memory.sge(0, kEach * kMtu)}, {0x1000, 0, 0x99}, 0});
+    check(rxe_core_qp_doorbell(qp->core));
+    wait(20 * kMicrosecond);
+    asked = heard.size();
+    while (answered < 20) // the window grows to 512 packets
+        answer_one();
+    while (answered < 40) {
+        const size_t requests = answer_one();
+        EXPECT_TRUE(requests == 0 || requests == 4) << requests;
+        EXPECT_GE(asked - answered, 5U);
+    }
+}
+
 TEST_F(Requester, IgnoresStaleAndFutureNaks)
 {
     send(3);

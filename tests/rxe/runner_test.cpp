@@ -145,6 +145,25 @@ TEST_F(Runner, GivesAProcessSeveralTurnsButNotAllThatItAsksFor)
         EXPECT_EQ(status(near.cq), RXE_WC_SUCCESS);
 }
 
+TEST_F(Runner, EndsATurnWithAFullBatch)
+{
+    constexpr u32 kBytes = 1 << 20;
+    constexpr u32 kFull = RXE_MAX_BATCH_BYTES / (12 + 1024 + 4);
+    Node &far = world.add_node();
+    Qp &client = node.qp({.type = RXE_QPT_UC});
+    client.aim_at(far.number, 0x55);
+    client.attr.mtu = 1024;
+    client.bring_up();
+    std::vector<u32> batches;
+    world.wire = [&](const Frame &frame) { batches.push_back(frame.packets()); };
+
+    client.post({RXE_WR_SEND, {node.mr(kBytes).all()}});
+    wait(kMillisecond);
+    std::vector<u32> expected(1024 / kFull, kFull);
+    expected.push_back(1024 % kFull);
+    EXPECT_EQ(batches, expected);
+}
+
 TEST_F(Runner, MakesRoomForMoreRequestsWhenThereIsMemory)
 {
     post_short();

@@ -64,6 +64,11 @@ TEST(Crc, EveryEngineAgreesWithZlibAtEveryLengthAndAlignment)
                     rxe::copy_crc32(engine, state, to, from, bytes) != right ||
                     std::memcmp(to, from, bytes) != 0 || to[-1] != 0x5a || to[bytes] != 0x5a)
                     FAIL() << name << ", " << bytes << " at " << alignment;
+
+                const u8 *other = data.data() + 64 + alignment * 5 % 32;
+                if (rxe::crc32_while_copying(engine, state, from, bytes, to, other) != right ||
+                    std::memcmp(to, other, bytes) != 0 || to[-1] != 0x5a || to[bytes] != 0x5a)
+                    FAIL() << name << ", while copying " << bytes << " at " << alignment;
             }
         }
     }
