@@ -106,11 +106,16 @@ TEST_F(Requester, AsksForAnAckOnlyInTheLastOfSeveralTrains)
         return wait();
     };
 
-    EXPECT_EQ(chain(100), "SendOnly 0-99!");
+    EXPECT_EQ(chain(70), "SendOnly 0-69!");
     EXPECT_TRUE(heard[63].ack_request) << "the path is not known yet";
-    say(ack(99));
-    EXPECT_EQ(chain(100), "SendOnly 100-199!");
+    say(ack(69));
+    EXPECT_EQ(chain(70), "SendOnly 70-139!");
     EXPECT_FALSE(heard[63].ack_request);
+
+    say(ack(139));
+    qp->enqueue({.flags = 0});
+    qp->enqueue({RXE_WR_SEND, {{memory.iova, 8, memory.key ^ 1}}});
+    EXPECT_EQ(chain(68), "SendOnly 140, WriteOnly 139!") << "the last train will never go";
 }
 
 TEST_F(Requester, GathersReadsAsAFullWindowOpens)

@@ -271,6 +271,38 @@ TEST_P(Train, SendsNothingFromARequestWithABadKeyOn)
     }
 }
 
+// Each service and size, with more requests than a turn has room for.
+TEST_P(Train, LeavesATurnEnoughForTheRequestThatStopsIt)
+{
+    for (const u32 type : {RXE_QPT_RC, RXE_QPT_UC}) {
+        for (const u32 bytes : {1024, 4096}) {
+            create(type);
+            qp->attr.mtu = 4096;
+            qp->bring_up();
+            const Sge good = memory.sge(0, bytes);
+            qp->enqueue({RXE_WR_SEND, {{good.address, bytes, good.key ^ 1}}});
+            for (u32 i = 0; i < 62; i++)
+                qp->enqueue({RXE_WR_SEND, {good}});
+            EXPECT_EQ(ring(), "");
+            EXPECT_EQ(status(qp->cq), RXE_WC_LOC_PROT_ERR);
+        }
+    }
+}
+
+TEST_P(Train, KeepsNoWorkerBusyWhileItsHostsQueueIsFull)
+{
+    create(RXE_QPT_UC);
+    qp->attr.mtu = 4096;
+    qp->bring_up();
+    qp->queued = 1 << 20;
+    for (u32 i = 0; i < 63; i++)
+        qp->enqueue({RXE_WR_SEND, {memory.sge(0, 4096)}});
+    EXPECT_EQ(ring(), "");
+    wait(kMillisecond);
+    EXPECT_LE(qp->runs, 1U);
+    qp->queued = 0;
+}
+
 TEST_P(Train, EndsAtAFence)
 {
     qp->enqueue({RXE_WR_RDMA_READ, {memory.sge(0, 4)}});

@@ -15,7 +15,7 @@ constexpr u32 slice_packets(u32 mtu)
     return kxx::min(kSlicePackets, kSliceBytes / mtu);
 }
 
-// How much work may be done, in bytes. A step that does not fit is left whole for a later turn.
+// How much work may be done, in bytes. A step that does not fit is left for a later turn.
 class Budget {
 public:
     static constexpr u32 kPacketCost = 256;

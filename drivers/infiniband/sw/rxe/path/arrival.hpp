@@ -77,7 +77,7 @@ private:
     IcrcCheck::Ids ids_;
     Bth front_;
     u32 next_ = 0;
-    u32 checked_ = 0; // packets before this one have been
+    u32 checked_ = 0; // packets before this one have been checked
     u32 traced_;      // and these need no tracepoint
     u64 intact_ = 0;  // a bit for each packet
 };

@@ -35,7 +35,7 @@ public:
     u32 bytes() const { return route_ ? cursor_.offset() : 0; }
     u32 stride() const { return stride_; }
 
-    // How many more packets it has room for, if its own hold at least `bytes`.
+    // How many more packets it has room for, if its own are longer than `bytes`.
     u32 room_for(u32 bytes) const { return route_ && stride_ > bytes ? room_ / stride_ : 0; }
 
     bool fits(const Route &route, const Header &header) const

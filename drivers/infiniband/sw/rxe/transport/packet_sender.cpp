@@ -20,7 +20,7 @@ bool PacketSender::send_train(Range allowed)
     Train train(qp_, queue_, allowed.from);
     const auto room =
         u32(kxx::min<u64>(allowed.to - allowed.from, turn_.congestion.window.burst()));
-    const u32 count = train.couple(room, turn_.budget);
+    const u32 count = train.length(room, turn_.budget);
     if (count == 0)
         return false;
 
@@ -33,9 +33,11 @@ bool PacketSender::send_train(Range allowed)
     header.ack_request = qp_.service == Service::Rc && !spared;
     const u32 expected = u32(queue_.newest().end() - allowed.from) + queue_.waiting();
     const u32 sent = turn_.out.send(header, describe_packet, train, count, expected).packets;
-    if (sent > 0)
-        mark_sent({all.from, all.from + sent}, sent, spared ? Ack::Spared : Ack::Asked);
-    return sent > 0;
+    if (sent == 0)
+        return false;
+    turn_.budget.take(train.bytes_read(), sent);
+    mark_sent({all.from, all.from + sent}, sent, spared ? Ack::Spared : Ack::Asked);
+    return true;
 }
 
 // One packet, which stands for all of its response.
@@ -98,6 +100,9 @@ Sender::Outcome PacketSender::send_payload(Wqe &wqe, Range allowed)
     if (sent.packets > 0)
         mark_sent({allowed.from, allowed.from + sent.packets}, sent.packets,
                   sent.packets == count ? ack : Ack::Spared);
+    // Earlier requests have counted on this one to ask for their ACK.
+    if (sent.fault && recovery_.acked() < wqe.first && recovery_.take_unasked())
+        ask_for_ack();
     if (sent.fault &&
         unreachable(wqe, slice.from + sent.packets, payload.miss()) == Outcome::Absent)
         return Outcome::Absent;

@@ -8,8 +8,6 @@ namespace rxe {
 // Sends a connected QP's requests as packets, whose answers come later.
 class PacketSender : public Sender {
 public:
-    static constexpr bool kSendsPackets = true;
-
     using Sender::Sender;
 
     Outcome send(Wqe &wqe, Range allowed);

@@ -65,6 +65,8 @@ void Recovery::on_sent(const rxe_qp_attr &attr, Range range, Clock &clock, Ack a
         start_timeout(attr, clock);
     if (!awaits_nak_)
         start_probe(clock);
+    if (range.to >= sent_)
+        is_unasked_ = ack == Ack::Spared;
     sent_ = kxx::max(sent_, range.to);
 }
 

@@ -17,7 +17,7 @@
 //
 // Each slice asks for an ACK, which costs both hosts a trip through their stacks. But on a path
 // that has lost nothing and answers within a millisecond, a stream asks once in 256 packets, and at
-// its end. So does the last slice for which the window has room. On such a path READ requests
+// its end. So does the last slice for which the window has room. On such a path READs and atomics
 // too save trips: they wait while more than half the window is under way, and then go together.
 //
 // There are three timers:
@@ -68,10 +68,13 @@ public:
 
     // Whether packets that more will follow can do without an ACK of their own.
     bool spares_ack(Range range) const;
-    // Whether so much is under way that new READs lose nothing by waiting for more room.
+    // Whether so much is under way that new READs and atomics lose nothing by waiting for more
+    // room.
     bool can_gather() const;
     enum class Ack : bool { Spared, Asked };
     void on_sent(const rxe_qp_attr &attr, Range range, Clock &clock, Ack ack = Ack::Asked);
+    // True once, if the newest packets have asked for no ACK.
+    bool take_unasked() { return kxx::exchange(is_unasked_, false); }
     // For the services that expect no answer.
     void skip_to(Sequence end) { acked_ = sent_ = end; }
 
@@ -122,6 +125,7 @@ private:
     Repair repair_ = Repair::None;
     bool awaits_nak_ = false; // after an ACK for the run alone, until the probe's timer
     bool is_suspended_ = false;
+    bool is_unasked_ = false;
     Range repaired_;         // what the last repair resent
     Sequence horizon_ = 0;   // sent_ when it began
     Sequence last_seen_ = 0; // the last response that came out of order

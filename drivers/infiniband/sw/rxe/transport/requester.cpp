@@ -56,10 +56,9 @@ bool Requester::step(Way &sender)
     if (allowed.empty())
         return false;
     if (queue_.empty() || allowed.from == queue_.newest().end()) {
-        if (!queue_.next() || !turn_.budget.take(0) || !begin_next(Way::kSendsPackets))
+        if (!queue_.next() || !turn_.budget.take(0) || !begin_next())
             return false;
-        if (Way::kSendsPackets)
-            begin_train(allowed);
+        begin_train(allowed);
         return true;
     }
 
@@ -111,7 +110,7 @@ Recovery::Expired Requester::mind_timers()
 }
 
 // A fence waits for READs and atomics; on an invalidation, for all that might use the key again.
-bool Requester::begin_next(bool as_packets)
+bool Requester::begin_next()
 {
     Wqe &wqe = *queue_.next();
     const bool fenced = wqe.request.flags & RXE_SEND_FENCE;
@@ -126,7 +125,7 @@ bool Requester::begin_next(bool as_packets)
     }
     // The lease on a payload's only SGE is the same check.
     const bool checks_itself =
-        as_packets && wqe.sge_count == 1 && wqe.carries_payload() && !wqe.is_withheld();
+        is_on_wire() && wqe.sge_count == 1 && wqe.carries_payload() && !wqe.is_withheld();
     if (wqe.status == RXE_WC_SUCCESS && !checks_itself)
         wqe.status = prepare(wqe);
     u32 packets = 0;
@@ -136,10 +135,17 @@ bool Requester::begin_next(bool as_packets)
     return true;
 }
 
+// If so, a packet's payload is read whole before the peer learns of it.
+bool Requester::is_on_wire() const
+{
+    return qp_.service != Service::Ud && !turn_.path.route().is_local();
+}
+
 // The short requests behind a short one begin with it, as far as the window has room for them.
+// Their keys are checked as they are read.
 void Requester::begin_train(Recovery::Range allowed)
 {
-    if (!queue_.newest().is_short() || watches_requests(qp_))
+    if (!is_on_wire() || !queue_.newest().is_short() || watches_requests(qp_))
         return;
     const Sequence limit = kxx::min(allowed.to, allowed.from + kSlicePackets);
     for (Sequence packet = allowed.from + 1; packet < limit; packet++) {

@@ -24,7 +24,8 @@ private:
     bool step(Way &sender);
     bool withhold(Wqe &wqe, Recovery::Range allowed);
     Recovery::Expired mind_timers();
-    bool begin_next(bool as_packets);
+    bool begin_next();
+    bool is_on_wire() const;
     void begin_train(Recovery::Range allowed);
     rxe_wc_status prepare(const Wqe &wqe);
 

@@ -30,9 +30,6 @@ public:
     using Range = Recovery::Range;
     enum class Outcome : u8 { Moved, Stopped, Unreadable, Absent };
 
-    // If so, it takes trains, and reads a payload before the peer learns of the request.
-    static constexpr bool kSendsPackets = false;
-
     explicit Sender(const Sending &turn)
         : qp_(turn.qp), queue_(turn.queue), progress_(turn.progress),
           recovery_(turn.progress.recovery), turn_(turn)

@@ -9,22 +9,28 @@ namespace rxe {
 // Memory it gives their payloads in turn, under one lease for as long as they share a region.
 class Train : kxx::Pinned {
 public:
-    // It begins with the request that holds `packet`, and has none yet.
+    // It begins with the request that holds `packet`.
     Train(const QpContext &qp, const SendQueue &queue, Sequence packet)
         : queue_(queue), first_(queue.index_holding(packet)),
           memory_(qp.adapter.keys, qp.claim(0), {}, 0)
     {
     }
 
-    // Takes up to `most` requests, while they are short and the budget lasts. Returns how many.
-    u32 couple(u32 most, Budget &budget) const
+    // How many of the first `most` requests are short, and fit in a slice and in the budget.
+    u32 length(u32 most, Budget budget) const
     {
         most = kxx::min(most, queue_.begun() - first_);
         u32 count = 0;
-        while (count < most && at(count).is_short() && budget.take(at(count).length))
-            count++;
+        for (u32 bytes = 0; count < most && at(count).is_short(); count++) {
+            bytes += at(count).length;
+            if (bytes > kSliceBytes || !budget.take(at(count).length))
+                break;
+        }
         return count;
     }
+
+    // Of the payloads that next() has given.
+    u32 bytes_read() const { return read_; }
 
     Wqe &at(u32 index) const { return queue_.at(first_ + index); }
 
@@ -39,6 +45,7 @@ public:
                               ? Bytes(current_->data() + current_->length - left_, most)
                               : memory_.next(most);
         left_ -= u32(run.size());
+        read_ += u32(run.size());
         return run;
     }
 
@@ -50,7 +57,8 @@ private:
     const u32 first_;
     Memory memory_;
     Wqe *current_ = nullptr;
-    u32 reached_ = 0;
+    u32 reached_ = 0; // requests
+    u32 read_ = 0;
     u32 left_ = 0; // of the current payload
 };
 
