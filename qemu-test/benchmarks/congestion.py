@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """What QPs make of a bottleneck in a router, where this host's own back-pressure cannot help."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -18,6 +19,8 @@ RATE, HIGH_RATE = 100, 500
 SHORT_QUEUE = "pfifo limit 128"
 MARKING_QUEUE = "fq_codel flows 1 limit 128 ce_threshold 3ms"
 LEAST_SECONDS = 8
+SETTLING_SECONDS = 2
+ROCE_PAYLOAD, TCP_PAYLOAD = 1024, 1448  # bytes in a packet
 ROUTER = "ip netns exec router"
 
 
@@ -83,11 +86,31 @@ def _many_writers(server: End, client: End, seconds: int) -> list[float]:
     return figures
 
 
+def _arrived(server: End) -> tuple[float, int, int]:
+    """The time, and the packets so far: RoCE's, and the others."""
+    ours = server.guest.counters(server.device)["rcvd_pkts"]
+    every = int(server.run(f"cat /sys/class/net/{server.netdev}/statistics/rx_packets").stdout)
+    return time.monotonic(), ours, every - ours
+
+
 def _beside_tcp(server: End, client: End, seconds: int) -> list[float]:
-    ours: list[float] = []
-    [theirs] = tcp(server, client, max(seconds, LEAST_SECONDS),
-                   meanwhile=lambda: ours.extend(_writes(server, client, seconds, qps=1)))
-    return [ours[0], 100 * 8 * theirs / RATE]
+    """Each one's payload in percent of the rate, over the same time, while both are sending."""
+    seconds = max(seconds, LEAST_SECONDS)
+    job = client.guest.start(f"{verbs.between('scale', [client, server])} busy 1 "
+                             f"{seconds + 3 * SETTLING_SECONDS} 16")
+    job.expect("warm")
+    samples = []
+
+    def watch() -> None:
+        for pause in (SETTLING_SECONDS, seconds):
+            time.sleep(pause)
+            samples.append(_arrived(server))
+
+    tcp(server, client, seconds + SETTLING_SECONDS, meanwhile=watch)
+    job.wait()
+    elapsed, ours, theirs = (late - early for early, late in zip(*samples))
+    return [100 * 8 * payload / elapsed / 1e6 / RATE
+            for payload in (ours * ROCE_PAYLOAD, theirs * TCP_PAYLOAD)]
 
 
 def _path(queue: str, delay: str = "0ms", rate: int = RATE) -> Setting:
