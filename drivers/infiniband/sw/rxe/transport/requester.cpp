@@ -58,7 +58,8 @@ bool Requester::step(Way &sender)
     if (queue_.empty() || allowed.from == queue_.newest().end()) {
         if (!queue_.next() || !turn_.budget.take(0) || !begin_next())
             return false;
-        begin_train(allowed);
+        if (queue_.may_have_next())
+            begin_train(allowed);
         return true;
     }
 
@@ -133,12 +134,6 @@ bool Requester::begin_next()
         packets = qp_.service == Service::Ud ? 1 : packets_for(wqe.length, qp_.attr.mtu);
     queue_.begin(recovery_.sent(), packets);
     return true;
-}
-
-// If so, a packet's payload is read whole before the peer learns of it.
-bool Requester::is_on_wire() const
-{
-    return qp_.service != Service::Ud && !turn_.path.route().is_local();
 }
 
 // The short requests behind a short one begin with it, as far as the window has room for them.

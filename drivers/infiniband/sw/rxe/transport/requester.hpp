@@ -25,7 +25,8 @@ private:
     bool withhold(Wqe &wqe, Recovery::Range allowed);
     Recovery::Expired mind_timers();
     bool begin_next();
-    bool is_on_wire() const;
+    // If so, a packet's payload is read whole before the peer learns of it.
+    bool is_on_wire() const { return qp_.service != Service::Ud && !turn_.path.route().is_local(); }
     void begin_train(Recovery::Range allowed);
     rxe_wc_status prepare(const Wqe &wqe);
 

@@ -197,6 +197,28 @@ Verdict Responder::receive_datagram(Request &request)
     return {Verdict::kExecuted};
 }
 
+[[gnu::always_inline]] inline Verdict Responder::perform(Request &request)
+{
+    const bool may_lead_row = request.arrival && !request.header.opcode.has(kFirst | kLast);
+    if (const u32 row = may_lead_row ? place_row(request) : 0) {
+        request.packets = row;
+        return {Verdict::kExecuted};
+    }
+    switch (request.header.opcode.kind()) {
+    case Kind::Send:
+        return send(request);
+    case Kind::Write:
+        return write(request);
+    case Kind::Read:
+        return read(request);
+    case Kind::Flush:
+        __atomic_thread_fence(__ATOMIC_SEQ_CST);
+        return {Verdict::kExecuted};
+    default:
+        return atomic(request);
+    }
+}
+
 Verdict Responder::execute(Request &request)
 {
     const Header &header = request.header;
@@ -222,27 +244,6 @@ Verdict Responder::execute(Request &request)
         message_.received += request.packets * qp_.attr.mtu;
     }
     return verdict;
-}
-
-Verdict Responder::perform(Request &request)
-{
-    if (const u32 row = place_row(request)) {
-        request.packets = row;
-        return {Verdict::kExecuted};
-    }
-    switch (request.header.opcode.kind()) {
-    case Kind::Send:
-        return send(request);
-    case Kind::Write:
-        return write(request);
-    case Kind::Read:
-        return read(request);
-    case Kind::Flush:
-        __atomic_thread_fence(__ATOMIC_SEQ_CST);
-        return {Verdict::kExecuted};
-    default:
-        return atomic(request);
-    }
 }
 
 // Whether an injected fault decides the packet. A receive that draws an RNR NAK stays with the
@@ -335,8 +336,6 @@ const Responder::Failure *Responder::check_permission(const Header &header) cons
 u32 Responder::place_row(const Request &request)
 {
     const Header &header = request.header;
-    if (!request.arrival || header.opcode.has(kFirst | kLast))
-        return 0;
     const bool is_send = message_.kind == Kind::Send;
     const u64 end = is_send ? kxx::min<u64>(receive_.capacity, RXE_MAX_MESSAGE)
                             : message_.target.length - 1; // the last packet has at least a byte

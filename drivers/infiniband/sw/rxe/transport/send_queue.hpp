@@ -81,6 +81,7 @@ public:
 
     // The request to begin next, or null; none begins after one has failed.
     Wqe *next();
+    bool may_have_next() const { return fetching_ || fetched_ > begun_; }
     // Gives next() its packets.
     void begin(Sequence first, u32 packets);
     void fail(Wqe &wqe, rxe_wc_status status);

@@ -66,7 +66,8 @@ Sequencer::Fed Sequencer::feed(Arrival &arrival)
         switch (verdict.outcome) {
         case Verdict::kExecuted:
             arrival.pop(request.packets - 1);
-            request.packets += responder_.receive_train(header, arrival);
+            if (arrival.packets_left() > 1)
+                request.packets += responder_.receive_train(header, arrival);
             state_.saved += arrival.was_kept ? request.packets : 0;
             header.psn = header.psn + (request.packets - 1);
             on_executed(header, verdict);

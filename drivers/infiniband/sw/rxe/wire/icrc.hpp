@@ -56,11 +56,15 @@ private:
         const ConstBytes outer = masked_.bytes();
         const u32 state =
             crc32(engine, masked_.is_infiniband() ? ~0U : kAfterLrh, outer.data(), outer.size());
-        // Stored in the pieces in which the CRC loads it, or the CPU would stall.
         const u64 front = bth_.front() | Bth::kCongestionBits;
+        const u32 first = __builtin_bswap32(u32(front >> 32));
+        const u64 rest = __builtin_bswap64(front << 32 | bth_.back());
+        if (engine == CrcEngine::Portable)
+            return crc::absorb(crc::absorb(state, first), rest);
+        // Stored in the pieces in which the CRC loads it, or the CPU would stall.
         u8 bth[kBthBytes];
-        kxx::store(bth, __builtin_bswap32(u32(front >> 32)));
-        kxx::store(bth + sizeof(u32), __builtin_bswap64(front << 32 | bth_.back()));
+        kxx::store(bth, first);
+        kxx::store(bth + sizeof(first), rest);
         return crc32(engine, state, bth, kBthBytes);
     }
 
