@@ -76,6 +76,33 @@ bool IcrcCheck::place_alone(u32 packet, Memory &to)
            Fault::None;
 }
 
+// Goes on with a row for as long as its packets lie in one piece, and each payload goes into one
+// page. `intact` is the one that was last checked, and `packet` its number. It leaves both at the
+// first that it has not copied, and returns false if the row ends before that one.
+[[gnu::always_inline]] inline bool IcrcCheck::extend_row(const u8 *&intact, u32 &packet, u32 end,
+                                                         Memory &to)
+{
+    const u32 stride = run_.stride;
+    const u32 each = stride - run_.lead - kBthBytes - kIcrcBytes;
+    const CrcEngine engine = section_.engine();
+    cursor_.seek(run_.start_of(packet) + stride - run_.lead);
+    const u32 last = kxx::min(end - 1, packet + cursor_.left_in_piece() / stride);
+    for (Bytes run; packet < last && !(run = to.next_words(each, last - packet)).empty();) {
+        for (u8 *room = run.begin(); room < run.end(); room += each) {
+            const u8 *from = intact + kBthBytes;
+            const u32 crc =
+                crc32_while_copying(engine, icrc_.begin_next(), from + stride, each, room, from);
+            to.wrote({room, each});
+            intact += stride;
+            packet++;
+            if (Bth(intact) != icrc_.bth() ||
+                kxx::load<u32>(intact + kBthBytes + each) != Icrc::finish(crc))
+                return false;
+        }
+    }
+    return true;
+}
+
 u32 IcrcCheck::place_row(u32 first, Bth bth, u32 most, Memory &to)
 {
     const u32 bytes = run_.bytes_of(first);
@@ -100,9 +127,10 @@ u32 IcrcCheck::place_row(u32 first, Bth bth, u32 most, Memory &to)
             goes_on = packet < end && (!follower || Bth(follower) == expected) &&
                       is_intact(packet, found) && found == expected;
         }
-        if (!goes_on)
-            return packet - first;
         intact = follower;
+        if (!goes_on || (intact && ids_.count_up && !extend_row(intact, packet, end, to)))
+            return packet - first;
+        expected = icrc_.bth();
     }
 }
 

@@ -43,6 +43,7 @@ private:
     bool matches(u32 packet, Bth &bth);
     const u8 *in_one_piece(u32 packet);
     bool place_alone(u32 packet, Memory &to);
+    bool extend_row(const u8 *&intact, u32 &packet, u32 end, Memory &to);
 
     const PacketRun &run_;
     BufferCursor &cursor_;
