@@ -118,6 +118,48 @@ TEST_F(Requester, AsksForAnAckOnlyInTheLastOfSeveralTrains)
     EXPECT_EQ(chain(68), "SendOnly 140, WriteOnly 139!") << "the last train will never go";
 }
 
+TEST_F(Requester, AsksForASparedAckIfTheNextRequestFailsAsItBegins)
+{
+    send(1);
+    say(ack(0));
+    const Sge good = memory.sge(0, kMtu);
+    qp->enqueue({RXE_WR_SEND, {good}});
+    qp->enqueue({RXE_WR_SEND, {good}});
+    qp->enqueue({RXE_WR_SEND, {good, {good.address, kMtu, good.key ^ 1}}});
+    check(rxe_core_qp_doorbell(qp->core));
+    EXPECT_EQ(wait(), "SendOnly 1-2, WriteOnly 0!");
+    say(ack(2));
+    for (const u32 expected : {RXE_WC_SUCCESS, RXE_WC_SUCCESS, RXE_WC_SUCCESS, RXE_WC_LOC_PROT_ERR})
+        EXPECT_EQ(status(qp->cq), expected);
+}
+
+// With some of the lengths, the doorbell's turn ends between two requests.
+TEST_F(Requester, AsksForASparedAckIfSqdHoldsTheNextRequestBack)
+{
+    u32 asked_apart = 0;
+    for (u32 packets = 4; packets <= 64; packets++) {
+        create();
+        qp->attr.mtu = 4 * kMtu;
+        qp->bring_up();
+        for (u32 psn = 63; psn < 512; psn += 64) {
+            send(4 * 64);
+            say(ack(psn));
+        }
+        send(1); // after a short message, a doorbell has one turn
+        say(ack(512));
+
+        for (u32 i = 0; i < 60; i++)
+            qp->enqueue({RXE_WR_SEND, {memory.sge(0, packets * qp->attr.mtu)}});
+        check(rxe_core_qp_doorbell(qp->core));
+        qp->move_to(RXE_QPS_SQD);
+        wait();
+        ASSERT_FALSE(heard.empty());
+        EXPECT_TRUE(heard.back().ack_request) << packets;
+        asked_apart += heard.back().opcode == kWriteOnly;
+    }
+    EXPECT_GT(asked_apart, 0U);
+}
+
 TEST_F(Requester, GathersReadsAsAFullWindowOpens)
 {
     constexpr u32 kEach = 64; // packets

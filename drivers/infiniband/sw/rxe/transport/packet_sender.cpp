@@ -27,9 +27,8 @@ bool PacketSender::send_train(Range allowed)
     auto describe_packet = [&](Header &header, u32 i) { describe_short(header, train.at(i)); };
     Header header = header_for(train.at(0));
     const Range all{allowed.from, allowed.from + count};
-    const Wqe &last = train.at(count - 1);
     const bool spared =
-        recovery_.spares_ack(all) && &last == &queue_.newest() && is_followed(last, all);
+        recovery_.spares_ack(all) && all.to == queue_.newest().end() && is_ready(all.to);
     header.ack_request = qp_.service == Service::Rc && !spared;
     const u32 expected = u32(queue_.newest().end() - allowed.from) + queue_.waiting();
     const u32 sent = turn_.out.send(header, describe_packet, train, count, expected).packets;
@@ -93,7 +92,7 @@ Sender::Outcome PacketSender::send_payload(Wqe &wqe, Range allowed)
     const u32 expected =
         room + (others_fit ? kxx::min(queue_.waiting(), kSlicePackets) * count : 0);
     const Range slice{allowed.from, allowed.from + count};
-    const bool spared = count > 1 && recovery_.spares_ack(slice) && is_followed(wqe, slice);
+    const bool spared = count > 1 && recovery_.spares_ack(slice) && is_ready(slice.to);
     const Ack ack = spared ? Ack::Spared : Ack::Asked;
     Memory payload = memory_from(wqe, slice.from);
     const Transmitter::Sent sent = send_packets(wqe, slice, payload, expected, ack);
@@ -101,7 +100,7 @@ Sender::Outcome PacketSender::send_payload(Wqe &wqe, Range allowed)
         mark_sent({allowed.from, allowed.from + sent.packets}, sent.packets,
                   sent.packets == count ? ack : Ack::Spared);
     // Earlier requests have counted on this one to ask for their ACK.
-    if (sent.fault && recovery_.acked() < wqe.first && recovery_.take_unasked())
+    if (sent.fault && recovery_.acked() < wqe.first && recovery_.is_unasked())
         ask_for_ack();
     if (sent.fault &&
         unreachable(wqe, slice.from + sent.packets, payload.miss()) == Outcome::Absent)
@@ -117,14 +116,24 @@ Sender::Outcome PacketSender::send_payload(Wqe &wqe, Range allowed)
     return sent.packets == count ? Outcome::Moved : Outcome::Stopped;
 }
 
-// Whether more payload is ready to go, with no wait for the slice's ACK.
-bool PacketSender::is_followed(const Wqe &wqe, Range slice)
+// Whether a new packet is payload that can go with no wait for an ACK.
+bool PacketSender::is_ready(Sequence packet)
 {
-    if (slice.to < wqe.end())
-        return true;
+    if (packet < queue_.newest().end()) {
+        const Wqe &wqe = queue_.holding(packet);
+        return !wqe.status && !wqe.is_withheld();
+    }
     const Wqe *next = qp_.state() == RXE_QPS_RTS ? queue_.next() : nullptr;
     return next && !next->status && next->carries_payload() &&
            !(next->request.flags & RXE_SEND_FENCE);
+}
+
+// The newest packets may have left it to later ones to ask for their ACK. Those may since have
+// failed, or been held back by SQD.
+void PacketSender::end_turn()
+{
+    if (recovery_.is_unasked() && qp_.can_send() && !is_ready(recovery_.sent()))
+        ask_for_ack();
 }
 
 void PacketSender::probe()
@@ -167,7 +176,8 @@ void PacketSender::ask_for_ack()
     header.psn = progress_.psn(recovery_.acked()) - 1;
     header.ack_request = true;
     Memory nothing;
-    turn_.out.send(header, Transmitter::as_it_is, nothing, 1, 1);
+    if (turn_.out.send(header, Transmitter::as_it_is, nothing, 1, 1).packets)
+        recovery_.on_asked();
 }
 
 Transmitter::Sent PacketSender::send_packets(Wqe &wqe, Range range, u32 expected)

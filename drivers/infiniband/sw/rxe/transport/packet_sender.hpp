@@ -12,6 +12,7 @@ public:
 
     Outcome send(Wqe &wqe, Range allowed);
     void probe();
+    void end_turn();
 
 private:
     using Ack = Recovery::Ack;
@@ -20,7 +21,7 @@ private:
     Miss room_missing(Wqe &wqe, Range piece) const;
     bool send_train(Range allowed);
     Outcome send_payload(Wqe &wqe, Range allowed);
-    bool is_followed(const Wqe &wqe, Range slice);
+    bool is_ready(Sequence packet);
     bool probe(Sequence packet);
     void ask_for_ack();
     Transmitter::Sent send_packets(Wqe &wqe, Range range, u32 expected);

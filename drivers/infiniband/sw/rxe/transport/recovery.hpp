@@ -73,8 +73,9 @@ public:
     bool can_gather() const;
     enum class Ack : bool { Spared, Asked };
     void on_sent(const rxe_qp_attr &attr, Range range, Clock &clock, Ack ack = Ack::Asked);
-    // True once, if the newest packets have asked for no ACK.
-    bool take_unasked() { return kxx::exchange(is_unasked_, false); }
+    // Whether the newest packets await an ACK for which nothing has asked.
+    bool is_unasked() const { return is_unasked_ && !idle(); }
+    void on_asked() { is_unasked_ = false; }
     // For the services that expect no answer.
     void skip_to(Sequence end) { acked_ = sent_ = end; }
 

@@ -46,6 +46,7 @@ void Requester::send(Way sender, bool timers_may_expire)
         moving = step(sender);
         queue_.retire(recovery_.acked());
     }
+    sender.end_turn();
 }
 
 // Returns whether it got any further.

@@ -25,6 +25,7 @@ struct Sending {
 //   Range allowed()            what may go out now
 //   Outcome send(wqe, range)   some of a request's packets from the start of that range
 //   void probe()               after a silence; see recovery.hpp
+//   void end_turn()            once no more can be sent
 class Sender : kxx::Pinned {
 public:
     using Range = Recovery::Range;
@@ -42,6 +43,8 @@ public:
         return qp_.service == Service::Rc ? recovery_.allowed()
                                           : Range{recovery_.sent(), ~Sequence{0}};
     }
+
+    static void end_turn() {}
 
     // Finishes an atomic that a QP of this device has executed.
     Outcome place_original(Wqe &wqe);
