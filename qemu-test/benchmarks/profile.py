@@ -12,12 +12,14 @@ from lab import BUILD, Guest, host
 
 SAMPLES_A_SECOND = 10000
 LINES = 40
+HOST_LIBRARIES = 1 << 40  # they are mapped above this, and the guest's kernel below
 
 
 def _by_function(guest: Guest, addresses: list[int]) -> Counter[str]:
     """perf knows nothing of the modules that the guest has loaded."""
     symbols = sorted((int(fields[0], 16), " ".join(fields[2:])) for fields in map(
         str.split, guest.run("grep -i ' [tw] ' /proc/kallsyms | c++filt -p").stdout.splitlines()))
+    symbols.append((HOST_LIBRARIES, "the host's C library and clock"))
     return Counter(symbols[bisect.bisect(symbols, (address + 1,)) - 1][1] for address in addresses)
 
 
